@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.20)
+project(scoria LANGUAGES CXX)
+
+option(SCORIA_PREBUILT "Write the committed archive instead of the local one" OFF)
+option(SCORIA_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction is off so that a fused chain rounds exactly as its separate ops do.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
+                    -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+if(SCORIA_WERROR)
+  add_compile_options(-Werror)
+endif()
+include_directories(native)
+
+# One object library for each layer.
+function(scoria_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS native/${name}/*.cc)
+  add_library(scoria_${name} OBJECT ${sources})
+  set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
+endfunction()
+
+foreach(layer base kernel cpu vulkan runtime ops autograd capi)
+  scoria_layer(${layer})
+endforeach()
+
+include(cmake/Simd.cmake)
+include(cmake/Vulkan.cmake)
+include(cmake/Archive.cmake)
+include(cmake/Tests.cmake)

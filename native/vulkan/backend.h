@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "kernel/backend.h"
+
+namespace scoria::vulkan {
+
+// Every Vulkan device, usable or not, with specs "vulkan:0" and so on. Where there is none, `absence` says why.
+std::vector<DeviceInfo> listDevices(std::string& absence);
+
+// Opens the device at that position in the list. Throws NoDevice.
+std::unique_ptr<Backend> openDevice(int index);
+
+}  // namespace scoria::vulkan
