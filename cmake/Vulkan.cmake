@@ -1,0 +1,35 @@
+# Compiles the shaders and embeds them in scoria_vulkan. The Vulkan loader is opened at run time, never linked.
+find_path(SCORIA_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
+find_program(SCORIA_GLSLANG NAMES glslangValidator glslang HINTS $ENV{VULKAN_SDK}/bin REQUIRED)
+
+set(shader_source ${PROJECT_SOURCE_DIR}/native/vulkan/shaders)
+set(shader_output ${PROJECT_BINARY_DIR}/shaders)
+file(GLOB shader_includes CONFIGURE_DEPENDS ${shader_source}/*.glsl)
+file(MAKE_DIRECTORY ${shader_output})
+
+# Further arguments go to glslang.
+function(scoria_shader name source)
+  set(words ${shader_output}/${name}.inc)
+  add_custom_command(
+    OUTPUT ${words}
+    COMMAND ${SCORIA_GLSLANG} --quiet --target-env vulkan1.2 -x ${ARGN} -o ${words} ${source}.comp
+    WORKING_DIRECTORY ${shader_source}
+    DEPENDS ${shader_source}/${source}.comp ${shader_includes}
+    COMMENT "Compiling shader ${name}"
+    VERBATIM)
+  target_sources(scoria_vulkan PRIVATE ${words})
+endfunction()
+
+# These keep every function of program.glsl, which the linker finds by name.
+foreach(name pointwise reduce gemm_thin)
+  scoria_shader(${name} ${name} --keep-uncalled)
+endforeach()
+scoria_shader(gemm_f32 gemm_tiled --keep-uncalled -DSUM_F32)
+scoria_shader(gemm_u32 gemm_tiled --keep-uncalled -DSUM_U32)
+scoria_shader(gemm_u64 gemm_tiled --keep-uncalled -DSUM_U64)
+foreach(name scan rowwise philox sort_runs sort_first sort_merge bucket scatter)
+  scoria_shader(${name} ${name})
+endforeach()
+
+target_include_directories(scoria_vulkan SYSTEM PUBLIC ${SCORIA_VULKAN_INCLUDE})
+target_include_directories(scoria_vulkan SYSTEM PRIVATE ${shader_output})

@@ -1,0 +1,61 @@
+// Recording, as the stream and replays share it.
+#pragma once
+
+#include "vulkan/pipelines.h"
+
+namespace scoria::vulkan {
+
+// How much one submission holds. The bounds keep the device fed early, and far from its watchdog's timeout.
+struct Load {
+  int64_t commands = 0;
+  int64_t work = 0;
+
+  bool isFull() const { return commands >= 100 || work >= int64_t{1} << 30; }
+  Load& operator+=(const Load& more) {
+    commands += more.commands;
+    work += more.work;
+    return *this;
+  }
+};
+
+// A command buffer that adds a barrier wherever its commands conflict.
+class Commands {
+ public:
+  Commands(Device& device, VkCommandBuffer buffer, bool alwaysBars)
+      : vk_(&device.vk), buffer_(buffer), hazards_(alwaysBars) {}
+
+  VkCommandBuffer buffer() const { return buffer_; }
+  const Load& load() const { return load_; }
+
+  // Makes the next command wait for all earlier ones in the queue, and starts a new count.
+  void restart();
+  void dispatch(const Dispatch& dispatch, VkPipeline pipeline, VkPipelineLayout layout, uint64_t parameters,
+                uint64_t scratch);
+  void copy(VkBuffer from, VkBuffer to, const VkBufferCopy& region, const Use& onDevice);
+  void execute(const Commands& secondary);
+  // Makes earlier copies visible to the host once the submission is done.
+  void publish();
+
+ private:
+  void admit(std::span<const Use> uses, const Load& load);
+
+  const Functions* vk_;
+  VkCommandBuffer buffer_;
+  Hazards hazards_;
+  Load load_;
+};
+
+// Command buffers that are reset and freed together.
+class CommandPool {
+ public:
+  explicit CommandPool(Device& device);
+
+  VkCommandBuffer allocate(VkCommandBufferLevel level);
+  void reset();
+
+ private:
+  Device& device_;
+  Owned<VkCommandPool> pool_;
+};
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "vulkan/stream.h"
+
+namespace scoria::vulkan {
+
+// The parts of an open device, in the order in which they depend on each other.
+struct Context {
+  Context(int index, std::atomic<int64_t>& submits);
+
+  // Waits for retired blocks to go before it gives up.
+  uint64_t allocate(int64_t bytes);
+  void free(uint64_t address) noexcept;
+  // The kernels share one scratch area.
+  Compiled compile(std::span<const Kernel> kernels);
+
+  Instance instance;
+  Device device;
+  Pipelines pipelines;
+  Memory memory;
+  Stream stream;
+};
+
+// A kernel's working memory, if it needs any.
+class Scratch {
+ public:
+  Scratch(Allocator& allocator, int64_t bytes) {
+    if (bytes > 0) lease_.emplace(allocator, bytes);
+  }
+  uint64_t address() const { return lease_ ? lease_->address : 0; }
+
+ private:
+  std::optional<Lease> lease_;
+};
+
+}  // namespace scoria::vulkan

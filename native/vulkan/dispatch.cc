@@ -1,0 +1,110 @@
+#include "vulkan/dispatch.h"
+
+namespace scoria::vulkan {
+namespace {
+
+// Enough invocations to fill a large GPU.
+constexpr int64_t kBusyInvocations = 1 << 17;
+
+int64_t ceilPowerOfTwo(int64_t n) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(n))); }
+
+uint64_t baseOf(const Site& site, uint64_t scratch) {
+  return site.buffer == scratchBuffer() ? scratch : site.buffer->address;
+}
+
+// Returns where the record starts.
+size_t putRecord(Dispatch& dispatch, const Operand& operand, Code code) {
+  if (code == Code::Index) dispatch.putLong(operand.layout.offset);
+  else dispatch.putAddress(operand, code == Code::Store ? Access::Write : Access::Read);
+  const size_t start = dispatch.words.size() - 2;
+  for (const int64_t stride : operand.layout.strides) dispatch.put(stride);
+  if (code == Code::Pick) dispatch.put(operand.pickExtent, operand.pickStride);
+  return start;
+}
+
+}  // namespace
+
+Buffer* scratchBuffer() {
+  static constinit Buffer marker;
+  return &marker;
+}
+
+int64_t lanesFor(int64_t items, int64_t share) { return std::min(ceilPowerOfTwo(ceilDiv(items, share)), kGroupSize); }
+
+Teams teamsToFold(int64_t outputs, int64_t depth, bool denseInDepth) {
+  const int64_t wanted = lanesFor(kBusyInvocations, outputs);
+  if (denseInDepth) return {outputs, std::min(lanesFor(depth, 4), std::max<int64_t>(wanted, 32))};
+  // Eight neighbouring outputs fill a 32-byte memory sector.
+  const int64_t spare = kGroupSize / std::min<int64_t>(ceilPowerOfTwo(outputs), 8);
+  return {outputs, std::min({lanesFor(depth, 8), wanted, spare}), true};
+}
+
+void Dispatch::putLong(uint64_t bits) {
+  if (words.size() % 2 != 0) put(0);
+  put(bits, bits >> 32);
+}
+
+void Dispatch::putDivisor(int64_t extent) {
+  const auto divisor = static_cast<uint64_t>(std::max<int64_t>(extent, 1));
+  const auto shift = std::bit_width(divisor - 1);
+  put(divisor, (((uint64_t{1} << shift) - divisor) << 32) / divisor + 1, shift);
+}
+
+void Dispatch::putTeams(const Teams& teams) {
+  put(teams.count, teams.lanes, teams.interleaved ? kGroupSize / teams.lanes : 1);
+  groups = teams.groups();
+}
+
+void Dispatch::putAddress(const Operand& operand, Access access, Range reach) {
+  putLong(0);
+  if (operand.buffer == nullptr) return;
+  const int64_t offset = operand.layout.offset * sizeOf(operand.dtype);
+  sites.push_back({words.size() - 2, operand.buffer, offset, reach, access != Access::Read});
+}
+
+void Dispatch::putSweep(const Sweep& sweep) {
+  const size_t start = words.size();
+  for (const int64_t extent : sweep.shape) putDivisor(extent);
+
+  const Program& program = sweep.program;
+  key.result = program.result;
+  key.calls.reserve(program.code.size());
+  for (const Instruction& instruction : program.code) {
+    Call call{instruction.code, computeType(instruction.type)};
+    std::copy_n(instruction.args.begin(), arityOf(call.code), call.args.begin());
+    if (usesOperand(call.code)) {
+      const Operand& operand = sweep.operands[instruction.slot];
+      call.type = operand.dtype;
+      call.aux = static_cast<uint32_t>(putRecord(*this, operand, call.code) - start);
+    } else if (call.code == Code::Scalar) {
+      call.aux = static_cast<uint32_t>(words.size() - start);
+      put(instruction.bits, instruction.bits >> 32);
+    } else if (call.code == Code::Cast) {
+      call.type = instruction.type;
+      call.aux = static_cast<uint32_t>(program.typeOf(call.args[0]));
+    } else if (call.code >= Code::Eq && call.code <= Code::Le) {
+      call.type = program.typeOf(call.args[0]);
+    }
+    key.calls.push_back(call);
+  }
+}
+
+void Dispatch::writeParameters(std::byte* target, uint64_t scratch) const {
+  std::memcpy(target, words.data(), words.size() * sizeof(uint32_t));
+  for (const Site& site : sites) {
+    const uint64_t address = baseOf(site, scratch) + site.offset;
+    std::memcpy(target + site.word * sizeof(uint32_t), &address, sizeof address);
+  }
+}
+
+std::vector<Use> Dispatch::uses(uint64_t scratch) const {
+  std::vector<Use> all;
+  all.reserve(sites.size());
+  for (const Site& site : sites) {
+    const uint64_t base = baseOf(site, scratch);
+    all.push_back({base + site.reach.begin, base + site.reach.end, site.writes});
+  }
+  return all;
+}
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,150 @@
+#include "vulkan/linker.h"
+
+#include <map>
+#include <string_view>
+
+namespace scoria::vulkan {
+namespace {
+
+using Words = std::vector<uint32_t>;
+using Statement = std::span<const uint32_t>;
+
+// Numbers from the SPIR-V specification.
+enum Opcode : uint16_t {
+  OpName = 5,
+  OpExecutionMode = 16,
+  OpCapability = 17,
+  OpTypeInt = 21,
+  OpConstant = 43,
+  OpFunction = 54,
+  OpFunctionParameter = 55,
+  OpFunctionEnd = 56,
+  OpFunctionCall = 57,
+  OpLabel = 248,
+  OpReturnValue = 254,
+};
+struct FloatRule {
+  uint32_t capability;
+  uint32_t mode;
+};
+constexpr FloatRule kDenormPreserve{4464, 4459};
+constexpr FloatRule kSignedZeroInfNanPreserve{4466, 4461};
+constexpr FloatRule kRoundingModeRte{4467, 4462};
+constexpr size_t kHeaderWords = 5;
+constexpr size_t kIdBoundWord = 3;
+
+void emit(Words& words, Opcode opcode, std::initializer_list<uint32_t> operands) {
+  words.push_back(static_cast<uint32_t>(operands.size() + 1) << 16 | opcode);
+  words.insert(words.end(), operands);
+}
+
+// What the linker needs from a module. Positions count words.
+struct Outline {
+  std::map<std::string_view, uint32_t> functions;
+  uint32_t entryPoint = 0;
+  uint32_t wordType = 0;
+  uint32_t valueType = 0;
+  uint32_t product = 0;  // the placeholder's parameter
+  size_t executionModes = 0;
+  size_t firstFunction = 0;
+  size_t bodyBegin = 0;  // of the placeholder, after its label
+  size_t bodyEnd = 0;
+
+  uint32_t find(std::string_view name) const {
+    const auto found = functions.find(name);
+    return found == functions.end() ? 0 : found->second;
+  }
+};
+
+Outline survey(std::span<const uint32_t> module) {
+  Outline outline;
+  bool inPlaceholder = false;
+  for (size_t at = kHeaderWords; at < module.size(); at += module[at] >> 16) {
+    const Statement words = module.subspan(at, module[at] >> 16);
+    const uint32_t opcode = words[0] & 0xffff;
+    if (opcode == OpName) {
+      // glslang appends the parameter types to a function's name.
+      const std::string_view name(reinterpret_cast<const char*>(&words[2]));
+      if (const size_t end = name.find('('); end != name.npos) outline.functions[name.substr(0, end)] = words[1];
+    } else if (opcode == OpExecutionMode) {
+      outline.entryPoint = words[1];
+      outline.executionModes = at;
+    } else if (opcode == OpTypeInt && words[2] == 32 && words[3] == 0) {
+      outline.wordType = words[1];
+    } else if (opcode == OpFunction) {
+      if (outline.firstFunction == 0) outline.firstFunction = at;
+      inPlaceholder = words[2] == outline.find("program");
+    } else if (inPlaceholder && opcode == OpFunctionParameter) {
+      outline.valueType = words[1];
+      outline.product = words[2];
+    } else if (inPlaceholder && opcode == OpLabel) {
+      outline.bodyBegin = at + words.size();
+    } else if (inPlaceholder && opcode == OpFunctionEnd) {
+      outline.bodyEnd = at;
+    }
+  }
+  return outline;
+}
+
+void writeProgram(Words& module, const Outline& outline, const PipelineKey& key) {
+  require(outline.bodyEnd != 0, Status::Internal, "a shader lacks the function program");
+  uint32_t nextId = module[kIdBoundWord];
+  Words declarations;
+  std::map<uint32_t, uint32_t> constants;
+  const auto constant = [&](uint32_t value) {
+    const auto [entry, isNew] = constants.try_emplace(value, nextId);
+    if (isNew) emit(declarations, OpConstant, {outline.wordType, nextId++, value});
+    return entry->second;
+  };
+
+  Words body;
+  Words values(key.calls.size());
+  // Stores go last, since every load must see memory as it was before them.
+  for (const bool stores : {false, true}) {
+    for (size_t i = 0; i < key.calls.size(); ++i) {
+      const Call& call = key.calls[i];
+      if ((call.code == Code::Store) != stores) continue;
+      const uint32_t function = outline.find(text("op", nameOf(call.code)));
+      require(function != 0, Status::Internal, "a shader lacks the function op", nameOf(call.code));
+      const auto argument = [&](int a) { return a < arityOf(call.code) ? values[call.args[a]] : outline.product; };
+      values[i] = nextId++;
+      emit(body, OpFunctionCall,
+           {outline.valueType, values[i], function, constant(static_cast<uint32_t>(call.type)), constant(call.aux),
+            argument(0), argument(1), argument(2)});
+    }
+  }
+  emit(body, OpReturnValue, {key.result >= 0 ? values[key.result] : outline.product});
+
+  // Later positions first, so that earlier ones stay true.
+  const auto rest = module.erase(module.begin() + outline.bodyBegin, module.begin() + outline.bodyEnd);
+  module.insert(rest, body.begin(), body.end());
+  module.insert(module.begin() + outline.firstFunction, declarations.begin(), declarations.end());
+  module[kIdBoundWord] = nextId;
+}
+
+void writeFloatRules(Words& module, const Outline& outline, const FloatControls& controls) {
+  Words capabilities;
+  Words modes;
+  const auto ask = [&](const FloatRule& rule) {
+    emit(capabilities, OpCapability, {rule.capability});
+    emit(modes, OpExecutionMode, {outline.entryPoint, rule.mode, 32});
+  };
+  if (controls.keepsSpecialValues) ask(kSignedZeroInfNanPreserve);
+  if (controls.keepsSubnormals) ask(kDenormPreserve);
+  if (controls.roundsToEven) ask(kRoundingModeRte);
+  module.insert(module.begin() + outline.executionModes, modes.begin(), modes.end());
+  module.insert(module.begin() + kHeaderWords, capabilities.begin(), capabilities.end());
+}
+
+}  // namespace
+
+std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls) {
+  const std::span<const uint32_t> original = spirvOf(key.shader);
+  const Outline outline = survey(original);
+  Words module(original.begin(), original.end());
+  if (runsProgram(key.shader)) writeProgram(module, outline, key);
+  writeFloatRules(module, outline, controls);
+  return module;
+}
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,104 @@
+// Vulkan's entry points, found at run time so that a machine without Vulkan can still use the CPU.
+#pragma once
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#include <vector>
+
+#include "base/error.h"
+
+namespace scoria::vulkan {
+
+#define SCORIA_VK_GLOBAL(X)                 \
+  X(vkCreateInstance)                       \
+  X(vkEnumerateInstanceExtensionProperties) \
+  X(vkEnumerateInstanceLayerProperties)     \
+  X(vkEnumerateInstanceVersion)
+
+#define SCORIA_VK_INSTANCE(X)             \
+  X(vkCreateDebugUtilsMessengerEXT)       \
+  X(vkCreateDevice)                       \
+  X(vkDestroyDebugUtilsMessengerEXT)      \
+  X(vkDestroyInstance)                    \
+  X(vkEnumerateDeviceExtensionProperties) \
+  X(vkEnumeratePhysicalDevices)           \
+  X(vkGetDeviceProcAddr)                  \
+  X(vkGetPhysicalDeviceFeatures2)         \
+  X(vkGetPhysicalDeviceMemoryProperties)  \
+  X(vkGetPhysicalDeviceProperties)        \
+  X(vkGetPhysicalDeviceProperties2)       \
+  X(vkGetPhysicalDeviceQueueFamilyProperties)
+
+#define SCORIA_VK_DEVICE(X)         \
+  X(vkAllocateCommandBuffers)       \
+  X(vkAllocateMemory)               \
+  X(vkBeginCommandBuffer)           \
+  X(vkBindBufferMemory)             \
+  X(vkCmdBindPipeline)              \
+  X(vkCmdCopyBuffer)                \
+  X(vkCmdDispatch)                  \
+  X(vkCmdExecuteCommands)           \
+  X(vkCmdPipelineBarrier)           \
+  X(vkCmdPushConstants)             \
+  X(vkCmdResetQueryPool)            \
+  X(vkCmdWriteTimestamp)            \
+  X(vkCreateBuffer)                 \
+  X(vkCreateCommandPool)            \
+  X(vkCreateComputePipelines)       \
+  X(vkCreatePipelineLayout)         \
+  X(vkCreateQueryPool)              \
+  X(vkCreateSemaphore)              \
+  X(vkCreateShaderModule)           \
+  X(vkDestroyBuffer)                \
+  X(vkDestroyCommandPool)           \
+  X(vkDestroyDevice)                \
+  X(vkDestroyPipeline)              \
+  X(vkDestroyPipelineLayout)        \
+  X(vkDestroyQueryPool)             \
+  X(vkDestroySemaphore)             \
+  X(vkDestroyShaderModule)          \
+  X(vkEndCommandBuffer)             \
+  X(vkFreeMemory)                   \
+  X(vkGetBufferDeviceAddress)       \
+  X(vkGetBufferMemoryRequirements)  \
+  X(vkGetDeviceQueue)               \
+  X(vkGetQueryPoolResults)          \
+  X(vkGetSemaphoreCounterValue)     \
+  X(vkInvalidateMappedMemoryRanges) \
+  X(vkMapMemory)                    \
+  X(vkQueueSubmit)                  \
+  X(vkQueueWaitIdle)                \
+  X(vkResetCommandPool)             \
+  X(vkWaitSemaphores)
+
+struct Functions {
+  // Throws NoDevice if the machine has no Vulkan loader.
+  void loadGlobal();
+  void loadInstance(VkInstance instance);
+  void loadDevice(VkDevice device);
+
+  PFN_vkGetInstanceProcAddr vkGetInstanceProcAddr = nullptr;
+#define X(name) PFN_##name name = nullptr;
+  SCORIA_VK_GLOBAL(X)
+  SCORIA_VK_INSTANCE(X)
+  SCORIA_VK_DEVICE(X)
+#undef X
+};
+
+std::string describe(VkResult result);
+
+// Vulkan's two-call protocol for lists.
+template <class Item, class Function, class... Arguments>
+std::vector<Item> enumerate(Function function, Arguments... arguments) {
+  uint32_t count = 0;
+  function(arguments..., &count, nullptr);
+  std::vector<Item> items(count);
+  if (count > 0) function(arguments..., &count, items.data());
+  items.resize(count);
+  return items;
+}
+
+bool hasExtension(const std::vector<VkExtensionProperties>& extensions, const char* name);
+
+}  // namespace scoria::vulkan

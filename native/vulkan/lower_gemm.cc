@@ -1,0 +1,184 @@
+#include <cstdlib>
+
+#include "vulkan/lowering.h"
+
+namespace scoria::vulkan {
+namespace {
+
+// kTile in gemm_tiled.comp, and kNoDiagonal in gemm.glsl.
+constexpr int64_t kTile = 64;
+constexpr uint32_t kNoDiagonal = 255;
+// Keeps an invocation's loops below the limit at which some drivers end them.
+constexpr int64_t kLongestDepth = 16384;
+constexpr int64_t kLongestUnblockedDepth = 1024;
+// The most partial sums that are kept side by side.
+constexpr int64_t kPartialsBudget = 1 << 24;
+
+// The depths that one dispatch sums: `count` parts of `length` each.
+struct Parts {
+  int64_t first = 0;
+  int64_t length = 0;
+  int64_t count = 1;
+};
+
+Factor collapse(const Factor& factor) {
+  return {factor.batch.collapsed(), factor.outer.collapsed(), factor.depth.collapsed()};
+}
+
+bool isDenseInDepth(const Factor& factor) {
+  if (factor.outer.count() == 1) return true;
+  return factor.depth.count() > 1 && std::abs(factor.depth.strides.back()) <= std::abs(factor.outer.strides.back());
+}
+
+Range reachOf(const Operand& operand, const Factor& factor) {
+  Range reach{operand.layout.offset, operand.layout.offset + 1};
+  for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
+    if (walk->count() == 0) return {};
+    reach.begin += walk->span().begin;
+    reach.end += walk->span().end - 1;
+  }
+  return {reach.begin * sizeOf(operand.dtype), reach.end * sizeOf(operand.dtype)};
+}
+
+void putFactor(Dispatch& dispatch, const Operand& operand, const Factor& factor) {
+  dispatch.putAddress(operand, Access::Read, reachOf(operand, factor));
+  for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
+    dispatch.specialize(walk->rank());
+    for (int axis = 0; axis < kMaxRank; ++axis) dispatch.put(axis < walk->rank() ? walk->strides[axis] : 0);
+    for (int axis = 0; axis < kMaxRank; ++axis) dispatch.putDivisor(axis < walk->rank() ? walk->shape[axis] : 1);
+  }
+  dispatch.put(isDenseInDepth(factor));
+}
+
+Expr productOf(Sweep& sweep, DType type) { return emit(sweep.program, {.code = Code::Product, .type = type}); }
+
+class GemmLowering {
+ public:
+  GemmLowering(Lowering& lowering, const Kernel& kernel, const Gemm& gemm)
+      : lowering_(lowering),
+        kernel_(kernel),
+        a_(collapse(gemm.a)),
+        b_(collapse(gemm.b)),
+        grouping_(gemm.grouping),
+        diagonal_(gemm.diagonal ? kernel.operands.back() : Operand{}),
+        type_(computeType(kernel.operands[0].dtype)),
+        batches_(kernel.sweep.shape[0]),
+        rows_(kernel.sweep.shape[1]),
+        columns_(kernel.sweep.shape[2]),
+        depth_(a_.depth.count()),
+        groups_(grouping_ == Grouping::Rows ? b_.batch.count() : 0) {}
+
+  void run() {
+    require(depth_ <= kMaxElements, Status::Argument, "a product over ", depth_, " elements is past the limit of ",
+            kMaxElements);
+    Sweep epilogue = kernel_.sweep;
+    if (diagonal_.buffer != nullptr) castResult(epilogue.program, diagonal_.dtype);
+    if (depth_ <= kLongestDepth) addProduct({0, depth_}, epilogue, diagonal_);
+    else addEpilogue(std::move(epilogue), sumInParts());
+  }
+
+ private:
+  // Whether at most a sixteenth of a tile would be used.
+  bool isThin() const {
+    const int64_t rows = ceilDiv(rows_, std::max<int64_t>(groups_, 1));
+    return std::min(rows, kTile) * std::min(columns_, kTile) <= kTile * kTile / 16;
+  }
+
+  Shader shader() const {
+    if (isThin()) return Shader::GemmThin;
+    if (isFloat(type_)) return Shader::GemmF32;
+    return sizeOf(type_) == 4 ? Shader::GemmU32 : Shader::GemmU64;
+  }
+
+  void addProduct(const Parts& parts, const Sweep& epilogue, const Operand& diagonal) {
+    const int64_t slabs = parts.count * batches_;
+    const int64_t edge = isThin() ? 1 : kTile;
+    const int64_t rowUnits =
+        !isThin() && grouping_ == Grouping::Rows ? rows_ / kTile + groups_ + 2 : ceilDiv(rows_, edge);
+    const int64_t columnUnits = ceilDiv(columns_, edge);
+    const int64_t units = slabs * rowUnits * columnUnits;
+
+    Dispatch& dispatch = lowering_.add(shader(), slabs * rows_ * columns_ * (1 + parts.length / edge));
+    dispatch.specialize(epilogue.shape.size(), kernel_.operands[0].dtype, grouping_,
+                        diagonal.buffer != nullptr ? static_cast<uint32_t>(diagonal.dtype) : kNoDiagonal);
+    putFactor(dispatch, kernel_.operands[0], a_);
+    putFactor(dispatch, kernel_.operands[1], b_);
+    dispatch.specialize(shader() == Shader::GemmF32 && parts.length > kLongestUnblockedDepth);
+    dispatch.putAddress(grouping_ != Grouping::None ? kernel_.operands[2] : Operand{}, Access::Read);
+    dispatch.putAddress(diagonal, Access::Write);
+    dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);
+    dispatch.put(groups_, rows_, columns_, depth_, parts.first, parts.length);
+    for (const int64_t extent : {batches_, rowUnits, columnUnits}) dispatch.putDivisor(extent);
+    const bool dense = isDenseInDepth(rows_ > columns_ && grouping_ != Grouping::Rows ? a_ : b_);
+    dispatch.putTeams(isThin() ? teamsToFold(units, parts.length, dense) : Teams{units, kGroupSize});
+    dispatch.putSweep(epilogue);
+  }
+
+  // Parts run side by side as far as the budget allows. Further rounds add to the same partial sums.
+  Operand sumInParts() {
+    const int64_t outputs = batches_ * rows_ * columns_;
+    const int64_t most = std::max<int64_t>(kPartialsBudget / outputs, 1);
+    // Shorter parts give a small product enough workgroups.
+    const int64_t length =
+        std::clamp(roundUp(ceilDiv(depth_, std::min<int64_t>(most, 64)), 256), kLongestUnblockedDepth, kLongestDepth);
+    const int64_t count = std::min(ceilDiv(depth_, length), most);
+    Operand partials = lowering_.reserve(type_, {count * batches_, rows_, columns_});
+    for (int64_t first = 0; first < depth_; first += count * length) {
+      Sweep keep{partials.layout.shape};
+      const Expr product = productOf(keep, type_);
+      keep.store(partials, first == 0 ? product : keep.load(partials) + product);
+      addProduct({first, length, count}, keep, {});
+    }
+    if (count == 1) return partials;
+
+    const Operand sums = lowering_.reserve(type_, kernel_.sweep.shape);
+    partials.layout = Layout::dense({count, outputs}, partials.layout.offset);
+    lower(lowering_, foldParts(Combiner::Add, partials, sums));
+    return sums;
+  }
+
+  void addEpilogue(Sweep epilogue, const Operand& sums) {
+    const auto slot = static_cast<int16_t>(epilogue.operands.size());
+    epilogue.operands.push_back(sums);
+    for (Instruction& instruction : epilogue.program.code) {
+      if (instruction.code == Code::Product) instruction = {.code = Code::Load, .type = type_, .slot = slot};
+    }
+    // The diagonal goes first, because the epilogue may overwrite what it loads.
+    if (diagonal_.buffer != nullptr) addDiagonal(epilogue);
+    lowerPointwise(lowering_, std::move(epilogue));
+  }
+
+  void addDiagonal(Sweep sweep) {
+    sweep.shape = {std::min(rows_, columns_)};
+    for (Operand& operand : sweep.operands) {
+      operand.layout = {sweep.shape, {operand.layout.strides[1] + operand.layout.strides[2]}, operand.layout.offset};
+    }
+    for (Instruction& instruction : sweep.program.code) {
+      if (instruction.code == Code::Store) instruction = {};
+    }
+    Operand target = diagonal_;
+    target.layout.shape = sweep.shape;
+    sweep.store(target, {&sweep.program, sweep.program.result});
+    sweep.program.simplify();
+    lowerPointwise(lowering_, std::move(sweep));
+  }
+
+  Lowering& lowering_;
+  const Kernel& kernel_;
+  Factor a_;
+  Factor b_;
+  Grouping grouping_;
+  Operand diagonal_;
+  DType type_;
+  int64_t batches_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t depth_;
+  int64_t groups_;
+};
+
+}  // namespace
+
+void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm) { GemmLowering(lowering, kernel, gemm).run(); }
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,79 @@
+#include "vulkan/lowering.h"
+
+namespace scoria::vulkan {
+namespace {
+
+void lower(Lowering& lowering, const Kernel& kernel, const Pointwise& /*pointwise*/) {
+  lowerPointwise(lowering, kernel.sweep);
+}
+
+void lower(Lowering& lowering, const Kernel& kernel, const Philox& philox) {
+  const Operand& result = kernel.operands[1];
+  const int64_t count = result.layout.count();
+  const int64_t counters = ceilDiv(count, philox.kind == Philox::Normal ? 2 : 4);
+  Dispatch& dispatch = lowering.add(Shader::Philox, count);
+  dispatch.specialize(philox.kind);
+  dispatch.groups = ceilDiv(counters, kGroupSize);
+  dispatch.putAddress(kernel.operands[0], Access::Read);
+  dispatch.putAddress(result, Access::Write);
+  dispatch.put(count, counters);
+  for (const float value : {philox.scale, philox.shift, philox.ceiling}) dispatch.putFloat(value);
+}
+
+void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise) {
+  const Layout& x = kernel.operands[0].layout;
+  const int64_t n = x.shape.back();
+  Dispatch& dispatch = lowering.add(Shader::Rowwise, 3 * x.count());
+  dispatch.specialize(rowwise.kind);
+  dispatch.putTeams({x.count() / n, lanesFor(n, 4)});
+  dispatch.put(n);
+  dispatch.putFloat(rowwise.epsilon);
+  constexpr std::array accesses{Access::Read, Access::Write, Access::Read, Access::Read, Access::Write};
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    dispatch.putAddress(i < kernel.operands.size() ? kernel.operands[i] : Operand{}, accesses[i]);
+  }
+}
+
+void lower(Lowering& /*lowering*/, const Kernel& /*kernel*/, const Attention& /*attention*/) {
+  fail(Status::Unsupported, "Vulkan runs attention only in its composite form");
+}
+
+}  // namespace
+
+Dispatch& Lowering::add(Shader shader, int64_t work) {
+  Dispatch& dispatch = dispatches.emplace_back(Dispatch{.key = {shader}, .work = work});
+  dispatch.words.reserve(64);
+  dispatch.sites.reserve(4);
+  return dispatch;
+}
+
+Operand Lowering::reserve(DType dtype, const Dims& shape) {
+  const Operand array{scratchBuffer(), dtype, Access::Update, Layout::dense(shape, scratchBytes / sizeOf(dtype))};
+  scratchBytes += roundUp(shape.product() * sizeOf(dtype), 256);
+  return array;
+}
+
+void lower(Lowering& lowering, const Kernel& kernel) {
+  const auto refuseF64 = [](DType dtype) { require(dtype != DType::F64, Status::Unsupported, "Vulkan has no F64"); };
+  forEachOperand(kernel, [&](const Operand& operand) { refuseF64(operand.dtype); });
+  for (const Instruction& instruction : kernel.sweep.program.code) refuseF64(instruction.type);
+  std::visit([&](const auto& family) { lower(lowering, kernel, family); }, kernel.family);
+}
+
+void lowerPointwise(Lowering& lowering, Sweep sweep) {
+  sweep.coalesce();
+  const int64_t count = sweep.shape.product();
+  // Small sweeps spread as widely as they can. Large ones would be bound by the rate of starting workgroups.
+  const int64_t perGroup = kGroupSize * std::clamp<int64_t>(count >> 17, 1, 8);
+  Dispatch& dispatch = lowering.add(Shader::Pointwise, count * std::ssize(sweep.operands));
+  dispatch.specialize(sweep.shape.size());
+  dispatch.groups = ceilDiv(count, perGroup);
+  dispatch.put(count, perGroup);
+  dispatch.putSweep(sweep);
+}
+
+void castResult(Program& program, DType dtype) {
+  if (program.typeOf(program.result) != computeType(dtype)) program.result = cast({&program, program.result}, dtype).id;
+}
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,72 @@
+#include "vulkan/shaders.h"
+
+namespace scoria::vulkan {
+namespace {
+
+// The build writes each .inc file: the words of one compiled shader.
+constexpr uint32_t kPointwise[] = {
+#include "pointwise.inc"
+};
+constexpr uint32_t kReduce[] = {
+#include "reduce.inc"
+};
+constexpr uint32_t kGemmThin[] = {
+#include "gemm_thin.inc"
+};
+constexpr uint32_t kGemmF32[] = {
+#include "gemm_f32.inc"
+};
+constexpr uint32_t kGemmU32[] = {
+#include "gemm_u32.inc"
+};
+constexpr uint32_t kGemmU64[] = {
+#include "gemm_u64.inc"
+};
+constexpr uint32_t kScan[] = {
+#include "scan.inc"
+};
+constexpr uint32_t kRowwise[] = {
+#include "rowwise.inc"
+};
+constexpr uint32_t kPhilox[] = {
+#include "philox.inc"
+};
+constexpr uint32_t kSortRuns[] = {
+#include "sort_runs.inc"
+};
+constexpr uint32_t kSortFirst[] = {
+#include "sort_first.inc"
+};
+constexpr uint32_t kSortMerge[] = {
+#include "sort_merge.inc"
+};
+constexpr uint32_t kBucket[] = {
+#include "bucket.inc"
+};
+constexpr uint32_t kScatter[] = {
+#include "scatter.inc"
+};
+
+}  // namespace
+
+std::span<const uint32_t> spirvOf(Shader shader) {
+  switch (shader) {
+    case Shader::Pointwise: return kPointwise;
+    case Shader::Reduce: return kReduce;
+    case Shader::GemmThin: return kGemmThin;
+    case Shader::GemmF32: return kGemmF32;
+    case Shader::GemmU32: return kGemmU32;
+    case Shader::GemmU64: return kGemmU64;
+    case Shader::Scan: return kScan;
+    case Shader::Rowwise: return kRowwise;
+    case Shader::Philox: return kPhilox;
+    case Shader::SortRuns: return kSortRuns;
+    case Shader::SortFirst: return kSortFirst;
+    case Shader::SortMerge: return kSortMerge;
+    case Shader::Bucket: return kBucket;
+    case Shader::Scatter: return kScatter;
+  }
+  return {};
+}
+
+}  // namespace scoria::vulkan

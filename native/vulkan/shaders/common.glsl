@@ -1,0 +1,51 @@
+// What every shader starts with. Each declares its own Parameters, in the order in which its lowering writes them.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+
+const uint kGroupSize = 128;
+layout(local_size_x = 128) in;
+
+#define PARAMETERS layout(buffer_reference, std430, buffer_reference_align = 8) restrict readonly buffer Parameters
+#define PUSH_PARAMETERS layout(push_constant) uniform Push { Parameters p; }
+
+// Grids are folded into two axes, so a few workgroups lie past the end.
+uint groupIndex() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+uint invocationIndex() { return groupIndex() * kGroupSize + gl_LocalInvocationIndex; }
+
+uint multiplyHigh(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}
+
+// GPUs have no integer divider, so extents come with a reciprocal. Exact for numerators below 2^31.
+struct Divisor {
+  uint extent;
+  uint multiplier;
+  uint shift;
+};
+
+// Returns the coordinate along the innermost axis, and leaves the position over the others.
+uint peel(inout uint position, Divisor axis) {
+  const uint outer = (multiplyHigh(position, axis.multiplier) + position) >> axis.shift;
+  const uint coordinate = position - outer * axis.extent;
+  position = outer;
+  return coordinate;
+}
+
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bits8 { uint8_t bits; };
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer Bits16 { uint16_t bits; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Bits32 { uint bits; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Bits64 { uvec2 bits; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Bits128 { uvec4 bits; };
+
+// Indices wrap like signed numbers, because strides may be negative. Byte offsets need all 64 bits.
+uint64_t locate(uint64_t base, uint index, int size) { return base + uint64_t(int64_t(int(index)) * size); }
+
+uint loadWord(uint64_t base, uint index) { return Bits32(locate(base, index, 4)).bits; }
+void storeWord(uint64_t base, uint index, uint word) { Bits32(locate(base, index, 4)).bits = word; }
+float loadFloat(uint64_t base, uint index) { return uintBitsToFloat(loadWord(base, index)); }
+void storeFloat(uint64_t base, uint index, float x) { storeWord(base, index, floatBitsToUint(x)); }

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include "vulkan/commands.h"
+#include "vulkan/memory.h"
+
+namespace scoria::vulkan {
+
+// Dispatches with their pipelines: all that is slow has been done before the stream is locked.
+struct Compiled {
+  std::vector<Dispatch> dispatches;
+  std::vector<VkPipeline> pipelines;
+  int64_t scratchBytes = 0;
+};
+
+// Records work in order and submits it in batches. No thread waits for the device while it holds the lock.
+class Stream {
+ public:
+  Stream(Device& device, VkPipelineLayout layout, std::atomic<int64_t>& submits);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  // Waits for submitted work, and drops the rest.
+  ~Stream();
+
+  bool alwaysBars() const { return alwaysBars_; }
+
+  // A timer gets two timestamps, one on each side of the work.
+  void launch(const Compiled& compiled, uint64_t scratch, VkQueryPool timer = VK_NULL_HANDLE);
+  void execute(const Commands& secondary, Cancel cancel);
+  void write(const Place& target, const std::byte* data, int64_t bytes, Cancel cancel = Cancel());
+  void read(const Place& source, std::byte* data, int64_t bytes);
+  void flush();
+  void sync(Cancel cancel);
+  // Keeps the object alive until all work that is queued now has finished.
+  void retire(const std::shared_ptr<void>& object) noexcept;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Batch {
+    Batch(Device& device, bool alwaysBars);
+
+    CommandPool pool;
+    Commands commands;
+    Block parameters;
+    Block uploads;
+    int64_t parametersUsed = 0;
+    int64_t uploadsUsed = 0;
+  };
+
+  // The batch being recorded, with that much room. May let go of the lock while it waits for a free one.
+  Batch& open(Lock& lock, Cancel cancel, int64_t parameterBytes = 0, int64_t uploadBytes = 0);
+  void submit();
+  void submitIfFull();
+  // Waits for everything under the lock: the last resort of a call that cannot fail.
+  void drain() noexcept;
+  uint64_t finished();
+  void await(uint64_t batch, Cancel cancel);
+  void releaseRetired();
+
+  Device& device_;
+  VkPipelineLayout layout_;
+  std::atomic<int64_t>& submits_;
+  const bool alwaysBars_;
+  Owned<VkSemaphore> timeline_;  // counts finished batches
+
+  std::mutex mutex_;
+  std::array<std::unique_ptr<Batch>, 4> ring_;
+  Batch* recording_ = nullptr;
+  uint64_t submitted_ = 0;
+  std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;  // each with the batch that it waits for
+  std::vector<std::shared_ptr<Block>> idleReadbacks_;
+};
+
+}  // namespace scoria::vulkan
