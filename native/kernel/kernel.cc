@@ -13,6 +13,13 @@ Code codeOf(Combiner combiner) {
   return codes.at(static_cast<size_t>(combiner));
 }
 
+Factor Factor::of(const Layout& layout, int batchEnd, int outerEnd) {
+  const auto part = [&](int first, int last) {
+    return Layout{layout.shape.slice(first, last), layout.strides.slice(first, last)}.collapsed();
+  };
+  return {part(0, batchEnd), part(batchEnd, outerEnd), part(outerEnd, layout.rank())};
+}
+
 Kernel foldParts(Combiner combiner, const Operand& parts, const Operand& result) {
   Kernel kernel{Reduce{combiner, 1}, {result}, {parts.layout.shape}};
   kernel.sweep.program.result = kernel.sweep.load(parts).id;

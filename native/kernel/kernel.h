@@ -39,6 +39,9 @@ struct Factor {
   Layout batch;
   Layout outer;
   Layout depth;
+
+  // Cuts a layout's axes at those two places.
+  static Factor of(const Layout& layout, int batchEnd, int outerEnd);
 };
 
 enum class Grouping : uint8_t {

@@ -128,8 +128,8 @@ precise float errorFunction(float x) {
   if (size < 1.0) {
     const float z = size * size;
     const float tail = 1.0 / 9360 - z * (1.0 / 75600 - z * (1.0 / 685440 - z * (1.0 / 6894720 - z / 76204800)));
-    const float series = z * (1.0 / 3 - z * (1.0 / 10 - z * (1.0 / 42 - z * (1.0 / 216 - z * (1.0 / 1320 - z * tail)))));
-    return x + x * (0.12837916709551257 - 1.1283791670955126 * series);
+    const float series = 1.0 / 3 - z * (1.0 / 10 - z * (1.0 / 42 - z * (1.0 / 216 - z * (1.0 / 1320 - z * tail))));
+    return x + x * (0.12837916709551257 - 1.1283791670955126 * (z * series));
   }
   // Interpolates log(erfc(1 + t)) at the Chebyshev nodes of [0, 3].
   const float t = size - 1.0;

@@ -52,13 +52,13 @@ layout(constant_id = 8) const int kOuterRankB = 1;
 layout(constant_id = 9) const int kDepthRankB = 1;
 
 // A macro, because a Walk passed to a function would be copied whole.
-#define DEFINE_WALK(name, walk, rank)                              \
-  uint name(uint position) {                                       \
-    uint offset = 0;                                               \
-    [[unroll]] for (int axis = rank - 1; axis > 0; --axis) {       \
+#define DEFINE_WALK(name, walk, rank)                                 \
+  uint name(uint position) {                                          \
+    uint offset = 0;                                                  \
+    [[unroll]] for (int axis = rank - 1; axis > 0; --axis) {          \
       offset += peel(position, walk.axes[axis]) * walk.strides[axis]; \
-    }                                                              \
-    return offset + position * walk.strides[0];                    \
+    }                                                                 \
+    return offset + position * walk.strides[0];                       \
   }
 DEFINE_WALK(batchInA, p.a.batch, kBatchRankA)
 DEFINE_WALK(outerInA, p.a.outer, kOuterRankA)

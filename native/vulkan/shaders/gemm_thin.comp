@@ -30,7 +30,8 @@ void main() {
     for (uint k = slab.begin + lane; k < slab.end;) {
       uvec2 block = uvec2(0);
       for (const uint end = min(k + kBlockSteps * lanes, slab.end); k < end; k += lanes) {
-        block = add(type, block, multiply(type, loadElement(kType, a, depthInA(k)), loadElement(kType, b, depthInB(k))));
+        const uvec2 term = multiply(type, loadElement(kType, a, depthInA(k)), loadElement(kType, b, depthInB(k)));
+        block = add(type, block, term);
       }
       total = add(type, total, block);
     }

@@ -1,7 +1,8 @@
 // Vulkan bounds the error of sin and cos only between -pi and pi, and loosely.
 
 // The binary fraction of 2/pi, after a word of zeros.
-const uint kTwoOverPi[8] = {0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu};
+const uint kTwoOverPi[8] = {0x00000000u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
+                            0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu};
 
 uint twoOverPiFrom(int bit) {
   const int shift = bit & 31;
@@ -40,20 +41,25 @@ precise float shiftedSine(uint magnitude, uint shift) {
   return (quarters & 2) != 0 ? -value : value;
 }
 
-float sine(float x) { return magnitudeOf(x) < floatBitsToUint(1e-4) ? x : shiftedSine(magnitudeOf(x), signOf(x) >> 30); }
+float sine(float x) {
+  return magnitudeOf(x) < floatBitsToUint(1e-4) ? x : shiftedSine(magnitudeOf(x), signOf(x) != 0 ? 2 : 0);
+}
+
 float cosine(float x) { return shiftedSine(magnitudeOf(x), 1); }
 
-// For a ratio from 0 to 1.
+// For a ratio from 0 to 1. The series starts from the nearest of 0, 1/2 and 1, whose angles are known.
 precise float arcTangent(float ratio) {
   if (ratio < 1e-4) return ratio;
-  const bool folded = ratio > 0.5;
-  precise float top = ratio - 1.0;
-  precise float bottom = ratio + 1.0;
-  const float t = folded ? divide(top, bottom) : ratio;
+  const float centre = ratio < 0.4375 ? 0.0 : ratio < 0.75 ? 0.5 : 1.0;
+  const vec2 known = centre == 0.5 ? vec2(0.46364760398864746, 5.0121587e-9)
+                                   : centre * vec2(0.7853981852531433, -2.1855695e-8);
+  precise float top = ratio - centre;
+  precise float bottom = 1.0 + ratio * centre;
+  const float t = divide(top, bottom);
   const float z = t * t;
-  const float tail = 1.0 / 13 - z * (1.0 / 15 - z * (1.0 / 17 - z * (1.0 / 19 - z * (1.0 / 21))));
-  const float angle = t - t * z * (1.0 / 3 - z * (1.0 / 5 - z * (1.0 / 7 - z * (1.0 / 9 - z * (1.0 / 11 - z * tail)))));
-  return folded ? 0.7853981852531433 + (angle - 2.1855695e-8) : angle;
+  const float tail = 1.0 / 11 - z * (1.0 / 13 - z * (1.0 / 15 - z * (1.0 / 17 - z * (1.0 / 19))));
+  const float series = z * (1.0 / 3 - z * (1.0 / 5 - z * (1.0 / 7 - z * (1.0 / 9 - z * tail))));
+  return known.x + (t - (t * series - known.y));
 }
 
 precise float angleOf(float y, float x) {

@@ -1,0 +1,22 @@
+# Compiles native/cpu/simd once for each instruction set.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+file(GLOB simd_sources CONFIGURE_DEPENDS native/cpu/simd/*.cc)
+
+function(scoria_instruction_set name)
+  add_library(scoria_${name} OBJECT ${simd_sources})
+  target_include_directories(scoria_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+  # Without the last definition Highway silently falls back to SSSE3, because x86-64-v3 lacks AES.
+  target_compile_definitions(scoria_${name} PRIVATE SCORIA_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  target_compile_options(scoria_${name} PRIVATE -O3 -fwrapv -fno-strict-aliasing -fno-trapping-math ${ARGN})
+  set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
+endfunction()
+
+# These come last and in rising order. The linker keeps the first copy of a shared inline function, so no object ends
+# up calling a copy built for a higher instruction set than its own.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  scoria_instruction_set(baseline -march=x86-64-v2)
+  scoria_instruction_set(avx2 -march=x86-64-v3)
+  scoria_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+else()
+  scoria_instruction_set(baseline)
+endif()

@@ -1,0 +1,18 @@
+# Tests of the core below the C API, run by ctest. They are no part of the archive.
+option(SCORIA_TESTS "Build the native tests if GoogleTest is installed" ON)
+if(NOT SCORIA_TESTS OR SCORIA_PREBUILT)
+  return()
+endif()
+find_package(GTest QUIET)
+if(NOT GTest_FOUND)
+  message(STATUS "GoogleTest was not found: the native tests are left out")
+  return()
+endif()
+
+enable_testing()
+file(GLOB test_sources CONFIGURE_DEPENDS native/tests/*.cc)
+add_executable(scoria_tests ${test_sources})
+target_compile_options(scoria_tests PRIVATE -O0)
+target_link_libraries(scoria_tests PRIVATE scoria_base scoria_kernel scoria_vulkan GTest::gtest_main ${CMAKE_DL_LIBS})
+add_test(NAME native COMMAND scoria_tests)
+set_tests_properties(native PROPERTIES ENVIRONMENT SCORIA_VULKAN_VALIDATE=1)

@@ -1,0 +1,3 @@
+module github.com/scoria-ml/scoria
+
+go 1.26

@@ -1,0 +1,126 @@
+// Package abi holds the plain types that cross the C boundary. Its numbers match native/include and native/base.
+package abi
+
+import "strconv"
+
+//go:generate go run ../cmd/generate
+
+// MaxRank is the most axes that a tensor may have.
+const MaxRank = 8
+
+// Handle names an object of the core. Zero names none.
+type Handle uint64
+
+// Op is an op's place in the core's list.
+type Op int32
+
+// DType is an element type.
+type DType uint8
+
+// The element types.
+const (
+	Bool DType = iota
+	U8
+	U16
+	U32
+	U64
+	I8
+	I16
+	I32
+	I64
+	F16
+	BF16
+	F32
+	F64
+)
+
+// Size returns the bytes in one element, or 0 for an unknown type.
+func (d DType) Size() int {
+	if d > F64 {
+		return 0
+	}
+	return [...]int{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8}[d]
+}
+
+func (d DType) String() string {
+	if d > F64 {
+		return "DType(" + strconv.Itoa(int(d)) + ")"
+	}
+	return [...]string{"Bool", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"}[d]
+}
+
+// Combiner says how a reduction or a scatter joins two values.
+type Combiner int
+
+// The combiners.
+const (
+	Add Combiner = iota
+	Mul
+	Max
+	Min
+	Set
+)
+
+// Call has the layout of scoria_call.
+type Call struct {
+	Engine    Handle
+	Trace     Handle
+	NoGrad    int32
+	Started   int32
+	LiveBytes int64
+	Message   [400]byte
+}
+
+// Tensor has the layout of scoria_tensor.
+type Tensor struct {
+	Handle Handle
+	Shape  [MaxRank]int32
+	Rank   int32
+	DType  int32
+}
+
+// Details has the layout of scoria_details.
+type Details struct {
+	Strides      [MaxRank]int
+	ByteOffset   int
+	Storage      uint64
+	Version      uint64
+	RequiresGrad int32
+	IsLeaf       int32
+	Producer     [32]byte
+}
+
+// Stats has the layout of scoria_stats.
+type Stats struct {
+	LiveBytes, PeakBytes, CachedBytes, Dispatches, Submits, HostWaits int64
+	RNGState                                                          uint64
+}
+
+// EngineAction is a scoria_engine_action.
+type EngineAction int32
+
+// The engine actions.
+const (
+	CloseEngine EngineAction = iota
+	FlushEngine
+	SeedEngine
+	ProfileEngine
+)
+
+// TensorAction is a scoria_tensor_action.
+type TensorAction int32
+
+// The tensor actions.
+const (
+	Track TensorAction = iota
+	Untrack
+	Cut
+	GetGradient
+	NeedGradient
+	ZeroGradient
+	AddGradient
+	Backward
+	Watch
+	Keep
+	MarkWritten
+)

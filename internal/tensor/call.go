@@ -1,0 +1,192 @@
+package tensor
+
+import (
+	"runtime"
+
+	"github.com/scoria-ml/scoria/cgo"
+	"github.com/scoria-ml/scoria/internal/abi"
+)
+
+// call is one trip into the core on behalf of a goroutine.
+type call struct {
+	abi.Call
+	name    string
+	engine  *Engine
+	state   *state
+	status  abi.Status
+	retried bool
+}
+
+// begin checks the inputs and appends their handles. The engine is theirs if e is nil.
+func (c *call) begin(name string, e *Engine, inputs []*Tensor, handles []abi.Handle) ([]abi.Handle, error) {
+	for _, t := range inputs {
+		if !t.Usable() {
+			return nil, firstError(name, inputs)
+		}
+		handles = append(handles, abi.Handle(t.handle.Load()))
+	}
+	if e == nil && len(inputs) > 0 {
+		e = inputs[0].engine
+	} else if err := e.Check(name); err != nil {
+		return nil, err
+	}
+	c.name, c.engine, c.Engine, c.state = name, e, e.handle, current()
+	if c.state.noGrad {
+		c.NoGrad = 1
+	}
+	var err error
+	if c.state.trace != nil {
+		c.Trace, err = c.state.trace.on(name, e)
+	}
+	return handles, err
+}
+
+// firstError prefers an error that an input carries, since that one came first.
+func firstError(name string, inputs []*Tensor) (err error) {
+	for _, t := range inputs {
+		if t != nil && t.err != nil {
+			return t.err
+		}
+		if err == nil {
+			err = t.Check(name)
+		}
+	}
+	return err
+}
+
+// again records the status, and reports whether to repeat the call because a collection may have made room for it.
+func (c *call) again(status abi.Status) bool {
+	c.status = status
+	if status != abi.OutOfMemory || c.retried || c.Started != 0 {
+		return false
+	}
+	c.retried = true
+	collect()
+	return true
+}
+
+// end returns the call's error. The inputs stay alive until here, so that no cleanup frees one that is in use.
+func (c *call) end(inputs []*Tensor) error {
+	runtime.KeepAlive(inputs)
+	return statusError(c.name, c.status, &c.Call)
+}
+
+func (c *call) adopt(made *abi.Tensor) *Tensor {
+	t := newTensor(c.engine, c.state.scope, made)
+	if c.state.scope == nil {
+		c.engine.collector.observe(c.engine, c.LiveBytes)
+	}
+	return t
+}
+
+func (c *call) adoptAll(made []abi.Tensor) []*Tensor {
+	results := make([]*Tensor, len(made))
+	for i := range made {
+		results[i] = c.adopt(&made[i])
+	}
+	return results
+}
+
+// Args are an op's attributes, in the order in which the core reads them.
+type Args struct {
+	Ints  []int
+	Reals []float64
+}
+
+// Ints returns attributes that start with these integers.
+func Ints(values ...int) Args { return Args{Ints: values} }
+
+// Reals returns attributes that start with these reals.
+func Reals(values ...float64) Args { return Args{Reals: values} }
+
+// Lists returns attributes that start with these lists.
+func Lists(lists ...[]int) Args { return Args{}.Lists(lists...) }
+
+// And adds integers.
+func (a Args) And(values ...int) Args { return Args{append(a.Ints, values...), a.Reals} }
+
+// Lists adds lists.
+func (a Args) Lists(lists ...[]int) Args {
+	for _, list := range lists {
+		a.Ints = append(append(a.Ints, len(list)), list...)
+	}
+	return a
+}
+
+// Flag returns a bool as the integer that the core reads.
+func Flag(on bool) int {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+func (c *call) apply(name string, e *Engine, op abi.Op, args Args, inputs []*Tensor, made []abi.Tensor) error {
+	var few [6]abi.Handle
+	handles, err := c.begin(name, e, inputs, few[:0])
+	if err != nil {
+		return err
+	}
+	for c.again(cgo.Apply(&c.Call, op, handles, args.Ints, args.Reals, made)) {
+	}
+	return c.end(inputs)
+}
+
+// Apply runs an op that has one result.
+func Apply(name string, op abi.Op, args Args, inputs ...*Tensor) (*Tensor, error) {
+	return ApplyOn(name, nil, op, args, inputs...)
+}
+
+// ApplyOn is Apply for ops that may have no input to name the engine.
+func ApplyOn(name string, e *Engine, op abi.Op, args Args, inputs ...*Tensor) (*Tensor, error) {
+	var c call
+	var made [1]abi.Tensor
+	if err := c.apply(name, e, op, args, inputs, made[:]); err != nil {
+		return nil, err
+	}
+	return c.adopt(&made[0]), nil
+}
+
+// ApplyMany runs an op that has that many results.
+func ApplyMany(name string, op abi.Op, args Args, results int, inputs ...*Tensor) ([]*Tensor, error) {
+	var c call
+	made := make([]abi.Tensor, results)
+	if err := c.apply(name, nil, op, args, inputs, made); err != nil {
+		return nil, err
+	}
+	return c.adoptAll(made), nil
+}
+
+// Mutate runs an op that writes in place and has no result.
+func Mutate(name string, op abi.Op, args Args, inputs ...*Tensor) error {
+	var c call
+	return c.apply(name, nil, op, args, inputs, nil)
+}
+
+// Do performs an action on the tensor, and returns its result if it has one. Only AddGradient takes other.
+func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tensor, error) {
+	inputs := []*Tensor{t, t}
+	if action == abi.AddGradient {
+		inputs[1] = other
+	}
+	var c call
+	var made abi.Tensor
+	handles, err := c.begin(name, nil, inputs, make([]abi.Handle, 0, 2))
+	if err != nil {
+		return nil, err
+	}
+	for c.again(cgo.TensorDo(&c.Call, action, handles[0], handles[1], &made)) {
+	}
+	if err := c.end(inputs); err != nil || made.Handle == 0 {
+		return nil, err
+	}
+	if action == abi.Watch {
+		return c.adopt(&made), nil
+	}
+	// An accumulator lives as long as its leaf, whatever scope asks for it.
+	owner := t.owner.Load()
+	if !c.state.scope.isInside(owner) {
+		owner = nil
+	}
+	return newTensor(t.engine, owner, &made), nil
+}

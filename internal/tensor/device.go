@@ -1,0 +1,91 @@
+package tensor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scoria-ml/scoria/cgo"
+	"github.com/scoria-ml/scoria/internal/abi"
+)
+
+// DeviceKind matches the core's DeviceInfo::Kind.
+type DeviceKind int
+
+// The kinds of device. Vulkan's are in order of preference.
+const (
+	CPU DeviceKind = iota
+	DiscreteGPU
+	IntegratedGPU
+	OtherGPU
+	Software
+)
+
+// Device describes the CPU or a Vulkan device.
+type Device struct {
+	Index   int // 0 is the CPU, and Vulkan's devices follow
+	Spec    string
+	Name    string
+	Detail  string
+	Kind    DeviceKind
+	Problem string // why it cannot be used, if it cannot
+}
+
+// IsGPU reports whether the device is a Vulkan device in hardware.
+func (d Device) IsGPU() bool { return d.Kind != CPU && d.Kind != Software }
+
+// ListDevices returns the CPU and then Vulkan's devices, and why there are none of those, if so.
+func ListDevices(name string, withVulkan bool) (devices []Device, absence string, err error) {
+	var record abi.Call
+	text, status := cgo.Devices(&record, withVulkan)
+	if status != abi.OK {
+		return nil, "", statusError(name, status, &record)
+	}
+	absence, text, _ = strings.Cut(text, "\n")
+	for fields := range Rows(text) {
+		kind, _ := strconv.Atoi(fields[3])
+		devices = append(devices, Device{len(devices), fields[0], fields[1], fields[2], DeviceKind(kind), fields[4]})
+	}
+	return devices, absence, nil
+}
+
+// ChooseDevice returns the device that a spec stands for, and the reason.
+func ChooseDevice(name, spec string) (device Device, reason string, err error) {
+	number, numbered := strings.CutPrefix(spec, "vulkan:")
+	index, err := strconv.ParseUint(number, 10, 31)
+	if spec != "auto" && spec != "cpu" && spec != "vulkan" && (!numbered || err != nil) {
+		return device, "", Errorf(abi.ErrArgument, name, `unknown device %q: use "auto", "cpu", "vulkan" or "vulkan:N"`, spec)
+	}
+	devices, absence, err := ListDevices(name, spec != "cpu")
+	if err != nil {
+		return device, "", err
+	}
+	cpu, candidates := devices[0], devices[1:]
+	if numbered && len(candidates) > 0 {
+		if int(index) >= len(candidates) {
+			return device, "", Errorf(abi.ErrNoDevice, name, "there is no %s: Vulkan lists %d device(s)", spec, len(candidates))
+		}
+		candidates = candidates[index:][:1]
+	}
+	for _, candidate := range candidates {
+		if candidate.Problem != "" {
+			absence = fmt.Sprintf("%s (%s) cannot be used: %s", candidate.Spec, candidate.Name, candidate.Problem)
+		}
+	}
+	candidates = slices.DeleteFunc(candidates, func(d Device) bool { return d.Problem != "" })
+	slices.SortStableFunc(candidates, func(a, b Device) int { return cmp.Compare(a.Kind, b.Kind) })
+
+	switch {
+	case spec == "cpu":
+		return cpu, "it was asked for", nil
+	case spec != "auto" && len(candidates) == 0:
+		return device, "", Errorf(abi.ErrNoDevice, name, "no Vulkan device: %s", absence)
+	case spec != "auto":
+		return candidates[0], "it was asked for", nil
+	case len(candidates) > 0 && candidates[0].IsGPU():
+		return candidates[0], "it is the first hardware GPU, with discrete ones preferred", nil
+	}
+	return cpu, cmp.Or(absence, "Vulkan offers only a software driver, which is slower than the CPU back end"), nil
+}

@@ -1,0 +1,81 @@
+package tensor
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/petermattis/goid"
+)
+
+// state is what Scope, NoGrad, Grad and Capture set for one goroutine. Only that goroutine touches it.
+type state struct {
+	scope           *scope
+	trace           *trace
+	noGrad          bool
+	differentiating bool
+}
+
+var (
+	idleState  state
+	openStates atomic.Int64
+	states     [64]struct {
+		sync.Mutex
+		byGoroutine map[int64]*state
+		_           [48]byte // a cache line for each
+	}
+)
+
+// current returns the calling goroutine's state, which callers must not change.
+func current() *state {
+	if openStates.Load() == 0 {
+		return &idleState
+	}
+	id := goid.Get()
+	shard := &states[id%int64(len(states))]
+	shard.Lock()
+	s := shard.byGoroutine[id]
+	shard.Unlock()
+	if s == nil {
+		return &idleState
+	}
+	return s
+}
+
+// within runs f with a copy of the goroutine's state, which f may change. The old one comes back however f ends.
+func within(f func(*state)) {
+	outer := current()
+	inner := *outer
+	id := goid.Get()
+	shard := &states[id%int64(len(states))]
+	shard.Lock()
+	if shard.byGoroutine == nil {
+		shard.byGoroutine = map[int64]*state{}
+	}
+	shard.byGoroutine[id] = &inner
+	shard.Unlock()
+	openStates.Add(1)
+
+	defer func() {
+		openStates.Add(-1)
+		shard.Lock()
+		defer shard.Unlock()
+		if outer == &idleState {
+			delete(shard.byGoroutine, id)
+		} else {
+			shard.byGoroutine[id] = outer
+		}
+	}()
+	f(&inner)
+}
+
+// NoGrad runs f without recording gradients.
+func NoGrad(f func() error) (err error) {
+	within(func(s *state) {
+		s.noGrad = true
+		err = f()
+	})
+	return err
+}
+
+// Tracing reports whether the goroutine is inside a traced function.
+func Tracing() bool { return current().trace != nil }

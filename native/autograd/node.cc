@@ -1,0 +1,78 @@
+#include "autograd/node.h"
+
+#include "ops/compose.h"
+
+namespace scoria {
+
+Record::Record(const Op& called, const char* outermost, const Tensors& given, Attributes arguments, const Tensors& results)
+    : op(called), origin(outermost), attributes(std::move(arguments)), inputs(given), outputCount(results.size()) {
+  versions.reserve(inputs.size() + 1);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    versions.push_back(inputs[i].storage->version);
+    if ((op.saves & savesInput(static_cast<int>(std::min<size_t>(i, 30)))) == 0) inputs[i].storage = nullptr;
+  }
+  if ((op.saves & kSavesOutput) != 0) {
+    output = results[0].detached();
+    versions.push_back(output.storage->version);
+  }
+}
+
+// A chain of nodes freed by recursion would overflow the stack.
+Record::~Record() {
+  std::vector<std::shared_ptr<Node>> orphans;
+  const auto adopt = [&](Record& record) {
+    for (Tensor& input : record.inputs) {
+      if (input.edge) orphans.push_back(std::move(input.edge.node));
+    }
+  };
+  adopt(*this);
+  while (!orphans.empty()) {
+    const std::shared_ptr<Node> node = std::move(orphans.back());
+    orphans.pop_back();
+    if (node.use_count() > 1) continue;
+    const std::lock_guard guard(node->mutex_);
+    if (node->record_.use_count() == 1) adopt(*node->record_);
+  }
+}
+
+void Node::free() {
+  std::shared_ptr<Record> freed;
+  const std::lock_guard guard(mutex_);
+  freed.swap(record_);
+}
+
+Tensor Node::accumulator() const {
+  const std::lock_guard guard(mutex_);
+  return accumulator_;
+}
+
+Tensor Node::needAccumulator(Stream stream) {
+  const std::lock_guard guard(mutex_);
+  if (!accumulator_) accumulator_ = (trace != 0 ? stream : stream.eager()).full(outline.dtype, outline.shape(), 0);
+  return accumulator_;
+}
+
+void Node::setAccumulator(const Tensor& tensor) {
+  const std::lock_guard guard(mutex_);
+  accumulator_ = tensor;
+}
+
+void Node::accumulate(Context& context, const Tensor& gradient) {
+  const std::lock_guard guard(mutex_);
+  context.checkUsable(accumulator_);
+  const Tensor addend = gradient.operand().overlaps(accumulator_.operand()) ? context.clone(gradient) : gradient;
+  Sweep sweep{accumulator_.shape()};
+  const Expr before = sweep.load(accumulator_.operand());
+  sweep.store(ops::overwrite(accumulator_), before + cast(sweep.load(addend.operand()), before.type()));
+  context.label = "AccumulateGrad";
+  context.launch(std::move(sweep));
+}
+
+Tensor watch(const Tensor& tensor) {
+  Tensor alias = tensor;
+  alias.edge = {std::make_shared<Node>(Node::Kind::Watched,
+                                       std::make_shared<Record>(ops::kCopy, "Grad", Tensors{tensor}, Attributes{}, Tensors{tensor}))};
+  return alias;
+}
+
+}  // namespace scoria

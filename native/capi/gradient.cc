@@ -1,0 +1,112 @@
+// What a handle holds beside its values: gradient state, and its place in a trace.
+#include "autograd/walk.h"
+#include "capi/call.h"
+#include "ops/compose.h"
+
+using namespace scoria;
+using namespace scoria::capi;
+
+namespace {
+
+bool isLeaf(const Variable& variable) { return !variable.tensor.edge || variable.tensor.edge.node == variable.leaf; }
+
+void needLeaf(const Variable& variable) {
+  require(isLeaf(variable), Status::Argument, "the tensor is not a leaf; Detach gives one");
+}
+
+// Changes the handle's variable. The old one is destroyed outside the table's lock.
+template <class F>
+void change(scoria_handle handle, const F& f) {
+  const Variable old = Handles::all().with<Variable>(handle, "a tensor", [&](Variable& variable) {
+    Variable before = variable;
+    f(variable);
+    return before;
+  });
+}
+
+std::shared_ptr<Node> leafOf(scoria_handle handle) {
+  return Handles::all().with<Variable>(handle, "a tensor", [](Variable& variable) {
+    needLeaf(variable);
+    if (!variable.leaf) variable.leaf = newLeaf(variable.tensor, variable.trace);
+    return variable.leaf;
+  });
+}
+
+void addGradient(Session& session, scoria_handle handle, const Tensor& given) {
+  const auto leaf = leafOf(handle);
+  ops::needSameDType(leaf->outline, given);
+  require(given.count() == leaf->outline.count(), Status::Shape, "the numbers of elements differ: tensor ",
+          leaf->outline.shape(), ", gradient ", given.shape());
+  const Tensor gradient = ops::reshape(session, given.detached(), leaf->outline.shape());
+  leaf->needAccumulator(session);
+  leaf->accumulate(session, gradient);
+}
+
+void zeroGradient(Session& session, const Variable& variable) {
+  if (!variable.leaf) return;
+  // Later runs of a plan will find an accumulator, even if there is none yet.
+  const Tensor gradient = session.trace() != nullptr ? variable.leaf->needAccumulator(session) : variable.leaf->accumulator();
+  if (!gradient) return;
+  session.checkUsable(gradient);
+  session.speakFor("ZeroGrad");
+  session.invoke(ops::kFill, {gradient}, Attributes::of(0.0));
+}
+
+void keep(Session& session, scoria_handle handle, const Variable& variable) {
+  if (session.trace() == nullptr) return;
+  session.trace()->keep(*variable.tensor.storage);
+  if (variable.tensor.storage->trace != 0) return;
+  change(handle, [](Variable& v) { v.trace = 0; });
+  if (!variable.leaf) return;
+  variable.leaf->trace = 0;
+  if (const Tensor gradient = variable.leaf->accumulator()) session.trace()->keep(*gradient.storage);
+}
+
+}  // namespace
+
+int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, scoria_handle other, scoria_tensor* result) {
+  return guarded(call, [&] {
+    Session session(*call);
+    const Variable variable = session.variable(handle);
+    switch (action) {
+      case SCORIA_TRACK:
+        if (!variable.tensor.edge) change(handle, [leaf = leafOf(handle)](Variable& v) { v.tensor.edge = {leaf}; });
+        break;
+      case SCORIA_UNTRACK:
+        needLeaf(variable);
+        change(handle, [](Variable& v) { v.tensor.edge = {}; });
+        break;
+      case SCORIA_CUT: change(handle, [](Variable& v) { v = {v.tensor.detached(), nullptr, v.trace}; }); break;
+      case SCORIA_GET_GRADIENT:
+        if (const Tensor gradient = variable.leaf ? variable.leaf->accumulator() : Tensor{}) *result = session.issue(gradient);
+        break;
+      case SCORIA_NEED_GRADIENT: *result = session.issue(leafOf(handle)->needAccumulator(session)); break;
+      case SCORIA_ZERO_GRADIENT: zeroGradient(session, variable); break;
+      case SCORIA_ADD_GRADIENT: addGradient(session, handle, session.tensor(other)); break;
+      case SCORIA_BACKWARD: backward(session, variable.tensor); break;
+      case SCORIA_WATCH:
+        ops::needFloat(variable.tensor, "argument");
+        *result = session.issue(watch(session.recording ? variable.tensor : variable.tensor.detached()));
+        break;
+      case SCORIA_KEEP: keep(session, handle, variable); break;
+      case SCORIA_MARK_WRITTEN: ++variable.tensor.storage->version; break;
+      default: fail(Status::Internal, "unknown action ", action);
+    }
+  });
+}
+
+int scoria_pull_back(scoria_call* call, scoria_handle handle, const scoria_handle* watched, int64_t count,
+                     scoria_tensor* results) {
+  return guarded(call, [&] {
+    Session session(*call);
+    const Tensor value = session.tensor(handle);
+    ops::needFloat(value, "function's result");
+    require(value.count() == 1, Status::Shape, "the function's result must have one element, got shape ", value.shape());
+    const Tensors arguments = session.tensors(watched, count);
+    for (const Tensor& argument : arguments) require(static_cast<bool>(argument.edge), Status::Argument, "an argument was detached");
+    bool recorded = false;
+    Tensors all = pullBack(session, {value}, {session.full(value.dtype, value.shape(), 1)}, arguments, recorded);
+    all.insert(all.begin(), recorded ? value : value.detached());
+    session.issue(std::move(all), results, count + 1);
+  });
+}

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <variant>
+
+#include "autograd/node.h"
+#include "base/spin_lock.h"
+#include "runtime/plan.h"
+
+namespace scoria::capi {
+
+struct Variable {
+  Tensor tensor;
+  std::shared_ptr<Node> leaf;  // holds the accumulator, also while the tensor is not tracked
+  uint64_t trace = 0;          // in which it was made
+};
+
+using Object = std::variant<std::monostate, Variable, std::shared_ptr<Engine>, std::shared_ptr<Trace>, std::shared_ptr<Plan>>;
+
+// The process's table of live objects.
+class Handles {
+ public:
+  static Handles& all();
+
+  uint64_t add(Object object);
+  void release(uint64_t handle) noexcept;
+  void releaseAllOf(const Engine& engine);
+
+  // Calls f with the object, under the table's lock. f must not let go of the last reference to anything.
+  template <class T, class F>
+  auto with(uint64_t handle, const char* what, const F& f) {
+    const std::lock_guard guard(lock_);
+    Slot* slot = find(handle);
+    T* object = slot != nullptr ? std::get_if<T>(&slot->object) : nullptr;
+    require(object != nullptr, Status::Closed, what, " is closed");
+    return f(*object);
+  }
+
+  template <class T>
+  std::shared_ptr<T> shared(uint64_t handle, const char* what) {
+    return with<std::shared_ptr<T>>(handle, what, [](const std::shared_ptr<T>& object) { return object; });
+  }
+
+ private:
+  struct Slot {
+    Object object;
+    uint32_t generation = 1;
+    uint32_t nextFree = 0;
+  };
+
+  Slot* find(uint64_t handle);
+  Object vacate(uint32_t index);
+
+  SpinLock lock_;
+  std::deque<Slot> slots_{1};  // slot 0 ends the free list
+  uint32_t firstFree_ = 0;
+};
+
+}  // namespace scoria::capi

@@ -1,0 +1,62 @@
+// To a plan, each of the caller's inputs is two: its values, then its gradient accumulator.
+#include "capi/call.h"
+
+using namespace scoria;
+using namespace scoria::capi;
+
+int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count, scoria_tensor* stand_ins) {
+  return guarded(call, [&] {
+    const Session outside(*call);
+    std::vector<Variable> given;
+    for (int64_t i = 0; i < count; ++i) given.push_back(outside.variable(inputs[i]));
+    const auto trace = std::make_shared<Trace>(engineOf(*call));
+    call->trace = Handles::all().add(trace);
+    const Session inside(*call);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto& [tensor, leaf, madeIn] = given[i];
+      Tensor standIn = trace->addInput(tensor.dtype, tensor.shape(), tensor);
+      const Tensor gradient = trace->addInput(tensor.dtype, tensor.shape(), leaf ? leaf->accumulator() : Tensor{});
+      std::shared_ptr<Node> standInLeaf;
+      if (tensor.edge && tensor.edge.node == leaf) {
+        standIn.edge.node = standInLeaf = newLeaf(standIn, trace->id());
+        standInLeaf->setAccumulator(gradient);
+      } else if (tensor.edge) {
+        standIn.edge.node = std::make_shared<Node>(Node::Kind::Outside);
+      }
+      stand_ins[i] = inside.issue(standIn, standInLeaf);
+    }
+  });
+}
+
+int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t count, scoria_handle* plan) {
+  return guarded(call, [&] {
+    const Session session(*call);
+    *plan = Handles::all().add(std::make_shared<Plan>(*session.trace(), session.tensors(results, count)));
+  });
+}
+
+int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle* inputs, int64_t input_count,
+                    const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted) {
+  bool started = false;
+  const int status = guarded(call, [&] {
+    const Session session(*call);
+    const auto plan = Handles::all().shared<Plan>(handle, "the plan");
+    Tensors bound;
+    bound.reserve(2 * input_count);
+    for (int64_t i = 0; i < input_count; ++i) {
+      const Variable variable = session.variable(inputs[i]);
+      const bool usesGradient = plan->usesInput(2 * i + 1);
+      require(!usesGradient || variable.leaf, Status::Argument, "an input stopped requiring grad during the run");
+      bound.push_back(variable.tensor.detached());
+      bound.push_back(usesGradient ? variable.leaf->needAccumulator(session) : Tensor{});
+    }
+    *accepted = static_cast<int32_t>(plan->accepts(bound));
+    if (*accepted != 0) session.issue(plan->run(bound, Cancel(cancel), started), results, result_count);
+  });
+  call->started = static_cast<int32_t>(started);
+  return status;
+}
+
+int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** out) {
+  return guarded(call, [&] { *out = copyOut(Handles::all().shared<Plan>(plan, "the plan")->describe()); });
+}

@@ -1,0 +1,48 @@
+#include <cstdio>
+
+#include "capi/call.h"
+
+using namespace scoria;
+using namespace scoria::capi;
+
+int scoria_upload(scoria_call* call, int32_t dtype, const int64_t* shape, int64_t rank, const void* data, int64_t bytes,
+                  scoria_tensor* result) {
+  return guarded(call, [&] {
+    Session session(*call);
+    require(dtype >= 0 && dtype < kDTypeCount, Status::DType, "unknown dtype ", dtype);
+    *result = session.issue(session.upload(static_cast<DType>(dtype), Dims(std::span(shape, rank)), data, bytes));
+  });
+}
+
+int scoria_download(scoria_call* call, scoria_handle tensor, void* data, int64_t bytes) {
+  return guarded(call, [&] {
+    Session session(*call);
+    session.download(session.tensor(tensor), data, bytes);
+  });
+}
+
+int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* details) {
+  return guarded(call, [&] {
+    Handles::all().with<Variable>(handle, "a tensor", [&](const Variable& variable) {
+      const Tensor& tensor = variable.tensor;
+      const bool isLeaf = !tensor.edge || tensor.edge.node->kind == Node::Kind::Leaf;
+      *details = {.byte_offset = tensor.layout.offset * sizeOf(tensor.dtype),
+                  .storage = tensor.storage->id,
+                  .version = tensor.storage->version,
+                  .requires_grad = static_cast<bool>(tensor.edge),
+                  .is_leaf = isLeaf};
+      std::ranges::copy(tensor.layout.strides, details->strides);
+      if (!isLeaf) std::snprintf(details->producer, sizeof details->producer, "%s", tensor.edge.node->origin);
+    });
+  });
+}
+
+int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count, const int64_t* integers,
+                 int64_t integer_count, const double* reals, int64_t real_count, scoria_tensor* results,
+                 int64_t result_count) {
+  return guarded(call, [&] {
+    Session session(*call);
+    const Attributes attributes{{integers, integers + integer_count}, {reals, reals + real_count}};
+    session.issue(session.invoke(ops::numbered(op), session.tensors(inputs, input_count), attributes), results, result_count);
+  });
+}

@@ -1,0 +1,193 @@
+// One head at a time, a few queries at a time: only their rows of the score matrix ever exist.
+#include <cmath>
+
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+namespace {
+
+// Rows are padded to whole vectors of any instruction set, so that softmax has no tail.
+constexpr int64_t kRowPadding = 16;
+// Queries per block in the backward pass: the depth over which the keys' gradients are summed in registers.
+constexpr int64_t kQueryBlock = 8 * kStripRows;
+
+// Rows of floats whose columns are adjacent, or the transpose of such rows.
+struct Rows {
+  float* data;
+  int64_t rowStride;
+  int64_t colStride = 1;
+
+  float* row(int64_t i) const { return data + i * rowStride; }
+  Rows from(int64_t i) const { return {row(i), rowStride, colStride}; }
+  Rows transposed() const { return {data, colStride, rowStride}; }
+};
+
+Rows headOf(const Operand& operand, int64_t batch, int64_t head) {
+  const Dims& strides = operand.layout.strides;
+  return {dataOf<float>(operand) + batch * strides[0] + head * strides[2], strides[1]};
+}
+
+// The right-hand side of a product, packed for the GEMM's inner loop.
+class Panels {
+ public:
+  Panels(const Simd& simd, Workspace& space, int64_t cols, int64_t mostDepth)
+      : multiplier_(simd.multiplier(DType::F32)),
+        transfer_(simd.transfer(DType::F32)),
+        cols_(cols),
+        pitch_((mostDepth + 1) * multiplier_.panelWidth),
+        offsets_(space.take<int64_t>(cols + mostDepth)),
+        data_(space.take<float>(ceilDiv(cols, multiplier_.panelWidth) * pitch_)) {}
+
+  // Takes `depth` rows.
+  void pack(const Rows& source, int64_t depth) {
+    for (int64_t j = 0; j < cols_; ++j) offsets_[j] = j * source.colStride;
+    for (int64_t k = 0; k < depth; ++k) offsets_[cols_ + k] = k * source.rowStride;
+    transfer_.pack({source.data, offsets_, cols_, offsets_ + cols_, depth, data_, multiplier_.panelWidth, pitch_});
+  }
+
+  void multiply(const Rows& out, const Rows& left, int64_t rows, int64_t cols, int64_t depth,
+                bool accumulate = false) const {
+    for (int64_t i = 0; i < rows; i += kStripRows) {
+      multiplier_.multiply({left.row(i), left.rowStride, left.colStride, data_, pitch_, out.row(i), out.rowStride,
+                            std::min(kStripRows, rows - i), cols, depth, accumulate});
+    }
+  }
+
+ private:
+  Multiplier multiplier_;
+  Transfer transfer_;
+  int64_t cols_;
+  int64_t pitch_;
+  int64_t* offsets_;
+  float* data_;
+};
+
+class Heads {
+ public:
+  Heads(const Simd& simd, const Kernel& kernel, const Attention& attention)
+      : simd_(simd),
+        operands_(kernel.operands),
+        attention_(attention),
+        queries_(operands_[0].layout.shape[1]),
+        keys_(operands_[1].layout.shape[1]),
+        width_(operands_[0].layout.shape[3]),
+        valueWidth_(operands_[2].layout.shape[3]),
+        group_(operands_[0].layout.shape[2] / operands_[1].layout.shape[2]),
+        pitch_(roundUp(keys_, kRowPadding) + kRowPadding) {}
+
+  void forward(int64_t batch, int64_t keyHead, Range queries, Workspace& space) const {
+    Panels keys(simd_, space, keys_, width_);
+    Panels values(simd_, space, valueWidth_, keys_);
+    keys.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
+    values.pack(headOf(operands_[2], batch, keyHead), keys_);
+    const Rows weights{space.take<float>(kStripRows * pitch_), pitch_};
+    for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
+      for (int64_t first = queries.begin; first < queries.end; first += kStripRows) {
+        const int64_t rows = std::min(kStripRows, queries.end - first);
+        weigh(weights, keys, batch, head, first, rows);
+        values.multiply(headOf(operands_[3], batch, head).from(first), weights, rows, valueWidth_,
+                        visible(first + rows - 1));
+      }
+    }
+  }
+
+  void backward(int64_t batch, int64_t keyHead, Workspace& space) const {
+    Panels keysAcross(simd_, space, keys_, width_);
+    Panels keys(simd_, space, width_, keys_);
+    Panels valuesAcross(simd_, space, keys_, valueWidth_);
+    Panels queryBlock(simd_, space, width_, kQueryBlock);
+    Panels gradientBlock(simd_, space, valueWidth_, kQueryBlock);
+    keysAcross.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
+    keys.pack(headOf(operands_[1], batch, keyHead), keys_);
+    valuesAcross.pack(headOf(operands_[2], batch, keyHead).transposed(), valueWidth_);
+    const Rows weights{space.take<float>(kQueryBlock * pitch_), pitch_};
+    const Rows scores{space.take<float>(kQueryBlock * pitch_), pitch_};
+    const Rows keyGradient = headOf(operands_[5], batch, keyHead);
+    const Rows valueGradient = headOf(operands_[6], batch, keyHead);
+
+    bool started = false;
+    for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
+      // From the last block, which sees every key and so initialises their gradients.
+      for (int64_t end = queries_; end > 0; end -= kQueryBlock) {
+        const int64_t first = std::max<int64_t>(end - kQueryBlock, 0);
+        const int64_t seen = visible(end - 1);
+        const Rows gradient = headOf(operands_[3], batch, head).from(first);
+        for (int64_t i = 0; first + i < end; i += kStripRows) {
+          const int64_t rows = std::min(kStripRows, end - first - i);
+          const int64_t cols = visible(first + i + rows - 1);
+          const int64_t padded = roundUp(cols, kRowPadding);
+          weigh(weights.from(i), keysAcross, batch, head, first + i, rows);
+          valuesAcross.multiply(scores.from(i), gradient.from(i), rows, std::min(padded, keys_), valueWidth_);
+          for (int64_t r = i; r < i + rows; ++r) {
+            std::fill(scores.row(r) + cols, scores.row(r) + std::max(padded, seen), 0.0F);
+            if (seen > padded) std::fill(weights.row(r) + padded, weights.row(r) + seen, 0.0F);
+            simd_.rows.softmaxGradient(scores.row(r), weights.row(r), padded, attention_.scale);
+          }
+          keys.multiply(headOf(operands_[4], batch, head).from(first + i), scores.from(i), rows, width_, cols);
+        }
+        queryBlock.pack(headOf(operands_[0], batch, head).from(first), end - first);
+        gradientBlock.pack(gradient, end - first);
+        queryBlock.multiply(keyGradient, scores.transposed(), seen, width_, end - first, started);
+        gradientBlock.multiply(valueGradient, weights.transposed(), seen, valueWidth_, end - first, started);
+        started = true;
+      }
+    }
+  }
+
+ private:
+  // How many keys a query may see. The last query lines up with the last key.
+  int64_t visible(int64_t query) const {
+    return attention_.causal ? std::max<int64_t>(query + 1 + keys_ - queries_, 0) : keys_;
+  }
+
+  // The attention weights of a strip of queries, zero from each one's last visible key up to the padded length.
+  void weigh(const Rows& weights, const Panels& keys, int64_t batch, int64_t head, int64_t first, int64_t rows) const {
+    const int64_t padded = roundUp(visible(first + rows - 1), kRowPadding);
+    keys.multiply(weights, headOf(operands_[0], batch, head).from(first), rows, std::min(padded, keys_), width_);
+    for (int64_t i = 0; i < rows; ++i) {
+      float* row = weights.row(i);
+      const int64_t seen = visible(first + i);
+      std::fill(row + seen, row + padded, -INFINITY);
+      if (attention_.masked) {
+        const Dims& strides = operands_.back().layout.strides;
+        const auto* mask =
+            dataOf<const uint8_t>(operands_.back()) + batch * strides[0] + head * strides[1] + (first + i) * strides[2];
+        for (int64_t j = 0; j < seen; ++j) row[j] = mask[j * strides[3]] != 0 ? row[j] : -INFINITY;
+      }
+    }
+    for (int64_t i = 0; i < rows; ++i) simd_.rows.softmax(weights.row(i), weights.row(i), padded, attention_.scale, true);
+  }
+
+  const Simd& simd_;
+  const std::vector<Operand>& operands_;
+  const Attention& attention_;
+  int64_t queries_;
+  int64_t keys_;
+  int64_t width_;
+  int64_t valueWidth_;
+  int64_t group_;
+  int64_t pitch_;
+};
+
+}  // namespace
+
+void run(const Machine& machine, const Kernel& kernel, const Attention& family) {
+  const Heads heads(machine.simd, kernel, family);
+  const Dims& queries = kernel.operands[0].layout.shape;
+  const Dims& keys = kernel.operands[1].layout.shape;
+  // Long sequences are cut so that a few heads still fill many threads.
+  const int64_t span = family.gradient ? queries[1] : 64 * kStripRows;
+  const int64_t spans = ceilDiv(queries[1], span);
+  const int64_t cost = std::min<int64_t>(std::min(span, queries[1]) * keys[1], 1 << 20);
+  machine.pool.forRanges(keys[0] * keys[2] * spans, cost, [&](int64_t begin, int64_t end, Workspace& space) {
+    for (int64_t i = begin; i < end; ++i, space.rewind()) {
+      const int64_t batch = i / spans / keys[2];
+      const int64_t keyHead = i / spans % keys[2];
+      const int64_t first = i % spans * span;
+      if (family.gradient) heads.backward(batch, keyHead, space);
+      else heads.forward(batch, keyHead, {first, std::min(first + span, queries[1])}, space);
+    }
+  });
+}
+
+}  // namespace scoria::cpu

@@ -1,0 +1,125 @@
+#include "cpu/backend.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+namespace {
+
+// From this size, memory is mapped directly: it returns to the system when freed, and may use huge pages.
+constexpr int64_t kMappedBytes = 256 << 10;
+
+std::string processorName() {
+  std::string name = "CPU";
+  FILE* file = std::fopen("/proc/cpuinfo", "re");
+  if (file == nullptr) return name;
+  std::array<char, 256> line{};
+  std::array<char, 128> model{};
+  while (std::fgets(line.data(), line.size(), file) != nullptr) {
+    if (std::sscanf(line.data(), "model name : %127[^\n]", model.data()) != 1) continue;
+    name = model.data();
+    break;
+  }
+  std::fclose(file);
+  return name;
+}
+
+int64_t level2Bytes() {
+  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return std::clamp<int64_t>(reported > 0 ? reported : 512 << 10, 256 << 10, 2 << 20);
+}
+
+class Sequence : public Replay {
+ public:
+  Sequence(Backend& backend, std::span<const Kernel> kernels, Allocator& scratch)
+      : backend_(backend), kernels_(kernels), scratch_(scratch) {}
+
+  void run(Cancel cancel) override {
+    for (const Kernel& kernel : kernels_) {
+      cancel.check();
+      backend_.launch(kernel, scratch_);
+    }
+  }
+
+ private:
+  Backend& backend_;
+  std::span<const Kernel> kernels_;
+  Allocator& scratch_;
+};
+
+// Runs each kernel at once, on the caller's thread and the pool's.
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(int threads) : pool_(threads) {}
+
+  const DeviceInfo& device() const override { return device_; }
+
+  uint64_t allocate(int64_t bytes) override {
+    void* data = nullptr;
+    if (bytes < kMappedBytes) {
+      data = std::aligned_alloc(kCacheLine, roundUp(bytes, kCacheLine));
+    } else if (data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+               data == MAP_FAILED) {
+      data = nullptr;
+    } else {
+      madvise(data, bytes, MADV_HUGEPAGE);
+    }
+    require(data != nullptr, Status::OutOfMemory, "the system has no room for ", bytes, " more bytes");
+    return reinterpret_cast<uint64_t>(data);
+  }
+
+  void free(const Buffer& buffer) noexcept override {
+    void* data = reinterpret_cast<void*>(buffer.address);
+    if (buffer.bytes < kMappedBytes) std::free(data);
+    else munmap(data, buffer.bytes);
+  }
+
+  void write(uint64_t address, const void* data, int64_t bytes) override {
+    std::memcpy(reinterpret_cast<void*>(address), data, bytes);
+  }
+  void read(uint64_t address, void* data, int64_t bytes) override {
+    std::memcpy(data, reinterpret_cast<const void*>(address), bytes);
+  }
+
+  bool holds(DType /*dtype*/) const override { return true; }
+  int64_t longestFusedRow() const override { return 1 << 18; }
+  bool fusesAttention() const override { return true; }
+
+  void launch(const Kernel& kernel, Allocator& scratch) override {
+    dispatches.fetch_add(1, std::memory_order_relaxed);
+    const Machine machine{simd_, pool_, scratch, level2Bytes_};
+    std::visit([&](const auto& family) { run(machine, kernel, family); }, kernel.family);
+  }
+
+  int64_t launchTimed(const Kernel& kernel, Allocator& scratch) override {
+    const auto start = std::chrono::steady_clock::now();
+    launch(kernel, scratch);
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  }
+
+  std::unique_ptr<Replay> prepare(std::span<const Kernel> kernels, Allocator& scratch) override {
+    return std::make_unique<Sequence>(*this, kernels, scratch);
+  }
+
+  void flush() override {}
+  void sync(Cancel cancel) override { cancel.check(); }
+
+ private:
+  const Simd& simd_ = chooseSimd();
+  const DeviceInfo device_ = describeDevice();
+  const int64_t level2Bytes_ = level2Bytes();
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+DeviceInfo describeDevice() { return {"cpu", processorName(), chooseSimd().name, DeviceInfo::Cpu}; }
+
+std::unique_ptr<Backend> openDevice(int threads) { return std::make_unique<CpuBackend>(threads); }
+
+}  // namespace scoria::cpu

@@ -1,0 +1,55 @@
+// Kernels that treat each row by itself.
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+namespace {
+
+template <class T>
+void scanRow(T* out, const T* in, int64_t n, Combiner combiner) {
+  // A double keeps a long running sum of floats accurate.
+  using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
+  Total total = out[0] = in[0];
+  for (int64_t i = 1; i < n; ++i) {
+    const Total x = in[i];
+    if (combiner == Combiner::Add) total += x;
+    else if (combiner == Combiner::Mul) total *= x;
+    else if (x != x || (combiner == Combiner::Max ? x > total : x < total)) total = x;
+    out[i] = static_cast<T>(total);
+  }
+}
+
+}  // namespace
+
+void run(const Machine& machine, const Kernel& kernel, const Scan& family) {
+  const Operand& in = kernel.operands[0];
+  const int64_t n = in.layout.shape[1];
+  visitComputeType(in.dtype, [&]<class T>(T) {
+    machine.pool.forRanges(in.layout.shape[0], n, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
+      for (int64_t row = begin; row < end; ++row) {
+        scanRow(dataOf<T>(kernel.operands[1]) + row * n, dataOf<T>(in) + row * n, n, family.combiner);
+      }
+    });
+  });
+}
+
+void run(const Machine& machine, const Kernel& kernel, const Rowwise& family) {
+  const RowFunctions& rows = machine.simd.rows;
+  const Dims& shape = kernel.operands[0].layout.shape;
+  const int64_t n = shape[1];
+  const auto data = [&](int operand) { return dataOf<float>(kernel.operands[operand]); };
+  machine.pool.forRanges(shape[0], n + 32, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
+    for (int64_t row = begin; row < end; ++row) {
+      const float* x = data(0) + row * n;
+      float* y = data(1) + row * n;
+      switch (family.kind) {
+        case Rowwise::Softmax: rows.softmax(y, x, n, 1, false); break;
+        case Rowwise::LogSoftmax: rows.logSoftmax(y, x, n); break;
+        case Rowwise::RMSNorm: rows.rmsNorm(y, x, data(2), n, family.epsilon); break;
+        case Rowwise::RMSNormGradient:
+          data(4)[row] = rows.rmsNormGradient(y, x, data(2), data(3) + row * n, n, family.epsilon);
+      }
+    }
+  });
+}
+
+}  // namespace scoria::cpu

@@ -1,0 +1,147 @@
+// Kernels that send rows to places that the data names. Each reads an index once, since another thread may change it.
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+namespace {
+
+int64_t readOnce(const int32_t* index) { return __atomic_load_n(index, __ATOMIC_RELAXED); }
+
+// Folds updates in their order, in the compute type, over a range of columns.
+class Combining {
+ public:
+  Combining(const Simd& simd, const Kernel& kernel, Combiner combiner)
+      : target_(kernel.operands[0]),
+        updates_(kernel.operands[2]),
+        indices_(dataOf<int32_t>(kernel.operands[1])),
+        combiner_(combiner),
+        size_(sizeOf(target_.dtype)),
+        transfer_(simd.transfer(target_.dtype)),
+        combine_(combiner == Combiner::Set ? nullptr : simd.primitive(codeOf(combiner), computeType(target_.dtype))) {}
+
+  // Exact types and Set need no wider accumulator, so they update the target as they go.
+  bool needsGrouping() const { return isFloat(target_.dtype) && combiner_ <= Combiner::Mul; }
+
+  void inOrder(Range cols, Workspace& space) const {
+    const int64_t n = cols.end - cols.begin;
+    std::byte* left = space.take(n * 8);
+    std::byte* right = space.take(n * 8);
+    for (int64_t i = 0; i < updates_.layout.shape[0]; ++i) {
+      const int64_t row = readOnce(indices_ + i);
+      if (row < 0 || row >= target_.layout.shape[0]) continue;
+      const Block to = blockOf(target_, row, cols);
+      const Block from = blockOf(updates_, i, cols);
+      if (combine_ == nullptr) {
+        std::memcpy(to.data, from.data, n * size_);
+      } else if (size_ >= 4) {
+        combine_(to.data, to.data, from.data, nullptr, n);
+      } else {
+        transfer_.load(left, to);
+        transfer_.load(right, from);
+        combine_(left, left, right, nullptr, n);
+        transfer_.store(to, left);
+      }
+    }
+  }
+
+  // The rows that have updates, each with its updates in order: (row << 32 | position), sorted by radix.
+  std::vector<uint64_t> group() const {
+    std::vector<uint64_t> routes;
+    routes.reserve(updates_.layout.shape[0]);
+    const int64_t rows = target_.layout.shape[0];
+    for (int64_t i = 0; i < updates_.layout.shape[0]; ++i) {
+      const int64_t row = readOnce(indices_ + i);
+      if (row >= 0 && row < rows) routes.push_back(static_cast<uint64_t>(row << 32 | i));
+    }
+    if (std::ranges::is_sorted(routes)) return routes;
+    std::vector<uint64_t> other(routes.size());
+    for (int shift = 0; (rows - 1) >> shift != 0; shift += 8) {
+      std::array<int64_t, 257> starts{};
+      for (const uint64_t route : routes) ++starts[(route >> (32 + shift) & 255) + 1];
+      for (int digit = 0; digit < 256; ++digit) starts[digit + 1] += starts[digit];
+      for (const uint64_t route : routes) other[starts[route >> (32 + shift) & 255]++] = route;
+      routes.swap(other);
+    }
+    return routes;
+  }
+
+  // Sums in blocks, so that millions of updates to one place neither stall nor drift.
+  void grouped(const std::vector<uint64_t>& routes, Range cols, Workspace& space) const {
+    constexpr size_t kBlock = 1024;
+    const int64_t n = cols.end - cols.begin;
+    std::byte* total = space.take(n * 8);
+    std::byte* part = space.take(n * 8);
+    std::byte* next = space.take(n * 8);
+    const auto updateAt = [&](size_t i) { return blockOf(updates_, static_cast<uint32_t>(routes[i]), cols); };
+    for (size_t i = 0; i < routes.size();) {
+      const uint64_t row = routes[i] >> 32;
+      const auto more = [&] { return i < routes.size() && routes[i] >> 32 == row; };
+      const Block to = blockOf(target_, static_cast<int64_t>(row), cols);
+      transfer_.load(total, to);
+      while (more()) {
+        transfer_.load(part, updateAt(i++));
+        for (size_t count = 1; count < kBlock && more(); ++count) {
+          const Block from = updateAt(i++);
+          if (size_ < 4) transfer_.load(next, from);
+          combine_(part, part, size_ < 4 ? next : from.data, nullptr, n);
+        }
+        combine_(total, total, part, nullptr, n);
+      }
+      transfer_.store(to, total);
+    }
+  }
+
+ private:
+  Block blockOf(const Operand& operand, int64_t row, Range cols) const {
+    return {dataOf(operand) + (row * operand.layout.shape[1] + cols.begin) * size_, 0, 1, 1, cols.end - cols.begin};
+  }
+
+  const Operand& target_;
+  const Operand& updates_;
+  const int32_t* indices_;
+  Combiner combiner_;
+  int64_t size_;
+  Transfer transfer_;
+  Primitive combine_;
+};
+
+}  // namespace
+
+void run(const Machine& machine, const Kernel& kernel, const Scatter& family) {
+  constexpr int64_t kColumns = 64;
+  constexpr int64_t kMostColumns = 4096;
+  const Combining combining(machine.simd, kernel, family.combiner);
+  const Dims& shape = kernel.operands[2].layout.shape;
+  const std::vector<uint64_t> routes = combining.needsGrouping() ? combining.group() : std::vector<uint64_t>();
+  machine.pool.forRanges(ceilDiv(shape[1], kColumns), shape[0] * kColumns, [&](int64_t begin, int64_t end, Workspace& space) {
+    const int64_t last = std::min(end * kColumns, shape[1]);
+    for (int64_t col = begin * kColumns; col < last; col += kMostColumns, space.rewind()) {
+      const Range cols{col, std::min(col + kMostColumns, last)};
+      if (combining.needsGrouping()) combining.grouped(routes, cols, space);
+      else combining.inOrder(cols, space);
+    }
+  });
+}
+
+void run(const Machine& machine, const Kernel& kernel, const Bucket& /*family*/) {
+  const int64_t count = kernel.operands[0].layout.count();
+  const int64_t buckets = kernel.operands[3].layout.count() - 1;
+  machine.pool.forEach(1, [&](int64_t, Workspace& space) {
+    auto* keys = space.take<uint32_t>(count);
+    auto* starts = space.take<uint32_t>(buckets + 2);
+    std::memcpy(keys, dataOf(kernel.operands[0]), count * sizeof *keys);
+    std::fill_n(starts, buckets + 2, 0);
+    for (int64_t i = 0; i < count; ++i) {
+      keys[i] = std::min(keys[i], static_cast<uint32_t>(buckets));
+      ++starts[keys[i] + 1];
+    }
+    for (int64_t key = 0; key < buckets; ++key) starts[key + 1] += starts[key];
+    std::copy_n(starts, buckets + 1, dataOf<uint32_t>(kernel.operands[3]));
+    for (uint32_t i = 0; i < count; ++i) {
+      const uint32_t place = starts[keys[i]]++;
+      dataOf<uint32_t>(kernel.operands[1])[place] = i;
+      dataOf<uint32_t>(kernel.operands[2])[i] = place;
+    }
+  });
+}
+
+}  // namespace scoria::cpu

@@ -1,0 +1,171 @@
+#include "cpu/script.h"
+
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+namespace {
+
+using Level = Script::Level;
+using Action = Script::Action;
+using Step = Script::Step;
+
+class Translator {
+ public:
+  Translator(Script& script, const Program& program) : script_(script), program_(program) {
+    script.steps.reserve(2 * program.code.size());
+    values_.resize(program.code.size());
+    for (const bool stores : {false, true}) {
+      for (size_t i = 0; i < program.code.size(); ++i) {
+        if ((program.code[i].code == Code::Store) == stores) values_[i] = translate(program.code[i]);
+      }
+    }
+    if (program.result >= 0) script.result = raise(values_[program.result], Level::Full);
+  }
+
+ private:
+  int16_t add(const Step& step) {
+    script_.steps.push_back(step);
+    return static_cast<int16_t>(script_.steps.size() - 1);
+  }
+
+  // The value, repeated as often as a step of that level reads it.
+  int16_t raise(int16_t value, Level level) {
+    const Step source = script_.steps[value];
+    if (source.level >= level) return value;
+    for (size_t i = value; i < script_.steps.size(); ++i) {
+      const Step& step = script_.steps[i];
+      if (step.action == Action::Spread && step.args[0] == value && step.level == level) return static_cast<int16_t>(i);
+    }
+    return add({.action = Action::Spread, .level = level, .once = source.once, .args = {value, -1, -1},
+                .type = source.type});
+  }
+
+  Step begin(const Instruction& instruction) const {
+    Step step{.level = Level::Uniform, .once = true, .type = computeType(instruction.type), .bits = instruction.bits};
+    if (usesOperand(instruction.code)) {
+      const Script::Port& port = script_.ports[instruction.slot];
+      step.port = instruction.slot;
+      step.level = port.colStride != 0 ? Level::Full : port.rowStride != 0 ? Level::PerRow : Level::Uniform;
+      step.once = std::ranges::all_of(port.operand->layout.strides, [](int64_t stride) { return stride == 0; });
+    }
+    if (instruction.code == Code::Product || instruction.code == Code::Store) {
+      step.level = Level::Full;
+      step.once = false;
+    }
+    for (int a = 0; a < arityOf(instruction.code); ++a) {
+      step.args[a] = values_[instruction.args[a]];
+      step.level = std::max(step.level, script_.steps[step.args[a]].level);
+      step.once &= script_.steps[step.args[a]].once;
+    }
+    return step;
+  }
+
+  int16_t translate(const Instruction& instruction) {
+    Step step = begin(instruction);
+    switch (instruction.code) {
+      case Code::Load: step.action = Action::Load; break;
+      case Code::Index: step.action = Action::Index; break;
+      case Code::Scalar: step.action = Action::Scalar; break;
+      case Code::Product: step.action = Action::Product; break;
+      case Code::Store: step.action = Action::Store; break;
+      case Code::Pick:
+        step.action = Action::Pick;
+        if (step.level == Level::Full && script_.steps[step.args[0]].level < Level::Full) {
+          step.action = Action::PickRows;
+          step.args = {raise(step.args[0], Level::PerRow), raise(step.args[1], Level::Full), -1};
+          return add(step);
+        }
+        break;
+      case Code::Cast: step.primitive = script_.simd.cast(program_.typeOf(instruction.args[0]), instruction.type); break;
+      default: {
+        const int typed = instruction.args[instruction.code == Code::Select ? 1 : 0];
+        step.primitive = script_.simd.primitive(instruction.code, program_.typeOf(typed));
+      }
+    }
+    for (int16_t& arg : step.args) {
+      if (arg >= 0) arg = raise(arg, step.level);
+    }
+    return add(step);
+  }
+
+  Script& script_;
+  const Program& program_;
+  std::vector<int16_t> values_;
+};
+
+std::vector<int> lastUses(const Script& script) {
+  const int count = static_cast<int>(script.steps.size());
+  std::vector<int> last(count);
+  for (int i = 0; i < count; ++i) {
+    last[i] = i;
+    for (const int16_t arg : script.steps[i].args) {
+      if (arg >= 0) last[arg] = i;
+    }
+  }
+  if (script.result >= 0) last[script.result] = count;
+  return last;
+}
+
+// Lets loads and stores skip their copies wherever no load could then see a new value.
+void removeCopies(Script& script, const std::vector<int>& lastUse) {
+  auto& steps = script.steps;
+  const auto operandOf = [&](const Step& step) -> const Operand& { return *script.ports[step.port].operand; };
+  for (Step& step : steps) {
+    step.inPlace = step.action == Action::Load && operandOf(step).dtype == step.type && !step.once;
+  }
+  for (int at = 0; at < std::ssize(steps); ++at) {
+    const Step& store = steps[at];
+    if (store.action != Action::Store) continue;
+    Step& producer = steps[store.args[0]];
+    bool direct = operandOf(store).dtype == store.type && !producer.once && producer.action != Action::Product;
+    for (int i = 0; i < at; ++i) {
+      if (steps[i].action != Action::Load || operandOf(steps[i]).address() != operandOf(store).address()) continue;
+      if (lastUse[i] > at) steps[i].inPlace = false;
+      if (lastUse[i] > store.args[0] || producer.action != Action::Compute) direct = false;
+    }
+    if (direct) producer.sink = store.port;
+  }
+}
+
+void assignRegisters(Script& script, const std::vector<int>& lastUse, int64_t elements) {
+  std::vector<int> freeAfter;
+  int64_t width = 4;
+  int64_t hot = 0;
+  for (int i = 0; i < std::ssize(script.steps); ++i) {
+    Step& step = script.steps[i];
+    if (step.action == Action::Store) continue;
+    width = std::max(width, sizeOf(step.type));
+    const auto spare = step.once ? freeAfter.end() : std::ranges::find_if(freeAfter, [&](int use) { return use < i; });
+    step.offset = static_cast<int32_t>(spare - freeAfter.begin());
+    if (spare != freeAfter.end()) {
+      *spare = lastUse[i];
+    } else {
+      freeAfter.push_back(step.once ? INT32_MAX : lastUse[i]);
+      hot += static_cast<int64_t>(step.level == Level::Full);
+    }
+  }
+  constexpr int64_t kCacheShare = 16 << 10;
+  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(kCacheShare / (width * std::max<int64_t>(hot, 1))));
+  script.capacity = std::min(std::clamp<int64_t>(fitting, 256, 1024), roundUp(elements, 16));
+  // The odd line keeps registers from sharing cache sets.
+  const int64_t pitch = script.capacity * width + kCacheLine;
+  for (Step& step : script.steps) step.offset = static_cast<int32_t>(step.offset * pitch);
+  script.registerBytes = std::ssize(freeAfter) * pitch;
+}
+
+}  // namespace
+
+Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(table) {
+  ports.reserve(sweep.operands.size());
+  for (const Operand& operand : sweep.operands) {
+    const auto stride = [&](int axis) { return axis < 0 ? 0 : operand.layout.strides[axis]; };
+    ports.push_back({&operand, operand.buffer != nullptr ? dataOf(operand) : nullptr, sizeOf(operand.dtype),
+                     stride(axes.row), stride(axes.col), simd.transfer(operand.dtype)});
+  }
+  const Translator translator(*this, sweep.program);
+  const std::vector<int> lastUse = lastUses(*this);
+  removeCopies(*this, lastUse);
+  assignRegisters(*this, lastUse, sweep.shape.product());
+}
+
+}  // namespace scoria::cpu

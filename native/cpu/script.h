@@ -1,0 +1,48 @@
+#pragma once
+
+#include "cpu/simd/simd.h"
+#include "cpu/tiling.h"
+
+namespace scoria::cpu {
+
+// A pointwise program as calls of SIMD primitives on registers of one tile each.
+struct Script {
+  // A value is computed only as often as it changes.
+  enum class Level : uint8_t { Uniform, PerRow, Full };
+  enum class Action : uint8_t { Compute, Load, Pick, PickRows, Index, Scalar, Product, Spread, Store };
+
+  struct Port {
+    const Operand* operand;
+    std::byte* data;
+    int64_t size;
+    int64_t rowStride;
+    int64_t colStride;
+    Transfer transfer;
+  };
+
+  // Defines the value that has the step's position as its number.
+  struct Step {
+    Action action = Action::Compute;
+    Level level = Level::Full;
+    bool once = false;     // the same for every tile
+    bool inPlace = false;  // a load that may point at the operand instead of copying it
+    int16_t port = -1;
+    int16_t sink = -1;  // a port into which the value may be computed directly
+    std::array<int16_t, 3> args{-1, -1, -1};
+    DType type = DType::F32;
+    int32_t offset = 0;  // of its register, in bytes
+    Primitive primitive = nullptr;
+    uint64_t bits = 0;
+  };
+
+  Script(const Simd& simd, const Sweep& sweep, TileAxes axes);
+
+  const Simd& simd;
+  std::vector<Port> ports;
+  std::vector<Step> steps;
+  int result = -1;
+  int64_t capacity = 0;  // the most elements in a tile
+  int64_t registerBytes = 0;
+};
+
+}  // namespace scoria::cpu

@@ -1,0 +1,107 @@
+// The GEMM's inner loop: a tile of the result held in registers.
+#include <utility>
+
+#include "cpu/simd/vector.h"
+
+namespace scoria::cpu::SCORIA_ISA {
+namespace {
+
+// Six rows of this many vectors, those vectors of b and one of a fill 16 or 32 registers.
+constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
+
+template <class T>
+constexpr int64_t kLanesOf = kLanes * sizeof(float) / sizeof(T);
+
+template <class T, int kRows, int kVectors>
+HWY_NOINLINE void multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kStep = kLanesOf<T>;
+  std::array<std::array<hn::Vec<decltype(d)>, kVectors>, kRows> sums;
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+    __builtin_prefetch(c + row * cRowStride + kVectors * kStep - 1, 1);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
+  }
+
+  const T* a = static_cast<const T*>(strip.a);
+  const int64_t aRowStride = strip.aRowStride;
+  const int64_t aDepthStride = strip.aDepthStride;
+  const T* end = b + strip.depth * kTileVectors * kStep;
+#pragma GCC unroll 4
+  for (; b != end; a += aDepthStride, b += kTileVectors * kStep) {
+    std::array<hn::Vec<decltype(d)>, kVectors> right;
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(d, b + v * kStep);
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const auto left = hn::Set(d, a[row * aRowStride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(left, right[v], sums[row][v]);
+    }
+  }
+
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      T* to = c + row * cRowStride + v * kStep;
+      hn::StoreU(accumulate ? sums[row][v] + hn::LoadU(d, to) : sums[row][v], d, to);
+    }
+  }
+}
+
+template <class T, int... kIndex>
+constexpr auto listTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{multiplyTile<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+}
+
+template <class T>
+void multiplyFloats(const Strip& strip) {
+  constexpr int64_t kWidth = kTileVectors * kLanesOf<T>;
+  static constexpr auto kTiles = listTiles<T>(std::make_integer_sequence<int, kStripRows * kTileVectors>());
+  const T* b = static_cast<const T*>(strip.b);
+  for (int64_t col = 0; col < strip.cols; col += kWidth, b += strip.panelPitch) {
+    const int64_t cols = std::min(kWidth, strip.cols - col);
+    const auto tile = kTiles[(strip.rows - 1) * kTileVectors + ceilDiv(cols, kLanesOf<T>) - 1];
+    T* c = static_cast<T*>(strip.c) + col;
+    if (cols % kLanesOf<T> == 0) {
+      tile(strip, b, c, strip.cRowStride, strip.accumulate);
+      continue;
+    }
+    std::array<T, kStripRows * kWidth> edge;
+    tile(strip, b, edge.data(), kWidth, false);
+    for (int64_t row = 0; row < strip.rows; ++row) {
+      T* to = c + row * strip.cRowStride;
+      for (int64_t j = 0; j < cols; ++j) to[j] = strip.accumulate ? edge[row * kWidth + j] + to[j] : edge[row * kWidth + j];
+    }
+  }
+}
+
+constexpr int64_t kIntegerWidth = 32;
+
+template <class T>
+void multiplyIntegers(const Strip& strip) {
+  for (int64_t col = 0; col < strip.cols; col += kIntegerWidth) {
+    const T* b = static_cast<const T*>(strip.b) + col / kIntegerWidth * strip.panelPitch;
+    for (int64_t row = 0; row < strip.rows; ++row) {
+      const T* a = static_cast<const T*>(strip.a) + row * strip.aRowStride;
+      std::array<T, kIntegerWidth> sums{};
+      for (int64_t k = 0; k < strip.depth; ++k) {
+        for (int64_t j = 0; j < kIntegerWidth; ++j) sums[j] += a[k * strip.aDepthStride] * b[k * kIntegerWidth + j];
+      }
+      T* c = static_cast<T*>(strip.c) + row * strip.cRowStride + col;
+      for (int64_t j = 0; j < std::min(kIntegerWidth, strip.cols - col); ++j) c[j] = sums[j] + (strip.accumulate ? c[j] : 0);
+    }
+  }
+}
+
+}  // namespace
+
+Multiplier multiplierFor(DType type) {
+  if (type == DType::F32) return {kTileVectors * kLanesOf<float>, multiplyFloats<float>};
+  if (type == DType::F64) return {kTileVectors * kLanesOf<double>, multiplyFloats<double>};
+  return {kIntegerWidth, sizeOf(type) == 4 ? multiplyIntegers<uint32_t> : multiplyIntegers<uint64_t>};
+}
+
+}  // namespace scoria::cpu::SCORIA_ISA

@@ -1,0 +1,11 @@
+#include "cpu/simd/vector.h"
+
+namespace scoria::cpu::SCORIA_ISA {
+
+const Simd& table() {
+  static const Simd simd{HWY_STR(SCORIA_ISA), primitiveFor,  castFor,        foldFor,
+                         transferFor,         multiplierFor, rowFunctions(), philox};
+  return simd;
+}
+
+}  // namespace scoria::cpu::SCORIA_ISA

@@ -1,0 +1,84 @@
+// Highway at the one instruction set that this object is compiled for, which SCORIA_ISA names.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include "cpu/simd/simd.h"
+
+namespace scoria::cpu::SCORIA_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Ints = hn::ScalableTag<int32_t>;
+using V = hn::Vec<Floats>;
+using VInt = hn::Vec<Ints>;
+inline constexpr Floats kF;
+inline constexpr Ints kI;
+inline constexpr int64_t kLanes = hn::MaxLanes(kF);
+
+HWY_INLINE V splat(float x) { return hn::Set(kF, x); }
+HWY_INLINE VInt splatInt(int32_t x) { return hn::Set(kI, x); }
+HWY_INLINE V load(const float* from) { return hn::LoadU(kF, from); }
+HWY_INLINE void store(float* to, V x) { hn::StoreU(x, kF, to); }
+
+// The first n lanes from memory, and `rest` in the others.
+HWY_INLINE V loadPart(const float* from, int64_t n, float rest = 0) {
+  std::array<float, kLanes> lanes;
+  store(lanes.data(), splat(rest));
+  std::memcpy(lanes.data(), from, n * sizeof(float));
+  return load(lanes.data());
+}
+
+HWY_INLINE void storePart(float* to, V x, int64_t n) {
+  std::array<float, kLanes> lanes;
+  store(lanes.data(), x);
+  std::memcpy(to, lanes.data(), n * sizeof(float));
+}
+
+// out[i] = f(in[i]...). The tail goes through the same vector code, so a value never depends on its position.
+template <class F, class... In>
+HWY_INLINE void mapLanes(float* out, int64_t n, const F& f, const In*... in) {
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + kLanes <= n; i += kLanes) store(out + i, f(load(in + i)...));
+  if (i < n) storePart(out + i, f(loadPart(in + i, n - i, 1)...), n - i);
+}
+
+HWY_INLINE float sumOf(V x) { return hn::GetLane(hn::SumOfLanes(kF, x)); }
+HWY_INLINE float maxOf(V x) { return hn::GetLane(hn::MaxOfLanes(kF, x)); }
+
+// The sum of f(in[i]...), where f of zeros is zero. Four running sums hide the latency of addition.
+template <class F, class... In>
+HWY_INLINE float sumLanes(int64_t n, const F& f, const In*... in) {
+  constexpr int64_t kBlock = 4096;
+  V total = hn::Zero(kF);
+  for (int64_t i = 0; i < n;) {
+    const int64_t end = std::min(n, i + kBlock);
+    V a = hn::Zero(kF), b = a, c = a, d = a;
+    for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
+      a = a + f(load(in + i)...);
+      b = b + f(load(in + i + kLanes)...);
+      c = c + f(load(in + i + 2 * kLanes)...);
+      d = d + f(load(in + i + 3 * kLanes)...);
+    }
+    for (; i + kLanes <= end; i += kLanes) a = a + f(load(in + i)...);
+    if (i < end) b = b + f(loadPart(in + i, end - i)...);
+    i = end;
+    total = total + ((a + b) + (c + d));
+  }
+  return sumOf(total);
+}
+
+// The parts of the table, each defined in the file of its subject.
+Primitive primitiveFor(Code code, DType type);
+Primitive floatPrimitiveFor(Code code);
+Primitive castFor(DType from, DType to);
+Fold foldFor(Combiner combiner, DType type);
+Transfer transferFor(DType dtype);
+void (*packFor(DType dtype))(const Packing&);
+Multiplier multiplierFor(DType type);
+RowFunctions rowFunctions();
+void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
+
+}  // namespace scoria::cpu::SCORIA_ISA

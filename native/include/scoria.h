@@ -1,0 +1,105 @@
+// The C boundary of Scoria's core.
+//
+// Objects are integer handles with a generation, so a stale one is an error and never a crash. Inputs are borrowed and
+// outputs are owned. A function returns a status, 0 on success, and leaves a message in its call record. No pointer is
+// kept after a function returns.
+#ifndef SCORIA_H
+#define SCORIA_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define SCORIA_API extern "C" __attribute__((visibility("default")))
+#else
+#define SCORIA_API
+#endif
+
+// NOLINTBEGIN(modernize-use-using)
+typedef uint64_t scoria_handle;
+
+typedef struct {
+  // Set by the caller.
+  scoria_handle engine;
+  scoria_handle trace;  // 0 outside a trace
+  int32_t no_grad;
+  // Set by the core.
+  int32_t started;  // a plan's run has begun to change things
+  int64_t live_bytes;
+  char message[400];
+} scoria_call;
+
+typedef struct {
+  scoria_handle handle;
+  int32_t shape[8];
+  int32_t rank;
+  int32_t dtype;
+} scoria_tensor;
+
+typedef struct {
+  int64_t strides[8];
+  int64_t byte_offset;
+  uint64_t storage;
+  uint64_t version;
+  int32_t requires_grad;
+  int32_t is_leaf;
+  char producer[32];  // the op that made it, unless it is a leaf
+} scoria_details;
+
+typedef struct {
+  int64_t live_bytes, peak_bytes, cached_bytes, dispatches, submits, host_waits;
+  uint64_t rng_state;
+} scoria_stats;
+// NOLINTEND(modernize-use-using)
+
+enum scoria_engine_action { SCORIA_ENGINE_CLOSE, SCORIA_ENGINE_FLUSH, SCORIA_ENGINE_SEED, SCORIA_ENGINE_PROFILE };
+
+enum scoria_tensor_action {
+  SCORIA_TRACK,         // require a gradient
+  SCORIA_UNTRACK,       // stop requiring one
+  SCORIA_CUT,           // become a leaf with no accumulator
+  SCORIA_GET_GRADIENT,  // the accumulator; handle 0 if it is absent
+  SCORIA_NEED_GRADIENT,
+  SCORIA_ZERO_GRADIENT,
+  SCORIA_ADD_GRADIENT,  // from `other`
+  SCORIA_BACKWARD,
+  SCORIA_WATCH,  // an alias for scoria_pull_back
+  SCORIA_KEEP,   // make a traced tensor lasting state
+  SCORIA_MARK_WRITTEN,
+};
+
+// Text comes back as lines of tab-separated fields, in memory that the caller frees with free().
+// A line for each device: spec, name, detail, kind, problem. The first line is why there is no Vulkan device, if so.
+SCORIA_API int scoria_devices(scoria_call* call, int32_t with_vulkan, char** text);
+// Device -1 is the CPU, and the others are Vulkan's. Sets call->engine.
+SCORIA_API int scoria_engine_open(scoria_call* call, int32_t device, int32_t threads, int64_t memory_limit);
+SCORIA_API int scoria_engine_do(scoria_call* call, int32_t action, uint64_t value);
+SCORIA_API int scoria_engine_stats(scoria_call* call, scoria_stats* stats);
+// Another thread may set *cancel while a call that takes it runs.
+SCORIA_API int scoria_engine_sync(scoria_call* call, const int32_t* cancel);
+SCORIA_API int scoria_profile_stop(scoria_call* call, char** text);
+
+// Handles of any kind. Stale ones are ignored.
+SCORIA_API void scoria_release(const scoria_handle* handles, int64_t count);
+
+SCORIA_API int scoria_upload(scoria_call* call, int32_t dtype, const int64_t* shape, int64_t rank, const void* data,
+                             int64_t bytes, scoria_tensor* result);
+SCORIA_API int scoria_download(scoria_call* call, scoria_handle tensor, void* data, int64_t bytes);
+SCORIA_API int scoria_describe(scoria_call* call, scoria_handle tensor, scoria_details* details);
+SCORIA_API int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle tensor, scoria_handle other,
+                                scoria_tensor* result);
+SCORIA_API int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count,
+                            const int64_t* integers, int64_t integer_count, const double* reals, int64_t real_count,
+                            scoria_tensor* results, int64_t result_count);
+// Gives the value of a one-element tensor, then its gradient with respect to each watched tensor.
+SCORIA_API int scoria_pull_back(scoria_call* call, scoria_handle value, const scoria_handle* watched, int64_t count,
+                                scoria_tensor* results);
+
+// Sets call->trace, and gives a stand-in for each input.
+SCORIA_API int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count, scoria_tensor* stand_ins);
+SCORIA_API int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t count, scoria_handle* plan);
+// Runs nothing, and leaves *accepted 0, if an input overlaps other memory of the plan and one of the two is written.
+SCORIA_API int scoria_plan_run(scoria_call* call, scoria_handle plan, const scoria_handle* inputs, int64_t input_count,
+                               const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted);
+SCORIA_API int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** text);
+
+#endif

@@ -1,0 +1,101 @@
+// Convolution as a GEMM that reads overlapping patches in place. Its gradients are convolutions too.
+#include "ops/compose.h"
+
+namespace scoria::ops {
+namespace {
+
+Tensors correlationGradient(Backward& b);
+
+int64_t reachOf(int64_t taps, int64_t dilation) { return taps == 0 ? 0 : (taps - 1) * dilation + 1; }
+
+// x [batch, in, space...] and weights [out, in, taps...], without padding. Attributes: the strides and the dilation.
+Tensors runCorrelation(Call& c) {
+  const Tensor& x = c[0];
+  const Tensor& weights = c[1];
+  const Dims strides = c.dims(), dilation = c.dims();
+  const Dims& pitch = x.layout.strides;
+  Layout places{{x.size(0)}, {pitch[0]}};
+  Layout taps{{x.size(1)}, {pitch[1]}};
+  for (int i = 0, axis = 2; axis < x.rank(); ++i, ++axis) {
+    const int64_t room = x.size(axis) - reachOf(weights.size(axis), dilation[i]);
+    places.shape.push(room < 0 || x.size(axis) == 0 ? 0 : room / strides[i] + 1);
+    places.strides.push(places.shape.back() > 1 ? pitch[axis] * strides[i] : 0);
+    taps.shape.push(weights.size(axis));
+    taps.strides.push(weights.size(axis) > 1 && room >= 0 ? pitch[axis] * dilation[i] : 0);
+  }
+  const Tensor patches = x.viewed({places.shape + taps.shape, places.strides + taps.strides, x.layout.offset});
+  return {moveAxis(c.context, product(c.context, weights, patches, 0, taps.rank()), 0, 1)};
+}
+
+constinit const Op kCorrelation{"Correlation", Op::Primitive, runCorrelation, correlationGradient, kSavesInputs};
+
+Tensors correlationGradient(Backward& b) {
+  Context& c = b.context;
+  const Tensor& g = b.gradient();
+  const Dims& shape = b.shapeOf(0);
+  const Dims& filter = b.shapeOf(1);
+  Tensors gradients(2);
+  if (g.count() == 0 || filter.product() == 0) return gradients;
+  const Dims strides = b.dims(), dilation = b.dims();
+  const auto swapped = [&](const Tensor& x) { return moveAxis(c, x, 0, 1); };
+
+  Dims low{0, 0}, high{0, 0}, gaps{0, 0}, used = shape;
+  for (int i = 0, axis = 2; axis < g.rank(); ++i, ++axis) {
+    const int64_t reach = reachOf(filter[axis], dilation[i]);
+    used[axis] = (g.size(axis) - 1) * strides[i] + reach;
+    low.push(reach - 1);
+    high.push(reach - 1 + shape[axis] - used[axis]);
+    gaps.push(strides[i] - 1);
+  }
+  if (b.wants(0)) {
+    const Tensor spread = c.call(kPad, {g, c.full(g.dtype, {}, 0)}, low, high, gaps);
+    const Tensor flipped = c.call(kReverse, {swapped(b.input(1))}, Dims::range(2, g.rank()));
+    gradients[0] = c.call(kCorrelation, {spread, flipped}, Dims::filled(strides.size(), 1), dilation);
+  }
+  if (b.wants(1)) {
+    const Tensor x = c.call(kStridedSlice, {b.input(0)}, Dims::filled(g.rank(), 0), used, Dims{});
+    gradients[1] = swapped(c.call(kCorrelation, {swapped(x), swapped(g)}, dilation, strides));
+  }
+  return gradients;
+}
+
+// Attributes, each empty for its default: the strides, the input's and the filter's dilation, the low and high
+// padding, and the positions of (batch, feature, space...) in the input, of (out, in, space...) in the filter, and of
+// (batch, feature, space...) in the result.
+Tensors runConv(Call& call) {
+  Context& c = call.context;
+  const int rank = call[0].rank();
+  needSameDType(call[0], call[1]);
+  require(rank >= 3 && rank <= 5 && call[1].rank() == rank, Status::Shape,
+          "the input and the filter need the same 1 to 3 spatial axes: left ", call[0].shape(), ", right ", call[1].shape());
+  const int space = rank - 2;
+  const Dims strides = perAxis(call.dims(), space, 1, 1, "strides");
+  Dims gaps = perAxis(call.dims(), space, 1, 1, "input dilation");
+  const Dims dilation = perAxis(call.dims(), space, 1, 1, "filter dilation");
+  const Dims low = perAxis(call.dims(), space, 0, -kMaxElements, "low padding");
+  const Dims high = perAxis(call.dims(), space, 0, -kMaxElements, "high padding");
+  const auto nextSpec = [&] {
+    const Dims spec = call.dims();
+    require(spec.empty() || spec.size() == rank, Status::Argument, "the spec ", spec, " must have ", rank, " entries");
+    return spec.empty() ? Dims::range(0, rank) : checkAxes(spec, rank);
+  };
+  Tensor x = permute(c, call[0], nextSpec());
+  const Tensor weights = permute(c, call[1], nextSpec());
+  const Dims resultSpec = nextSpec();
+  require(x.size(1) == weights.size(1), Status::Shape, "input features differ: left ", call[0].shape(), " has ",
+          x.size(1), ", right ", call[1].shape(), " has ", weights.size(1));
+
+  for (int64_t& gap : gaps) --gap;
+  const Dims none = Dims::filled(space, 0);
+  if (low != none || high != none || gaps != none) {
+    const Dims first{0, 0};
+    x = c.call(kPad, {x, c.full(x.dtype, {}, 0)}, first + low, first + high, first + gaps);
+  }
+  return {permute(c, c.call(kCorrelation, {x, weights}, strides, dilation), inversePermutation(resultSpec))};
+}
+
+}  // namespace
+
+constinit const Op kConv{"Conv", Op::Composite, runConv};
+
+}  // namespace scoria::ops

@@ -1,0 +1,144 @@
+#include "ops/compose.h"
+
+namespace scoria::ops {
+namespace {
+
+Dims withOnes(Dims shape, const Dims& axes) {
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+// Attributes: the combiner, the axes, whether to keep them, the result's dtype (whose compute type accumulates), and
+// whether the first of tied extremes takes all their gradient.
+Tensors runReduce(Call& c) {
+  const Tensor& x = c[0];
+  const Combiner combiner = c.combiner();
+  const Dims axes = checkAxes(c.dims(), x.rank());
+  const bool keep = c.flag();
+  const DType dtype = c.dtype();
+  Sweep sweep{x.shape()};
+  const Expr value = cast(sweep.load(x.operand()), computeType(dtype));
+  const Tensor result = fold(c.context, std::move(sweep), value, combiner, axes, dtype);
+  return {keep ? result : result.viewed(Layout::dense(x.shape().select(otherAxes(axes, x.rank()))))};
+}
+
+// For each element of [rows, n], the product of the others in its row. It halves the rows instead of dividing, so
+// zeros are no special case.
+Tensor productOfOthers(Context& c, const Tensor& x) {
+  const int64_t rows = x.size(0), n = x.size(1), half = ceilDiv(n, 2);
+  if (n == 1) return uniform(c, x.dtype, x.shape(), 1);
+  const Tensor even = n % 2 == 0 ? x : c.call(kPad, {x, c.full(x.dtype, {}, 1)}, Dims{0, 0}, Dims{0, 1}, Dims{});
+  const Tensor left = narrow(c, even, 1, 0, half), right = narrow(c, even, 1, half, half);
+  const Tensor outside = productOfOthers(c, c.call(kMul, {left, right}));
+  const Tensor joined = c.call(kConcat, {c.call(kMul, {outside, right}), c.call(kMul, {outside, left})}, 1);
+  return reshape(c, narrow(c, joined, 1, 0, n), {rows, n});
+}
+
+Tensor productGradient(Context& c, const Tensor& x, const Tensor& g, const Dims& axes) {
+  const Dims arrangement = otherAxes(axes, x.rank()) + axes;
+  const Tensor moved = permute(c, widened(c, x), arrangement);
+  const Tensor others = productOfOthers(c, reshape(c, moved, {g.count(), x.count() / g.count()}));
+  const Tensor placed = permute(c, reshape(c, others, moved.shape()), inversePermutation(arrangement));
+  return map(c, x.dtype, [](Expr a, Expr b) { return a * b; }, placed, g);
+}
+
+Tensor extremeGradient(Context& c, const Tensor& x, const Tensor& y, const Tensor& g, const Dims& axes, bool firstWins) {
+  Sweep sweep{x.shape()};
+  const Expr wins = equal(sweep.load(x.operand()), sweep.load(y.operand()));
+  if (firstWins) {
+    const int axis = static_cast<int>(axes[0]);
+    const Expr place = select(wins, sweep.coordinate(axis), INT32_MAX);
+    const Tensor first = fold(c, std::move(sweep), place, Combiner::Min, axes, DType::I32);
+    return map(c, x.dtype, [](Expr at, Expr winner, Expr weight) { return select(equal(at, winner), weight, 0); },
+               positions(c, x.shape(), axis), first, g);
+  }
+  const Tensor ties = fold(c, std::move(sweep), wins, Combiner::Add, axes, DType::U32);
+  return map(c, x.dtype,
+             [](Expr value, Expr best, Expr count, Expr weight) {
+               return weight / cast(count, weight.type()) * cast(equal(value, best), weight.type());
+             },
+             x.detached(), y.detached(), ties, g);
+}
+
+Tensors reduceGradient(Backward& b) {
+  Context& c = b.context;
+  const Tensor& x = b.outline(0);
+  if (x.count() == 0) return {Tensor{}};
+  const Combiner combiner = b.combiner();
+  const Dims axes = checkAxes(b.dims(), x.rank());
+  const Dims kept = withOnes(x.shape(), axes);
+  const Tensor g = reshape(c, b.gradient(), kept);
+  if (combiner == Combiner::Add) return {expand(c, toDType(c, g, x.dtype), x.shape())};
+  if (combiner == Combiner::Mul) return {productGradient(c, b.input(0), g, axes)};
+  return {extremeGradient(c, b.input(0), reshape(c, b.output().detached(), kept), g, axes, b.attributes.integers.back() != 0)};
+}
+
+// A sum's gradient needs no values, so sums have a record that saves none.
+constinit const Op kAddUp{"Reduce", Op::Primitive, runReduce, reduceGradient};
+constinit const Op kCombine{"Reduce", Op::Primitive, runReduce, reduceGradient, kSavesInputs | kSavesOutput};
+
+// oa's rule: -1 folds everything to shape [1], and any other axis stays with extent 1.
+Tensor foldDim(Call& c, Combiner combiner, DType dtype) {
+  const Tensor& x = c[0];
+  const int64_t dim = c.integer();
+  needElements(x);
+  require(dim >= -1 && dim < x.rank(), Status::Argument, "dim must be -1 (everything) or an axis of ", x.shape(), ", got ", dim);
+  const Tensor result = c.context.call(kReduce, {x}, combiner, dim < 0 ? Dims::range(0, x.rank()) : Dims{dim}, true, dtype, false);
+  return dim < 0 ? reshape(c.context, result, {1}) : result;
+}
+
+Tensors runMean(Call& c) {
+  needFloat(c[0]);
+  const Tensor total = foldDim(c, Combiner::Add, computeType(c[0].dtype));
+  const int64_t count = c[0].count() / total.count();
+  return {map(c.context, c[0].dtype, [&](Expr x) { return x / static_cast<double>(count); }, total)};
+}
+
+// The sum of everything, in a type in which it cannot wrap.
+Tensors runTotal(Call& c) {
+  const DType from = c[0].dtype;
+  const DType dtype = isFloat(from) ? computeType(from) : sizeOf(from) < 8 ? DType::I64 : DType::F32;
+  return {c.context.call(kReduce, c.inputs, Combiner::Add, Dims::range(0, c[0].rank()), false, dtype, false)};
+}
+
+}  // namespace
+
+Tensor fold(Stream& stream, Sweep sweep, Expr value, Combiner combiner, const Dims& axes, DType dtype) {
+  const Dims shape = withOnes(sweep.shape, axes);
+  if (sweep.shape.product() == 0) {
+    const bool lowestBool = dtype == DType::Bool && combiner == Combiner::Max;
+    return stream.full(dtype, shape, lowestBool ? 0 : identityOf(combiner));
+  }
+  Tensor result = stream.empty(dtype, shape);
+  const Dims kept = otherAxes(axes, shape.size());
+  sweep.permute(kept + otherAxes(kept, shape.size()));
+  sweep.program.result = value.id;
+  stream.launch({Reduce{combiner, kept.size()}, {result.operand(Access::Write)}, std::move(sweep)});
+  return result;
+}
+
+Tensor scan(Stream& stream, const Tensor& x, Combiner combiner) {
+  const Tensor input = stream.dense(x);
+  Tensor result = stream.empty(x.dtype, x.shape());
+  stream.launch({Scan{combiner}, {input.operand(x.shape()), result.operand(Access::Write)}});
+  return result;
+}
+
+Tensor sumTo(Context& c, const Tensor& x, const Dims& shape) {
+  const Dims aligned = Dims::filled(x.rank() - shape.size(), 1) + shape;
+  Dims axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (aligned[axis] != x.size(axis)) axes.push(axis);
+  }
+  return reshape(c, axes.empty() ? x : sum(c, x, axes), shape);
+}
+
+constinit const Op kReduce{"Reduce", Op::Composite, [](Call& c) {
+                             return c.context.invoke(c.combiner() == Combiner::Add ? kAddUp : kCombine, c.inputs, c.attributes);
+                           }};
+constinit const Op kSum{"Sum", Op::Composite, [](Call& c) -> Tensors { return {foldDim(c, Combiner::Add, c[0].dtype)}; }};
+constinit const Op kMax{"Max", Op::Composite, [](Call& c) -> Tensors { return {foldDim(c, Combiner::Max, c[0].dtype)}; }};
+constinit const Op kMean{"Mean", Op::Composite, runMean};
+constinit const Op kTotal{"Total", Op::Opaque, runTotal};
+
+}  // namespace scoria::ops

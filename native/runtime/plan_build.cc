@@ -1,0 +1,112 @@
+// Turns a trace into a plan.
+#include "runtime/arena.h"
+#include "runtime/fuse.h"
+#include "runtime/plan.h"
+#include "runtime/plan_instance.h"
+
+namespace scoria {
+
+Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_, -1), seeds_(trace.seeds_) {
+  const BufferSet lasting = settleSources(trace, results);
+  steps_ = fuse(std::move(trace.steps_), lasting);
+  assignSlots(trace, results);
+}
+
+Plan::~Plan() = default;
+
+// Adds the copies that keep runs apart, and returns the buffers that outlive a run.
+BufferSet Plan::settleSources(Trace& trace, Tensors& results) {
+  Stream stream = trace.stream();
+  BufferSet lasting;
+  for (Tensor& result : results) {
+    stream.checkUsable(result);
+    // Results belong to the caller, so none may be memory that a later run uses.
+    if (result.storage->trace == 0 || trace.sources_.contains(result.storage.get())) result = stream.clone(result);
+    trace.hold(*result.storage);
+    lasting.insert(result.storage.get());
+  }
+
+  BufferSet written;
+  for (const Step& step : trace.steps_) {
+    forEachOperand(step.kernel, [&](const Operand& operand) {
+      if (operand.writes()) written.insert(operand.buffer);
+    });
+  }
+  // A constant that the function overwrites starts afresh on each run.
+  const auto recorded = std::ssize(trace.steps_);
+  std::erase_if(trace.sources_, [&](const auto& entry) {
+    const auto& [buffer, source] = entry;
+    if (source.kind != Source::Constant || !written.contains(buffer)) return false;
+    stream.copy({trace.held_.at(buffer), source.value.dtype, source.value.layout}, source.value);
+    return true;
+  });
+  std::rotate(trace.steps_.begin(), trace.steps_.begin() + recorded, trace.steps_.end());
+
+  for (const auto& [buffer, storage] : trace.held_) {
+    if (storage->trace == 0 || trace.sources_.contains(buffer)) lasting.insert(buffer);
+  }
+  return lasting;
+}
+
+void Plan::assignSlots(const Trace& trace, const Tensors& results) {
+  std::unordered_map<const Buffer*, int> slotOf;
+  std::vector<Lifetime> lifetimes;
+  std::vector<int> planned;  // for each slot, its lifetime or -1
+  std::vector<bool> seedUsed(seeds_.size());
+  const int64_t seedBytes = roundUp(std::ssize(seeds_) * kSeedBytes, 64);
+
+  const auto slotFor = [&](const Buffer* buffer, Slot::Kind kind, int step) {
+    const auto [entry, added] = slotOf.try_emplace(buffer, static_cast<int>(slots_.size()));
+    if (!added) return entry->second;
+    Slot slot{.kind = kind, .bytes = buffer->bytes};
+    planned.push_back(-1);
+    const auto source = trace.sources_.find(buffer);
+    if (const auto& storage = trace.held_.at(buffer); storage->trace == 0) {
+      slot = {.kind = Slot::Shared, .storage = storage};
+    } else if (source == trace.sources_.end()) {
+      if (kind == Slot::Arena) {
+        planned.back() = static_cast<int>(lifetimes.size());
+        lifetimes.push_back({buffer->bytes, step, step});
+      }
+    } else if (source->second.kind == Source::Constant) {
+      slot = {.kind = Slot::Shared, .storage = source->second.value.storage};
+    } else if (source->second.kind == Source::Input) {
+      slot.kind = Slot::Input;
+      inputs_[source->second.index] = entry->second;
+    } else {
+      slot.offset = source->second.index * kSeedBytes;
+      seedUsed[source->second.index] = true;
+    }
+    slots_.push_back(std::move(slot));
+    return entry->second;
+  };
+
+  for (const Tensor& result : results) {
+    results_.push_back({slotFor(result.storage.get(), Slot::Result, 0), result.dtype, result.layout});
+  }
+  for (int step = 0; step < std::ssize(steps_); ++step) {
+    forEachOperand(steps_[step].kernel, [&](const Operand& operand) {
+      const int slot = slotFor(operand.buffer, Slot::Arena, step);
+      slots_[slot].written |= operand.writes();
+      if (planned[slot] >= 0) lifetimes[planned[slot]].last = step;
+    });
+  }
+
+  arenaBytes_ = seedBytes + planArena(lifetimes);
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (planned[slot] >= 0) slots_[slot].offset = seedBytes + lifetimes[planned[slot]].offset;
+  }
+  for (size_t seed = 0; seed < seeds_.size(); ++seed) seeds_[seed].initialiser &= !seedUsed[seed];
+  names_.resize(slots_.size());
+  for (Step& step : steps_) {
+    forEachOperand(step.kernel, [&](Operand& operand) { operand.buffer = &names_[slotOf.at(operand.buffer)]; });
+  }
+}
+
+std::string Plan::describe() const {
+  std::string lines = text(arenaBytes_, "\n");
+  for (const Step& step : steps_) lines += scoria::describe(step.kernel, step.label) + "\n";
+  return lines;
+}
+
+}  // namespace scoria

@@ -1,0 +1,32 @@
+#include "runtime/profile.h"
+
+#include <utility>
+
+namespace scoria {
+
+std::string describe(const Kernel& kernel, const std::string& label) {
+  Dims sizes = kernel.sweep.program.code.empty() ? kernel.operands.back().layout.shape : kernel.sweep.shape;
+  if (const auto* gemm = std::get_if<Gemm>(&kernel.family)) sizes.push(gemm->a.depth.count());
+  else if (!kernel.is<Philox>() && kernel.sweep.program.code.empty()) sizes = kernel.operands[0].layout.shape;
+  return text(kernel.familyName(), "\t", sizes, "\t", label);
+}
+
+void Profile::start() {
+  const std::lock_guard guard(mutex_);
+  require(!on_, Status::Argument, "a profile is already being recorded");
+  start_ = Clock::now();
+  on_ = true;
+}
+
+std::string Profile::stop() {
+  const std::lock_guard guard(mutex_);
+  on_ = false;
+  return std::exchange(lines_, {});
+}
+
+void Profile::add(Clock::time_point launched, int64_t nanoseconds, const std::string& description) {
+  const std::lock_guard guard(mutex_);
+  if (on_) lines_ += text(std::chrono::nanoseconds(launched - start_).count(), "\t", nanoseconds, "\t", description, "\n");
+}
+
+}  // namespace scoria

@@ -1,0 +1,81 @@
+#include "runtime/stream.h"
+
+#include "runtime/trace.h"
+
+namespace scoria {
+
+void coalesce(Kernel& kernel) {
+  if (kernel.is<Pointwise>()) kernel.sweep.coalesce();
+  if (auto* reduce = std::get_if<Reduce>(&kernel.family)) reduce->keptRank = kernel.sweep.coalesce(reduce->keptRank);
+}
+
+void Stream::checkUsable(const Tensor& tensor) const {
+  require(tensor.storage->engine == engine_, Status::EngineMismatch, "the tensors belong to different engines");
+  const uint64_t owner = tensor.storage->trace;
+  require(owner == 0 || (trace_ != nullptr && owner == trace_->id()), Status::Argument,
+          "a traced tensor is used outside its traced function, or on another goroutine");
+}
+
+Tensor Stream::empty(DType dtype, const Dims& shape) {
+  const int64_t bytes = checkShape(shape) * sizeOf(dtype);
+  require(backend().holds(dtype), Status::Unsupported, dtype, " is not supported on ", backend().device().spec);
+  return {std::make_shared<Storage>(engine_, bytes, trace_ != nullptr ? trace_->id() : 0), dtype, Layout::dense(shape)};
+}
+
+Tensor Stream::full(DType dtype, const Dims& shape, double value) {
+  Tensor tensor = empty(dtype, shape);
+  fill(tensor, value);
+  return tensor;
+}
+
+Tensor Stream::upload(DType dtype, const Dims& shape, const void* data, int64_t bytes) {
+  const int64_t count = checkShape(shape);
+  require(count * sizeOf(dtype) == bytes, Status::Shape, "shape ", shape, " of ", dtype, " needs ", count,
+          " elements (", count * sizeOf(dtype), " bytes), got ", bytes / sizeOf(dtype), " (", bytes, " bytes)");
+  Tensor tensor = eager().empty(dtype, shape);
+  if (bytes > 0) engine_->backend->write(tensor.storage->address, data, bytes);
+  return trace_ != nullptr ? trace_->addSource(empty(dtype, shape), {Source::Constant, tensor}) : tensor;
+}
+
+void Stream::download(const Tensor& tensor, void* data, int64_t bytes) {
+  require(trace_ == nullptr, Status::Argument, "the host cannot read a tensor inside a traced function");
+  require(bytes == tensor.byteCount(), Status::Internal, "the buffer does not match the tensor");
+  ++engine_->hostWaits;
+  if (bytes > 0) engine_->backend->read(dense(tensor).operand().address(), data, bytes);
+}
+
+Tensor Stream::seed(uint64_t seed) {
+  if (trace_ != nullptr) return trace_->addSeed(empty(DType::U64, {2}), seed);
+  const std::array<uint64_t, 2> words{seed != 0 ? seed : SeedSequence::seedAfter(engine_->seeds.claim(1), 0), 0};
+  return upload(DType::U64, {2}, words.data(), sizeof words);
+}
+
+void Stream::launch(Kernel kernel) {
+  bool writes = false;
+  forEachOperand(kernel, [&](const Operand& operand) { writes |= operand.writes() && operand.layout.count() > 0; });
+  if (!writes) return;
+  const char* suffix = backward ? "'" : "";
+  if (trace_ != nullptr) return trace_->record(std::move(kernel), text(label, suffix));
+  coalesce(kernel);
+  engine_->launch(kernel, label, suffix);
+}
+
+void Stream::fill(const Tensor& target, double value) {
+  Sweep sweep{target.shape()};
+  sweep.store(target.operand(), sweep.scalar(target.dtype, value));
+  launch(std::move(sweep));
+}
+
+void Stream::copy(const Tensor& target, const Tensor& source) {
+  Sweep sweep{target.shape()};
+  sweep.store(target.operand(), sweep.load(source.operand()));
+  launch(std::move(sweep));
+}
+
+Tensor Stream::clone(const Tensor& tensor) {
+  Tensor result = empty(tensor.dtype, tensor.shape());
+  copy(result, tensor);
+  return result;
+}
+
+}  // namespace scoria

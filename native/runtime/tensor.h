@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/engine.h"
+
+namespace scoria {
+
+class Node;
+
+// Shared, mutable memory. Inside a trace it has no memory yet, only a size.
+class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
+ public:
+  Storage(std::shared_ptr<Engine> owner, int64_t size, uint64_t traceId = 0)
+      : Buffer(traceId == 0 ? owner->pool.allocate(size) : Buffer{0, size}), engine(std::move(owner)), trace(traceId) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (trace == 0) engine->pool.release(*this);
+  }
+
+  const std::shared_ptr<Engine> engine;
+  std::atomic<uint64_t> trace;        // the trace that it belongs to, or zero
+  std::atomic<uint64_t> version = 0;  // counts writes in place
+  std::timed_mutex turn;              // held by a plan's run that writes it
+  const uint64_t id = ++lastId;
+
+ private:
+  static inline std::atomic<uint64_t> lastId = 0;
+};
+
+// Where a tensor's gradient goes: to one output of a recorded op, or to a leaf.
+struct GradientEdge {
+  std::shared_ptr<Node> node;
+  int output = 0;
+  explicit operator bool() const { return node != nullptr; }
+};
+
+struct Tensor {
+  std::shared_ptr<Storage> storage;
+  DType dtype = DType::F32;
+  Layout layout;
+  GradientEdge edge;
+
+  explicit operator bool() const { return storage != nullptr; }
+  const Dims& shape() const { return layout.shape; }
+  int64_t size(int64_t axis) const { return layout.shape[axis]; }
+  int rank() const { return layout.rank(); }
+  int64_t count() const { return layout.count(); }
+  int64_t byteCount() const { return count() * sizeOf(dtype); }
+
+  // Another view of the storage, outside any gradient graph.
+  Tensor viewed(const Layout& view) const { return {storage, dtype, view}; }
+  Tensor detached() const { return viewed(layout); }
+  Operand operand(Access access = Access::Read) const { return {storage.get(), dtype, access, layout}; }
+  // For kernels that see a dense tensor under another shape.
+  Operand operand(const Dims& denseShape, Access access = Access::Read) const {
+    return {storage.get(), dtype, access, Layout::dense(denseShape, layout.offset)};
+  }
+};
+
+using Tensors = std::vector<Tensor>;
+
+}  // namespace scoria

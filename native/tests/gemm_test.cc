@@ -1,0 +1,139 @@
+#include "tests/harness.h"
+
+namespace scoria::vulkan {
+namespace {
+
+class Gemms : public OnDevice {
+ protected:
+  // Checks product + previous content, stored in place, and its diagonal if the kernel has one.
+  template <class T>
+  void check(DType dtype, const Gemm& gemm, const std::vector<int32_t>& offsets = {}) {
+    const Dims shape{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()};
+    const auto sizeFor = [](const Factor& f) { return f.batch.span().end + f.outer.span().end + f.depth.span().end; };
+    const auto a = wholeNumbers<T>(sizeFor(gemm.a), -3, 3);
+    const auto b = wholeNumbers<T>(sizeFor(gemm.b), -3, 3);
+    auto want = wholeNumbers<T>(shape.product(), -9, 9);
+    const Operand result = upload(dtype, shape, want);
+    const Operand diagonal = array(DType::F32, {std::min(shape[1], shape[2])});
+
+    Kernel kernel{gemm, {upload(dtype, {std::ssize(a)}, a), upload(dtype, {std::ssize(b)}, b)}, {shape}};
+    if (!offsets.empty()) kernel.operands.push_back(upload(DType::I32, {std::ssize(offsets)}, offsets));
+    if (gemm.diagonal) kernel.operands.push_back(diagonal);
+    Sweep& sweep = kernel.sweep;
+    const Expr sum = emit(sweep.program, {.code = Code::Product, .type = computeType(dtype)}) + sweep.load(result);
+    sweep.store(result, sum);
+    if (gemm.diagonal) sweep.program.result = sum.id;
+    launch(kernel);
+
+    accumulate(gemm, offsets, a, b, want);
+    EXPECT_TRUE(same(download<T>(result), want)) << text(shape, " over ", gemm.a.depth.shape);
+    if (!gemm.diagonal) return;
+    std::vector<float> wantDiagonal(diagonal.layout.count());
+    for (size_t i = 0; i < wantDiagonal.size(); ++i) wantDiagonal[i] = want[i * (shape[2] + 1)];
+    EXPECT_TRUE(same(download<float>(diagonal), wantDiagonal));
+  }
+
+  template <class T>
+  static void accumulate(const Gemm& gemm, const std::vector<int32_t>& offsets, const std::vector<T>& a,
+                         const std::vector<T>& b, std::vector<T>& sums) {
+    const int64_t rows = gemm.a.outer.count();
+    const int64_t columns = gemm.b.outer.count();
+    std::vector<std::pair<int64_t, int64_t>> depths(gemm.a.depth.count());
+    for (size_t k = 0; k < depths.size(); ++k) depths[k] = {gemm.a.depth.locate(k), gemm.b.depth.locate(k)};
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const int64_t batch = i / columns / rows;
+      const int64_t row = i / columns % rows;
+      int64_t batchOfB = batch;
+      std::span walk(depths);
+      if (gemm.grouping == Grouping::Depth) walk = walk.first(offsets[batch + 1]).subspan(offsets[batch]);
+      if (gemm.grouping == Grouping::Rows) {
+        if (row < offsets.front() || row >= offsets.back()) continue;
+        batchOfB = std::ranges::upper_bound(offsets, row) - offsets.begin() - 1;
+      }
+      const T* left = a.data() + gemm.a.batch.locate(batch) + gemm.a.outer.locate(row);
+      const T* right = b.data() + gemm.b.batch.locate(batchOfB) + gemm.b.outer.locate(i % columns);
+      for (const auto& [inA, inB] : walk) sums[i] += left[inA] * right[inB];
+    }
+  }
+
+  static Factor plain(int64_t batch, int64_t outer, int64_t depth) {
+    return Factor::of(Layout::dense({batch, outer, depth}), 1, 2);
+  }
+  static Factor transposed(int64_t batch, int64_t outer, int64_t depth) {
+    return Factor::of(Layout::dense({batch, depth, outer}).permuted({0, 2, 1}), 1, 2);
+  }
+};
+
+TEST_F(Gemms, EveryOrientationAndEdge) {
+  for (const Dims& s : std::vector<Dims>{{1, 1, 1, 1},
+                                         {2, 1, 300, 77},
+                                         {1, 300, 2, 500},
+                                         {3, 65, 130, 33},
+                                         {1, 64, 64, 16},
+                                         {1, 20, 30, 0},
+                                         {1, 2, 3, 0},
+                                         {1, 17, 19, 16384},
+                                         {500, 3, 3, 3}}) {
+    for (const auto left : {plain, transposed}) {
+      for (const auto right : {plain, transposed}) {
+        check<float>(DType::F32, {left(s[0], s[1], s[3]), right(s[0], s[2], s[3])});
+      }
+    }
+  }
+}
+
+TEST_F(Gemms, IntegersWrap) {
+  for (const int64_t rows : {2, 70}) {
+    const Gemm gemm{plain(1, rows, 900), transposed(1, 33, 900)};
+    check<int8_t>(DType::I8, gemm);
+    check<uint64_t>(DType::U64, gemm);
+  }
+}
+
+TEST_F(Gemms, LongDepthsAndDiagonals) {
+  for (const Dims& s : std::vector<Dims>{{70, 66, 9}, {3, 4, 9}, {18, 17, 40000}, {2, 2, 3000001}}) {
+    check<float>(DType::F32, {plain(1, s[0], s[2]), plain(1, s[1], s[2]), Grouping::None, true});
+  }
+}
+
+TEST_F(Gemms, IndicesOfSeveralAxes) {
+  for (const int64_t columns : {2, 20}) {
+    const Factor patches{{{2}, {999}}, {{5, 6}, {40, 2}}, {{256, 8, 8}, {700, 40, 1}}};
+    const Factor weights{{{2}, {0}}, {{columns}, {1}}, {{8, 2048}, {20, 160}}};
+    check<float>(DType::F32, {patches, weights});
+  }
+}
+
+TEST_F(Gemms, GroupedRows) {
+  for (const std::vector<int32_t>& offsets :
+       std::vector<std::vector<int32_t>>{{0, 64, 128, 300}, {70, 70, 71, 200, 200, 201}, {0, 0}, {300, 300}, {5}}) {
+    for (const int64_t columns : {3, 70}) {
+      check<float>(DType::F32, {plain(1, 300, 20), plain(std::ssize(offsets) - 1, columns, 20), Grouping::Rows},
+                   offsets);
+    }
+  }
+}
+
+TEST_F(Gemms, GroupedDepths) {
+  for (const int32_t depth : {100, 40000}) {
+    for (const int64_t rows : {3, 40}) {
+      Gemm gemm{transposed(1, rows, depth), transposed(1, 20, depth), Grouping::Depth};
+      gemm.a.batch = gemm.b.batch = {{4}, {0}};
+      check<float>(DType::F32, gemm, {2, 19, 19, depth - 9, depth - 1});
+    }
+  }
+}
+
+TEST_F(Gemms, StayInBoundsWhateverTheOffsetsHold) {
+  const Operand offsets = upload<int32_t>(DType::I32, {5}, {INT32_MAX, -7, 90, INT32_MIN, 1000});
+  const Operand operand = array(DType::F32, {4, 100, 100});
+  for (const Grouping grouping : {Grouping::Rows, Grouping::Depth}) {
+    const Dims shape{grouping == Grouping::Rows ? 1 : 4, 100, 100};
+    Kernel kernel{Gemm{plain(shape[0], 100, 100), plain(4, 100, 100), grouping}, {operand, operand, offsets}, {shape}};
+    kernel.sweep.store(array(DType::F32, shape), emit(kernel.sweep.program, {.code = Code::Product}));
+    launch(kernel);
+  }
+}
+
+}  // namespace
+}  // namespace scoria::vulkan

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Prints one hash of everything that goes into the archive.
+set -euo pipefail
+cd "$(dirname "$(dirname "$(readlink -f "$0")")")"
+find native cmake CMakeLists.txt scripts/archive.sh -type f -not -path 'native/tests/*' -not -name Tests.cmake -print0 |
+  LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -d' ' -f1
