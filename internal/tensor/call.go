@@ -190,3 +190,11 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 	}
 	return newTensor(t.engine, owner, &made), nil
 }
+
+// FirstError returns why an input cannot be used, since that came first, or else the front end's own refusal.
+func FirstError(name string, inputs []*Tensor, refusal error) error {
+	if err := firstError(name, inputs); err != nil {
+		return err
+	}
+	return refusal
+}

@@ -45,6 +45,7 @@ void run(const Machine& machine, const Kernel& kernel, const Rowwise& family) {
         case Rowwise::Softmax: rows.softmax(y, x, n, 1, false); break;
         case Rowwise::LogSoftmax: rows.logSoftmax(y, x, n); break;
         case Rowwise::RMSNorm: rows.rmsNorm(y, x, data(2), n, family.epsilon); break;
+        case Rowwise::LayerNorm: rows.layerNorm(y, x, data(2), data(3), n, family.epsilon); break;
         case Rowwise::RMSNormGradient:
           data(4)[row] = rows.rmsNormGradient(y, x, data(2), data(3) + row * n, n, family.epsilon);
       }

@@ -5,7 +5,7 @@
 #define SCORIA_OPS(X) \
   /* elementwise */ \
   X(Abs) X(AbsUpward) X(Neg) X(Sign) X(Floor) X(Ceil) X(Round) X(Reciprocal) X(Sqrt) X(Rsqrt) X(Exp) X(Log) \
-  X(Sin) X(Cos) X(Tan) X(Tanh) X(Sigmoid) X(ReLU) X(GELU) X(SiLU) \
+  X(Sin) X(Cos) X(Tan) X(Tanh) X(Sigmoid) X(ReLU) X(GELU) X(GELUTanh) X(SiLU) \
   X(Add) X(Sub) X(Mul) X(Div) X(Remainder) X(Power) X(Atan2) X(Maximum) X(Minimum) \
   X(Eq) X(Ne) X(Lt) X(Le) X(Gt) X(Ge) X(Select) X(Clamp) \
   X(AddScalar) X(SubScalar) X(Scale) X(DivScalar) X(Pow) X(ClampMin) X(ClampMax) X(Equal) X(Copy) X(Cast) \
@@ -14,7 +14,7 @@
   /* new arrangements */ \
   X(Full) X(Iota) X(Slice) X(Transpose) X(Concat) X(Pad) X(Reverse) X(RepeatInterleave) \
   /* writes in place */ \
-  X(Fill) X(CopyFrom) X(Into) X(ClipGradNorm) X(AdamW) \
+  X(Fill) X(CopyFrom) X(Into) X(SetRows) X(ClipGradNorm) X(AdamW) \
   /* reductions */ \
   X(Reduce) X(Sum) X(Mean) X(Max) X(Total) X(ReduceWindow) \
   /* products */ \
@@ -29,5 +29,5 @@
   /* mixture of experts */ \
   X(TopKMask) X(MoEExpertPlan) X(MoERouteWeights) X(MoEGather) X(MoECombine) X(MoERoutingBiasUpdate) \
   /* layers */ \
-  X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(SwiGLU) X(RoPE) X(Attention)
+  X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(LayerNorm) X(SwiGLU) X(RoPE) X(Attention)
 // clang-format on

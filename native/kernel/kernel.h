@@ -51,6 +51,7 @@ enum class Grouping : uint8_t {
 };
 
 // product[i, m, n] is the sum over k of a[i, m, k] * b[i, n, k]. The sweep, of shape [batch, M, N], is the epilogue.
+// a and b have the same compute type.
 // Operands: a, b, then if present the ascending in-range I32 offsets, then the diagonal's destination.
 struct Gemm {
   static constexpr const char* kName = "gemm";
@@ -103,6 +104,7 @@ struct Rowwise {
     LogSoftmax,       // the same
     RMSNorm,          // x, result, weight
     RMSNormGradient,  // x, its gradient, weight, the result's gradient, 1/rms [rows] (written)
+    LayerNorm,        // x, result, weight, bias
   };
   Kind kind = Softmax;
   float epsilon = 0;

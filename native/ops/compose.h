@@ -30,6 +30,12 @@ inline Tensor toDType(Context& c, const Tensor& x, DType dtype) { return x.dtype
 inline Tensor widened(Context& c, const Tensor& x) { return toDType(c, x, computeType(x.dtype)); }
 inline Tensor contiguous(Context& c, const Tensor& x) { return x.layout.isDense() ? x : c.call(kCopy, {x}); }
 
+// A weight to multiply x by. One of F16 or BF16 may meet an F32 x, and keeps its width unless a gradient is wanted.
+inline Tensor weightFor(Context& c, const Tensor& x, const Tensor& weight) {
+  if (x.dtype != DType::F32 || computeType(weight.dtype) != DType::F32) needSameDType(x, weight);
+  return c.tracks(x) || c.tracks(weight) ? toDType(c, weight, x.dtype) : weight;
+}
+
 // A constant that takes one element of memory.
 inline Tensor uniform(Context& c, DType dtype, const Dims& shape, double value) {
   return expand(c, c.full(dtype, {}, value), shape);

@@ -118,6 +118,11 @@ ELEMENTWISE(Tanh, Floats, kSavesInputs, OF_TERMS(tanh(t.x)));
 ELEMENTWISE(Sigmoid, Floats, kSavesInputs, OF_TERMS(sigmoid(t.x)));
 ELEMENTWISE(ReLU, Any, kSavesInputs, OF_TERMS(select(t.x <= 0, 0, t.x)));
 ELEMENTWISE(GELU, Floats, kSavesInputs, OF_TERMS(t.x * 0.5 * (1 + erf(t.x * (std::numbers::sqrt2 / 2)))));
+// (1 + tanh(u)) / 2 is sigmoid(2u).
+ELEMENTWISE(GELUTanh, Floats, kSavesInputs, [](Terms& t) {
+  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return t.x * sigmoid(t.x * (t.x * t.x * (kSlope * 0.044715) + kSlope));
+});
 ELEMENTWISE(SiLU, Floats, kSavesInputs, OF_TERMS(t.x * sigmoid(t.x)));
 
 ELEMENTWISE(Add, Any, kSavesNothing, OF_TERMS(t.x + t.y));

@@ -54,11 +54,10 @@ Tensors byDepthGradient(Backward& b) {
 Tensors runGroupedMatMulNT(Call& call) {
   Context& c = call.context;
   const Tensor& x = call[0];
-  const Tensor& weights = call[1];
+  const Tensor weights = weightFor(c, x, call[1]);
   const Tensor& offsets = call[2];
   needRank(x, 2);
   needRank(weights, 3, "weights");
-  needSameDType(x, weights);
   require(x.size(1) == weights.size(2), Status::Shape, "inner sizes differ: rows ", x.shape(), ", weights ", weights.shape());
   require(weights.size(0) > 0, Status::Shape, "the weights ", weights.shape(), " hold no expert");
   needInteger(offsets, "offsets");

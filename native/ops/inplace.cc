@@ -41,6 +41,30 @@ Tensors runInto(Call& c) {
   return {};
 }
 
+// Inputs: the dense target [n, ...], the indices [m], and the rows [m, ...].
+Tensors runSetRows(Call& c) {
+  const Tensor& target = c[0];
+  needLeastRank(target, 1, "target");
+  require(target.layout.isDense(), Status::Argument, "the target must be contiguous, got shape ", target.shape(),
+          " with strides ", target.layout.strides);
+  needInteger(c[1]);
+  needRank(c[1], 1, "indices");
+  needSameDType(target, c[2]);
+  needShape(c[2], target.shape().with(0, c[1].count()), "rows");
+  if (target.count() == 0 || c[2].count() == 0) return {};
+  const auto apart = [&](const Tensor& x) {
+    return x.operand().overlaps(target.operand()) ? c.context.clone(x) : c.context.dense(x);
+  };
+  const Tensor indices = apart(c[1].dtype == DType::I32 ? c[1] : map(c.context, DType::I32, toIndex, c[1]));
+  const Tensor rows = apart(c[2]);
+  const int64_t width = target.count() / target.size(0);
+  overwrite(target);
+  c.context.launch({Scatter{Combiner::Set},
+                    {target.operand({target.size(0), width}, Access::Update), indices.operand(),
+                     rows.operand({indices.count(), width})}});
+  return {};
+}
+
 }  // namespace
 
 Operand overwrite(const Tensor& target, Access access) {
@@ -58,6 +82,7 @@ constinit const Op kFill{"Fill", Op::InPlace, [](Call& c) -> Tensors {
                            return {};
                          }};
 constinit const Op kCopyFrom{"CopyFrom", Op::InPlace, runCopyFrom};
+constinit const Op kSetRows{"SetRows", Op::InPlace, runSetRows};
 constinit const Op kInto{"Into", Op::InPlace, runInto};
 
 }  // namespace scoria::ops

@@ -6,9 +6,13 @@
 namespace scoria::ops {
 namespace {
 
+void checkInnerSizes(const Tensor& a, const Tensor& b, int64_t left, int64_t right) {
+  require(left == right, Status::Shape, "inner sizes differ: left ", a.shape(), ", right ", b.shape());
+}
+
 void checkInner(const Tensor& a, const Tensor& b, int64_t left, int64_t right) {
   needSameDType(a, b);
-  require(left == right, Status::Shape, "inner sizes differ: left ", a.shape(), ", right ", b.shape());
+  checkInnerSizes(a, b, left, right);
 }
 
 void checkMatMulNT(const Tensor& a, const Tensor& b) {
@@ -91,15 +95,16 @@ Tensors runMatMul(Call& call) {
 // Inputs: x [..., K], the weight [N, K], and optionally a bias [N].
 Tensors runLinear(Call& c) {
   const Tensor& x = c[0];
-  const Tensor& weight = c[1];
   needLeastRank(x, 1);
-  needRank(weight, 2, "weight");
-  checkInner(x, weight, x.shape().back(), weight.size(1));
+  needRank(c[1], 2, "weight");
+  const Tensor weight = weightFor(c.context, x, c[1]);
+  checkInnerSizes(x, weight, x.shape().back(), weight.size(1));
   if (c.inputs.size() == 2) return {product(c.context, x, weight, 0, 1)};
-  needSameDType(x, c[2]);
-  needShape(c[2], {weight.size(0)}, "bias");
-  const auto addBias = [](Expr y, Expr bias) { return y + bias; };
-  return {c.context.call(kProduct, c.inputs, 0, 1, false, programOf(x.dtype, addBias, computeType(x.dtype), x.dtype))};
+  const Tensor bias = weightFor(c.context, x, c[2]);
+  needShape(bias, {weight.size(0)}, "bias");
+  const auto addBias = [](Expr y, Expr b) { return y + b; };
+  const Program epilogue = programOf(x.dtype, addBias, computeType(x.dtype), bias.dtype);
+  return {c.context.call(kProduct, {x, weight, bias}, 0, 1, false, epilogue)};
 }
 
 Tensors runDotGeneral(Call& c) {

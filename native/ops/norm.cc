@@ -7,14 +7,16 @@ namespace {
 
 Dims rowsOf(const Tensor& x) { return {x.count() / x.shape().back(), x.shape().back()}; }
 
-// Inputs: x and the weight. Attribute: epsilon.
-bool checkRMSNorm(Call& c) {
+// Inputs: x, the weight, and for LayerNorm the bias. Attribute: epsilon.
+bool checkNorm(Call& c) {
   const Tensor& x = c[0];
   const double epsilon = c.real();
   needFloat(x);
   needLeastRank(x, 1);
-  needSameDType(x, c[1]);
-  needShape(c[1], {x.shape().back()}, "weight");
+  for (size_t i = 1; i < c.inputs.size(); ++i) {
+    needSameDType(x, c[i]);
+    needShape(c[i], {x.shape().back()}, i == 1 ? "weight" : "bias");
+  }
   require(std::isfinite(epsilon) && epsilon >= 0, Status::Argument, "epsilon must be finite and at least 0, got ", epsilon);
   return x.dtype == DType::F32 && x.count() > 0 && x.shape().back() <= c.context.backend().longestFusedRow();
 }
@@ -28,12 +30,33 @@ Tensors rmsNormByOps(Call& call) {
   return {map(c, x.dtype, [&](Expr v, Expr s, Expr w) { return v * (1 / sqrt(s / n + epsilon)) * w; }, x, squares, call[1])};
 }
 
-Tensors runRMSNorm(Call& c) {
-  const Tensor x = c.context.dense(c[0]), weight = c.context.dense(c[1]);
+Tensors layerNormByOps(Call& call) {
+  Context& c = call.context;
+  const Tensor x = widened(c, call[0]);
+  const double epsilon = call.real();
+  const auto n = static_cast<double>(x.shape().back());
+  const Tensor centred = map(c, x.dtype, [&](Expr v, Expr s) { return v - s / n; }, x, sum(c, x, {x.rank() - 1}));
+  const Tensor squares = sum(c, map(c, x.dtype, [](Expr v) { return v * v; }, centred), {x.rank() - 1});
+  const auto normalise = [&](Expr v, Expr s, Expr w, Expr b) { return v * (1 / sqrt(s / n + epsilon)) * w + b; };
+  return {map(c, call[0].dtype, normalise, centred, squares, call[1], call[2])};
+}
+
+template <Rowwise::Kind kind>
+Tensors runNorm(Call& c) {
+  Tensors dense;
+  for (const Tensor& input : c.inputs) dense.push_back(c.context.dense(input));
+  const Tensor& x = dense[0];
   const Tensor result = c.context.empty(x.dtype, x.shape());
-  c.context.launch({Rowwise{Rowwise::RMSNorm, static_cast<float>(c.real())},
-                    {x.operand(rowsOf(x)), result.operand(rowsOf(x), Access::Write), weight.operand()}});
+  Kernel kernel{Rowwise{kind, static_cast<float>(c.real())},
+                {x.operand(rowsOf(x)), result.operand(rowsOf(x), Access::Write)}};
+  for (size_t i = 1; i < dense.size(); ++i) kernel.operands.push_back(dense[i].operand());
+  c.context.launch(std::move(kernel));
   return {result};
+}
+
+// LayerNorm takes its gradient from its composite form.
+bool checkLayerNorm(Call& c) {
+  return checkNorm(c) && std::ranges::none_of(c.inputs, [&](const Tensor& x) { return c.context.tracks(x); });
 }
 
 Tensors rmsNormGradient(Backward& b) {
@@ -55,6 +78,7 @@ Tensors rmsNormGradient(Backward& b) {
 
 }  // namespace
 
-constinit const Op kRMSNorm{"RMSNorm", Op::Primitive, runRMSNorm, rmsNormGradient, kSavesInputs, checkRMSNorm, rmsNormByOps};
+constinit const Op kRMSNorm{"RMSNorm", Op::Primitive, runNorm<Rowwise::RMSNorm>, rmsNormGradient, kSavesInputs, checkNorm, rmsNormByOps};
+constinit const Op kLayerNorm{"LayerNorm", Op::Opaque, runNorm<Rowwise::LayerNorm>, nullptr, kSavesNothing, checkLayerNorm, layerNormByOps};
 
 }  // namespace scoria::ops

@@ -1,4 +1,5 @@
-// Ops that draw from Philox. The last integer attribute of each is its seed.
+// Ops that draw from Philox. The last integer attribute of each is its seed, unless a second input holds the U64 seed
+// and round.
 #include <cmath>
 
 #include "ops/elementwise.h"
@@ -8,7 +9,7 @@ namespace {
 
 Tensor draw(Call& c, const Philox& philox, const Dims& shape) {
   Tensor result = c.context.empty(philox.kind == Philox::Keep ? DType::Bool : DType::F32, shape);
-  const Tensor seed = c.context.seed(static_cast<uint64_t>(c.integer()));
+  const Tensor seed = c.inputs.size() > 1 ? c.context.dense(c[1]) : c.context.seed(static_cast<uint64_t>(c.integer()));
   c.context.launch({philox, {seed.operand(), result.operand(Access::Write)}});
   return result;
 }
@@ -101,6 +102,10 @@ Tensors runSampleLogits(Call& call) {
   require(call[0].rank() == 1 || call[0].rank() == 2, Status::Shape, "the logits must have rank 1 or 2, got shape ", call[0].shape());
   require(!std::isnan(temperature) && topP >= 0, Status::Argument,
           "the temperature must be a number and top-p at least 0, got ", temperature, " and ", topP);
+  if (call.inputs.size() > 1) {
+    require(call[1].dtype == DType::U64, Status::DType, "the seed and step must be U64, got ", call[1].dtype);
+    needShape(call[1], {2}, "seed and step");
+  }
   const int64_t n = call[0].shape().back();
   const Dims rows{call[0].count() / n};
   const Tensor logits = reshape(c, call[0], {rows[0], n});

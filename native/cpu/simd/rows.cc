@@ -69,6 +69,13 @@ void rmsNorm(float* y, const float* x, const float* weight, int64_t n, float eps
   mapLanes(y, n, [&](V v, V w) { return v * r * w; }, x, weight);
 }
 
+void layerNorm(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon) {
+  const V mean = splat(sumLanes(n, [](V v) { return v; }, x) / static_cast<float>(n));
+  mapLanes(y, n, [&](V v) { return v - mean; }, x);
+  const V r = splat(inverseRms(y, n, epsilon));
+  mapLanes(y, n, [&](V v, V w, V b) { return hn::MulAdd(v * r, w, b); }, y, weight, bias);
+}
+
 float rmsNormGradient(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon) {
   const float r = inverseRms(x, n, epsilon);
   const float along = sumLanes(n, [](V v, V w, V g) { return g * w * v; }, x, weight, dy);
@@ -89,6 +96,6 @@ int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {
 
 }  // namespace
 
-RowFunctions rowFunctions() { return {softmax, logSoftmax, softmaxGradient, rmsNorm, rmsNormGradient, findAbove}; }
+RowFunctions rowFunctions() { return {softmax, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove}; }
 
 }  // namespace scoria::cpu::SCORIA_ISA

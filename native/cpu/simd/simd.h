@@ -65,6 +65,7 @@ struct RowFunctions {
   // Turns g, the gradient of p = softmax(scale * x), into that of x.
   void (*softmaxGradient)(float* g, const float* p, int64_t n, float scale);
   void (*rmsNorm)(float* y, const float* x, const float* weight, int64_t n, float epsilon);
+  void (*layerNorm)(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon);
   // Returns 1/rms.
   float (*rmsNormGradient)(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon);
   // The first position from `start` that is above the bar or NaN, else n.

@@ -1,0 +1,120 @@
+package oa
+
+import (
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
+)
+
+// Abs returns |x|.
+func Abs(x *Matrix) (*Matrix, error) { return apply("oa.Abs", abi.OpAbs, none, x) }
+
+// Neg returns -x.
+func Neg(x *Matrix) (*Matrix, error) { return apply("oa.Neg", abi.OpNeg, none, x) }
+
+// Reciprocal returns 1/x.
+func Reciprocal(x *Matrix) (*Matrix, error) { return apply("oa.Reciprocal", abi.OpReciprocal, none, x) }
+
+// Sqrt returns the square root of x.
+func Sqrt(x *Matrix) (*Matrix, error) { return apply("oa.Sqrt", abi.OpSqrt, none, x) }
+
+// Exp returns e to the power x.
+func Exp(x *Matrix) (*Matrix, error) { return apply("oa.Exp", abi.OpExp, none, x) }
+
+// Log returns the natural logarithm of x.
+func Log(x *Matrix) (*Matrix, error) { return apply("oa.Log", abi.OpLog, none, x) }
+
+// Sin returns the sine of x.
+func Sin(x *Matrix) (*Matrix, error) { return apply("oa.Sin", abi.OpSin, none, x) }
+
+// Cos returns the cosine of x.
+func Cos(x *Matrix) (*Matrix, error) { return apply("oa.Cos", abi.OpCos, none, x) }
+
+// Tanh returns the hyperbolic tangent of x.
+func Tanh(x *Matrix) (*Matrix, error) { return apply("oa.Tanh", abi.OpTanh, none, x) }
+
+// Sigmoid returns 1/(1+exp(-x)).
+func Sigmoid(x *Matrix) (*Matrix, error) { return apply("oa.Sigmoid", abi.OpSigmoid, none, x) }
+
+// ReLU returns max(x, 0).
+func ReLU(x *Matrix) (*Matrix, error) { return apply("oa.ReLU", abi.OpReLU, none, x) }
+
+// GELU returns x times the normal distribution function of x.
+func GELU(x *Matrix) (*Matrix, error) { return apply("oa.GELU", abi.OpGELU, none, x) }
+
+// GELUTanh returns the tanh approximation of [GELU], which GPT-2 uses.
+func GELUTanh(x *Matrix) (*Matrix, error) { return apply("oa.GELUTanh", abi.OpGELUTanh, none, x) }
+
+// SiLU returns x times its sigmoid.
+func SiLU(x *Matrix) (*Matrix, error) { return apply("oa.SiLU", abi.OpSiLU, none, x) }
+
+// Copy returns x in new, row-major storage.
+func Copy(x *Matrix) (*Matrix, error) { return apply("oa.Copy", abi.OpCopy, none, x) }
+
+// Add returns a+b. As in the other binary ops, the shapes broadcast, the dtypes must match, and integers wrap.
+func Add(a, b *Matrix) (*Matrix, error) { return apply("oa.Add", abi.OpAdd, none, a, b) }
+
+// Sub returns a-b.
+func Sub(a, b *Matrix) (*Matrix, error) { return apply("oa.Sub", abi.OpSub, none, a, b) }
+
+// Mul returns a*b, element by element.
+func Mul(a, b *Matrix) (*Matrix, error) { return apply("oa.Mul", abi.OpMul, none, a, b) }
+
+// Div returns a/b. Integers truncate, and an integer divided by 0 has all bits set.
+func Div(a, b *Matrix) (*Matrix, error) { return apply("oa.Div", abi.OpDiv, none, a, b) }
+
+// AddScalar returns x+s. As in the other scalar ops, s is first rounded to the type in which x is computed.
+func AddScalar(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.AddScalar", abi.OpAddScalar, tensor.Reals(s), x)
+}
+
+// SubScalar returns x-s.
+func SubScalar(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.SubScalar", abi.OpSubScalar, tensor.Reals(s), x)
+}
+
+// Scale returns x*s.
+func Scale(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.Scale", abi.OpScale, tensor.Reals(s), x)
+}
+
+// DivScalar returns x/s.
+func DivScalar(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.DivScalar", abi.OpDivScalar, tensor.Reals(s), x)
+}
+
+// Pow returns x to the power s.
+func Pow(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.Pow", abi.OpPow, tensor.Reals(s), x)
+}
+
+// ClampMin raises the elements below s to s. NaN stays NaN.
+func ClampMin(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.ClampMin", abi.OpClampMin, tensor.Reals(s), x)
+}
+
+// ClampMax lowers the elements above s to s. NaN stays NaN.
+func ClampMax(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.ClampMax", abi.OpClampMax, tensor.Reals(s), x)
+}
+
+// Equal returns 1 where x equals s and 0 elsewhere, in x's dtype if that is a float type and else in F32.
+// It has no gradient.
+func Equal(x *Matrix, s float64) (*Matrix, error) {
+	return apply("oa.Equal", abi.OpEqual, tensor.Reals(s), x)
+}
+
+// MulScalar is the chaining form of [Scale].
+func (m *Matrix) MulScalar(s float64) *Matrix { return chain(Scale(m, s)) }
+
+// Clone returns the matrix in new, row-major storage.
+func (m *Matrix) Clone() *Matrix { return chain(apply("oa.Matrix.Clone", abi.OpCopy, none, m)) }
+
+// Contiguous returns the matrix in new, row-major storage, even if it is row-major already.
+func (m *Matrix) Contiguous() *Matrix {
+	return chain(apply("oa.Matrix.Contiguous", abi.OpCopy, none, m))
+}
+
+// Cast converts to a dtype, in new storage. A float becomes an integer by truncating and saturating, and NaN gives 0.
+func (m *Matrix) Cast(d DType) *Matrix {
+	return chain(apply("oa.Matrix.Cast", abi.OpCast, tensor.Ints(int(d)), m))
+}

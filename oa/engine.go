@@ -1,0 +1,117 @@
+package oa
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime"
+	"sync"
+
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
+)
+
+// Engine owns one device's memory and its ordered stream of work.
+type Engine tensor.Engine
+
+func (e *Engine) core() *tensor.Engine { return (*tensor.Engine)(e) }
+
+const maxThreads = 1024
+
+type settings struct {
+	device      string
+	threads     int
+	memoryLimit int64
+}
+
+// Option is a setting for [NewEngine].
+type Option func(*settings)
+
+// WithDevice chooses the device: "auto", "cpu", "vulkan" or "vulkan:N". The default is the environment's SCORIA_DEVICE,
+// or else "auto", which takes a hardware GPU if there is one and the CPU if not. "vulkan" takes a software driver too,
+// and never the CPU back end.
+func WithDevice(spec string) Option { return func(s *settings) { s.device = spec } }
+
+// WithThreads sets how many threads, from 1 to 1024, the CPU back end uses. The default is GOMAXPROCS.
+func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
+
+// WithMemoryLimit bounds the bytes that the engine holds for tensors and plans. Zero, the default, is no bound.
+func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
+
+// NewEngine opens a device.
+func NewEngine(opts ...Option) (*Engine, error) {
+	const name = "oa.NewEngine"
+	s := settings{device: cmp.Or(os.Getenv("SCORIA_DEVICE"), "auto"), threads: min(runtime.GOMAXPROCS(0), maxThreads)}
+	for _, option := range opts {
+		if option == nil {
+			return nil, tensor.Errorf(ErrArgument, name, "an option is nil")
+		}
+		option(&s)
+	}
+	switch {
+	case s.threads < 1 || s.threads > maxThreads:
+		return nil, tensor.Errorf(ErrArgument, name, "the threads must number 1 to %d, got %d", maxThreads, s.threads)
+	case s.memoryLimit < 0:
+		return nil, tensor.Errorf(ErrArgument, name, "the memory limit must not be negative, got %d", s.memoryLimit)
+	}
+	e, err := tensor.OpenEngine(name, s.device, s.threads, s.memoryLimit)
+	return (*Engine)(e), err
+}
+
+var defaultEngine struct {
+	sync.Mutex
+	engine *Engine
+}
+
+// Default returns the process's shared engine. It is made on first use, and again if it has been closed.
+func Default() (*Engine, error) {
+	defaultEngine.Lock()
+	defer defaultEngine.Unlock()
+	var err error
+	if defaultEngine.engine.core().Check("oa.Default") != nil {
+		defaultEngine.engine, err = NewEngine()
+	}
+	return defaultEngine.engine, err
+}
+
+// Device returns the engine's device.
+func (e *Engine) Device() Device { return Device{e.core().Device()} }
+
+// Sync waits for the work queued so far, and reports a failure in it.
+func (e *Engine) Sync(ctx context.Context) error { return e.core().Sync(ctx, "oa.Engine.Sync") }
+
+// Stats are an engine's counters.
+type Stats struct {
+	LiveBytes   int64 // held by tensors and plans
+	PeakBytes   int64 // the most that LiveBytes has been
+	CachedBytes int64 // freed, and kept for reuse
+	Dispatches  int64 // kernels launched
+	Submits     int64 // batches sent to a Vulkan device
+	HostWaits   int64 // reads and syncs
+}
+
+// Stats returns the counters, or zeros once the engine is closed.
+func (e *Engine) Stats() Stats {
+	s := e.core().Stats()
+	return Stats{s.LiveBytes, s.PeakBytes, s.CachedBytes, s.Dispatches, s.Submits, s.HostWaits}
+}
+
+// SetRNGSeed sets the state of the sequence from which random ops take a seed when theirs is 0.
+func (e *Engine) SetRNGSeed(seed uint64) {
+	_ = e.core().Do("oa.Engine.SetRNGSeed", abi.SeedEngine, seed) // a closed engine draws nothing more
+}
+
+// RNGState returns the value with which [Engine.SetRNGSeed] resumes the sequence.
+func (e *Engine) RNGState() uint64 { return e.core().Stats().RNGState }
+
+// SetRNGSeed calls [Engine.SetRNGSeed] on the default engine.
+func SetRNGSeed(seed uint64) {
+	e, _ := Default() // whatever next uses the default engine reports its error
+	e.SetRNGSeed(seed)
+}
+
+// Close frees the engine with all its tensors and plans. Calls in progress finish first. Closing again does nothing.
+func (e *Engine) Close() error {
+	e.core().Close()
+	return nil
+}

@@ -1,0 +1,97 @@
+package oa
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/scoria-ml/scoria/internal/tensor"
+)
+
+// Plan is a function that is traced once for each kind of input, fused, and then replayed.
+type Plan tensor.Plan
+
+func (p *Plan) core() *tensor.Plan { return (*tensor.Plan)(p) }
+
+// Capture returns a plan of f, which it does not call yet.
+//
+// Go values that f reads are frozen at the trace, and f may not read a tensor on the host. Its writes in place, its
+// calls of Backward and its random ops take effect once for each run.
+func Capture(f func(in ...*Matrix) ([]*Matrix, error)) *Plan {
+	if f == nil {
+		return (*Plan)(tensor.NewPlan(nil))
+	}
+	return (*Plan)(tensor.NewPlan(func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		results, err := f(matrices(inputs)...)
+		return cores(results), err
+	}))
+}
+
+// Run replays the plan, after tracing it if the inputs are of a new kind. The results belong to the caller, and are
+// outside any gradient graph. Many goroutines may run one plan at once. When the context ends, the run stops between
+// kernels, with only some of its writes done.
+func (p *Plan) Run(ctx context.Context, in ...*Matrix) ([]*Matrix, error) {
+	results, err := p.core().Run(ctx, "oa.Plan.Run", cores(in))
+	return matrices(results), err
+}
+
+// Close frees the plan. Runs in progress finish first. Closing again does nothing.
+func (p *Plan) Close() error {
+	p.core().Close()
+	return nil
+}
+
+// Kernel is one dispatch.
+type Kernel struct {
+	Family string   // such as "gemm" or "pointwise"
+	Sizes  string   // the extents that it works over; for a GEMM, [batch M N K]
+	Ops    []string // those fused into it; a trailing ' marks an op's gradient
+}
+
+func parseKernel(fields []string) Kernel {
+	return Kernel{fields[0], fields[1], strings.Split(fields[2], "+")}
+}
+
+// columns returns the fields, separated by tabs.
+func (k Kernel) columns() string { return k.Family + "\t" + k.Sizes + "\t" + strings.Join(k.Ops, "+") }
+
+// PlanDescription is what one run of a plan does.
+type PlanDescription struct {
+	Kernels    []Kernel
+	ArenaBytes int64 // the memory that holds the run's intermediate values
+}
+
+// Describe returns what a run on these inputs would do. It traces the plan if need be, but does not run it.
+func (p *Plan) Describe(in ...*Matrix) (PlanDescription, error) {
+	text, err := p.core().Describe("oa.Plan.Describe", cores(in))
+	if err != nil {
+		return PlanDescription{}, err
+	}
+	var d PlanDescription
+	arena, text, _ := strings.Cut(text, "\n")
+	for fields := range tensor.Rows(text) {
+		d.Kernels = append(d.Kernels, parseKernel(fields))
+	}
+	d.ArenaBytes, err = strconv.ParseInt(arena, 10, 64)
+	return d, err
+}
+
+// String returns a table of the kernels.
+func (d PlanDescription) String() string {
+	rows := []string{"kernel\tsizes\tops"}
+	for _, kernel := range d.Kernels {
+		rows = append(rows, kernel.columns())
+	}
+	return fmt.Sprintf("%d kernels, arena of %d bytes\n%s", len(d.Kernels), d.ArenaBytes, table(rows))
+}
+
+// table lines up rows of tab-separated cells.
+func table(rows []string) string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(w, strings.Join(rows, "\n")) // a Builder cannot fail
+	_ = w.Flush()
+	return text.String()
+}
