@@ -1,0 +1,66 @@
+package nn
+
+import "github.com/scoria-ml/scoria/oa"
+
+// MoE is a dropless mixture of SwiGLU experts. Each token goes to the experts with the highest router probability plus
+// bias, and their outputs are weighed by the probabilities alone, scaled to sum to one. Routing stays on the device, so
+// one plan serves every routing.
+type MoE struct {
+	Router *oa.Matrix // [experts, width]
+	Bias   *oa.Matrix // [experts]; moved by Balance, not by gradients
+	Up     *oa.Matrix // [experts, 2*hidden, width]: the gate's rows, then the value's
+	Down   *oa.Matrix // [experts, width, hidden]
+	TopK   int        // experts for each token
+}
+
+// Routing says where one call of Forward sent its tokens.
+type Routing struct {
+	Experts *oa.Matrix // I32 [tokens, TopK]
+	Counts  *oa.Matrix // U32 [experts]
+}
+
+// NewMoE returns a layer that sends each token to topK of its experts.
+func NewMoE(e *oa.Engine, width, hidden, experts, topK int) (*MoE, error) {
+	b := &builder{call: "nn.NewMoE", engine: e}
+	b.require(topK >= 1 && topK <= experts, "cannot choose %d of %d experts", topK, experts)
+	return finish(b, &MoE{
+		Router: b.random(experts, width),
+		Bias:   b.buffer(0, experts),
+		Up:     b.random(experts, 2*hidden, width),
+		Down:   b.random(experts, width, hidden),
+		TopK:   topK,
+	})
+}
+
+// Forward maps [..., width] to the same shape. After an error, the routing's matrices carry it too.
+func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
+	fail := func(carrier *oa.Matrix) (*oa.Matrix, Routing) { return carrier, Routing{carrier, carrier} }
+	width := l.Router.Size(1)
+	if x.Size(-1) != width || x.IsEmpty() {
+		return fail(wrongShape("nn.MoE", x, "[..., %d] and not empty", width))
+	}
+	tokens := x.Reshape(x.NumElements()/width, width)
+	probabilities := tokens.MatMulNT(l.Router).Softmax(-1)
+	chosen, err := oa.TopK(probabilities.Detach().Add(l.Bias), l.TopK, -1)
+	if err != nil {
+		return fail(failed(err))
+	}
+	plan, err := oa.MoEExpertPlan(chosen.Indices, l.Router.Size(0))
+	if err != nil {
+		return fail(failed(err))
+	}
+	packed := tokens.MoEGather(plan).GroupedMatMulNT(l.Up, plan.Offsets).SwiGLU().GroupedMatMulNT(l.Down, plan.Offsets)
+	mixed := packed.MoECombine(probabilities.MoERouteWeights(chosen.Indices), plan)
+	return mixed.Reshape(x.Shape()...), Routing{chosen.Indices, plan.Counts}
+}
+
+// Balance raises by gamma the bias of each expert that got less than an even share of the routing, and lowers that of
+// each one that got more. Call it once for each training step.
+func (l *MoE) Balance(routing Routing, gamma float32) error {
+	return oa.MoERoutingBiasUpdate(routing.Experts.TopKMask(l.Router.Size(0)), l.Bias, l.TopK, gamma)
+}
+
+// State returns "router", "bias", "up" and "down".
+func (l *MoE) State() map[string]*oa.Matrix {
+	return map[string]*oa.Matrix{"router": l.Router, "bias": l.Bias, "up": l.Up, "down": l.Down}
+}
