@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/scoria-ml/scoria/internal/train"
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+type trainOptions struct {
+	config                     train.Config
+	text, out, resume, profile string
+	eager, json                bool
+	flags                      *pflag.FlagSet
+	openEngine                 func(...oa.Option) (*oa.Engine, error)
+}
+
+func trainCommand() *cobra.Command {
+	o := trainOptions{config: train.DefaultConfig()}
+	command := &cobra.Command{
+		Use:   "train",
+		Short: "Train a byte-level mixture-of-experts language model on a text",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+	}
+	o.flags = command.Flags()
+	o.flags.SortFlags = false
+	o.flags.StringVar(&o.text, "text", "", "the `FILE` to learn from (default Newton's Opticks, from the Go installation)")
+	o.flags.StringVar(&o.out, "out", "", "save a checkpoint and a plot of the loss in `DIR`, at the end or on Ctrl-C")
+	o.flags.StringVar(&o.resume, "resume", "", "go on from the checkpoint in `DIR`, and save there unless --out is given")
+	o.openEngine = deviceFlag(command)
+	o.flags.BoolVar(&o.json, "json", false, "print the results as one line of JSON")
+	o.flags.BoolVar(&o.eager, "eager", false, "run op by op, without capturing the step")
+	o.flags.StringVar(&o.profile, "profile", "", "time the kernels of a few steps, and write a Chrome trace to `FILE`")
+	o.flags.AddFlagSet(configFlags(&o.config))
+	return command
+}
+
+// configFlags returns flags that are bound to the config's fields.
+func configFlags(c *train.Config) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.IntVar(&c.Steps, "steps", c.Steps, "training steps in all")
+	flags.Uint64Var(&c.Seed, "seed", c.Seed, "decides the first weights, the batches and the dropout")
+	flags.IntVar(&c.Batch, "batch", c.Batch, "windows of text in each step")
+	flags.IntVar(&c.Context, "context", c.Context, "bytes in each window")
+	flags.IntVar(&c.Layers, "layers", c.Layers, "transformer layers")
+	flags.IntVar(&c.Width, "width", c.Width, "features of each token")
+	flags.IntVar(&c.Heads, "heads", c.Heads, "attention heads")
+	flags.IntVar(&c.Experts, "experts", c.Experts, "experts in each layer")
+	flags.IntVar(&c.TopK, "top-k", c.TopK, "experts that each token goes to")
+	flags.IntVar(&c.Hidden, "hidden", c.Hidden, "hidden size of an expert")
+	flags.Float64Var(&c.Dropout, "dropout", c.Dropout, "dropout on each residual branch")
+	flags.Float64Var(&c.Rate, "rate", c.Rate, "peak learning rate")
+	return flags
+}
+
+func (o *trainOptions) run(ctx context.Context) error {
+	checkpoint, text, err := o.readInputs()
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+
+	engine, err := o.openEngine()
+	if err != nil {
+		return err
+	}
+	defer engine.Close() //nolint:errcheck // the results are out by then
+	if err := checkMemory(engine, o.config); err != nil {
+		return err
+	}
+	var trainer *train.Trainer
+	if checkpoint == nil {
+		trainer, err = train.New(engine, o.config, text)
+	} else {
+		trainer, err = checkpoint.Resume(engine, o.config.Steps, text)
+	}
+	if err != nil {
+		return err
+	}
+	trainer.Eager = o.eager
+	if err := o.prepareOutputs(); err != nil {
+		return err
+	}
+
+	run := &trainRun{trainOptions: o, engine: engine, trainer: trainer}
+	err = run.complete(ctx)
+	if !errors.Is(err, context.Canceled) {
+		return err
+	}
+	if o.out == "" {
+		return fmt.Errorf("%w after step %d; nothing is saved without --out", errInterrupted, len(trainer.Losses()))
+	}
+	return fmt.Errorf("%w after step %d and saved; go on with --resume %q", errInterrupted, len(trainer.Losses()), o.out)
+}
+
+// readInputs checks the flags, and opens the text and the checkpoint to resume, if there is one.
+func (o *trainOptions) readInputs() (checkpoint *train.Checkpoint, text *train.Text, err error) {
+	for _, name := range []string{"text", "out", "resume", "profile"} {
+		if flag := o.flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return nil, nil, fmt.Errorf("--%s needs a path, and got an empty one", name)
+		}
+	}
+	if o.resume != "" {
+		if checkpoint, err = train.Open(o.resume); err != nil {
+			return nil, nil, err
+		}
+		if err := o.adopt(checkpoint.Config); err != nil {
+			return nil, nil, err
+		}
+		o.text, o.out = cmp.Or(o.text, checkpoint.Text.Path), cmp.Or(o.out, o.resume)
+	}
+	if err := o.config.Check(); err != nil {
+		return nil, nil, err
+	}
+	text, err = train.ReadText(o.text)
+	if err != nil && o.text != "" && !o.flags.Changed("text") {
+		err = fmt.Errorf("%w; if the checkpoint's text has moved, name it with --text", err)
+	}
+	return checkpoint, text, err
+}
+
+// adopt takes a checkpoint's settings. Of the flags that were given, only --steps may differ from them.
+func (o *trainOptions) adopt(saved train.Config) (err error) {
+	if o.flags.Changed("steps") {
+		saved.Steps = o.config.Steps
+	}
+	configFlags(&saved).VisitAll(func(kept *pflag.Flag) {
+		if given := o.flags.Lookup(kept.Name); given.Changed && given.Value.String() != kept.Value.String() {
+			err = fmt.Errorf("--%s is %s, but the checkpoint in %s has %s: leave the flag out", kept.Name, given.Value, o.resume, kept.Value)
+		}
+	})
+	o.config = saved
+	return err
+}
+
+// checkMemory refuses sizes that cannot fit, since the kernel would grant the memory and then kill the process.
+func checkMemory(engine *oa.Engine, config train.Config) error {
+	var system syscall.Sysinfo_t
+	if syscall.Sysinfo(&system) == nil && !engine.Device().IsGPU() {
+		if need, have := config.LeastBytes(), float64(system.Totalram)*float64(system.Unit); need > have {
+			return fmt.Errorf("these sizes need more than %.0f GB of memory, and this machine has %.0f GB", need/1e9, have/1e9)
+		}
+	}
+	return nil
+}

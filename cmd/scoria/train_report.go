@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scoria-ml/scoria/internal/train"
+)
+
+// trainResults is the line that --json prints.
+type trainResults struct {
+	Device          string      `json:"device"`
+	Steps           int         `json:"steps"`
+	Parameters      int         `json:"parameters"`
+	TrainLoss       float32     `json:"train_loss"`
+	ValidationLoss  float64     `json:"val_loss"`
+	TokensPerSecond float64     `json:"tokens_per_s"`
+	ExpertLoad      [][]float64 `json:"expert_load"`
+	Sample          string      `json:"sample"`
+}
+
+func (r *trainRun) report(ctx context.Context) error {
+	validation, err := r.trainer.Validate(ctx)
+	if err != nil {
+		return err
+	}
+	var passage strings.Builder
+	if err := r.trainer.Sample(ctx, &passage, "", train.DefaultSampling()); err != nil {
+		return err
+	}
+	results := trainResults{
+		Device:          r.engine.Device().Spec(),
+		Steps:           r.done(),
+		Parameters:      r.trainer.Parameters(),
+		TrainLoss:       r.trainer.Losses()[r.done()-1],
+		ValidationLoss:  validation.Loss,
+		TokensPerSecond: r.tokensPerSecond(r.times),
+		ExpertLoad:      validation.Load,
+		Sample:          passage.String(),
+	}
+	if r.json {
+		return json.NewEncoder(os.Stdout).Encode(results)
+	}
+	_, err = fmt.Println(results)
+	return err
+}
+
+// tokensPerSecond returns the speed of the median step, or 0 without any.
+func (r *trainRun) tokensPerSecond(times []time.Duration) float64 {
+	if len(times) == 0 {
+		return 0
+	}
+	return float64(r.config.Tokens()) / slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+}
+
+func (r trainResults) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Training loss    %.4f at step %d\n", r.TrainLoss, r.Steps)
+	fmt.Fprintf(&text, "Validation loss  %.4f nats a byte\n", r.ValidationLoss)
+	if r.TokensPerSecond > 0 {
+		fmt.Fprintf(&text, "Speed            %.0f tokens/s on %s\n", r.TokensPerSecond, r.Device)
+	}
+	text.WriteString("\nLoad on each expert, over the validation text\n")
+	for layer, shares := range r.ExpertLoad {
+		fmt.Fprintf(&text, "  layer %-2d", layer+1)
+		for _, share := range shares {
+			fmt.Fprintf(&text, " %5.1f%%", 100*share)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String() + "\nSample\n" + r.Sample
+}

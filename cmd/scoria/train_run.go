@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/scoria-ml/scoria/internal/train"
+	"github.com/scoria-ml/scoria/oa"
+	"golang.org/x/term"
+)
+
+const (
+	// A profile holds every kernel that ran, so it covers only this many steps.
+	profiledSteps = 10
+	// Where there is no terminal for a bar, a line is logged after this many steps.
+	logInterval = 10
+)
+
+// trainRun is one invocation's part of a training run.
+type trainRun struct {
+	*trainOptions
+	engine  *oa.Engine
+	trainer *train.Trainer
+	times   []time.Duration // of each step
+	kernels oa.Profile
+}
+
+func (r *trainRun) done() int { return len(r.trainer.Losses()) }
+
+// complete trains, saves and reports. An interruption is context.Canceled, and comes after the saving.
+func (r *trainRun) complete(ctx context.Context) error {
+	fmt.Fprintf(os.Stderr, "Training %d parameters on %s\n", r.trainer.Parameters(), r.engine.Device())
+	if err := r.loop(ctx); err != nil {
+		return err
+	}
+	if err := cmp.Or(r.saveCheckpoint(), r.saveProfile(), ctx.Err()); err != nil {
+		return err
+	}
+	return r.report(ctx)
+}
+
+func (r *trainRun) loop(ctx context.Context) error {
+	progress := newProgress(r.done(), r.config.Steps)
+	defer progress.close()
+	stepTo := func(end int) error {
+		// The first step always runs, so that there is something to save.
+		for r.done() < min(end, r.config.Steps) && (ctx.Err() == nil || len(r.times) == 0) {
+			start := time.Now()
+			loss, err := r.trainer.Step()
+			if err != nil {
+				return err
+			}
+			r.times = append(r.times, time.Since(start))
+			progress.show(r.done(), loss, r.tokensPerSecond(r.times[max(len(r.times)-logInterval, 0):]))
+		}
+		return nil
+	}
+	if r.profile != "" {
+		// The first step traces and warms up, so it is left out unless it is the only one.
+		err := stepTo(min(r.done()+1, r.config.Steps-1))
+		if err == nil {
+			r.kernels, err = profiled(r.engine, func() error { return stepTo(r.done() + profiledSteps) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return stepTo(r.config.Steps)
+}
+
+func profiled(engine *oa.Engine, work func() error) (oa.Profile, error) {
+	if err := engine.StartProfile(); err != nil {
+		return oa.Profile{}, err
+	}
+	if err := work(); err != nil {
+		return oa.Profile{}, err
+	}
+	return engine.StopProfile()
+}
+
+// progress is a bar on a terminal, and lines of a log anywhere else.
+type progress struct {
+	bar   *progressbar.ProgressBar
+	steps int
+}
+
+func newProgress(done, steps int) progress {
+	if !term.IsTerminal(int(os.Stderr.Fd())) || done == steps {
+		return progress{steps: steps}
+	}
+	return progress{progressbar.NewOptions(steps-done, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(15),
+		progressbar.OptionThrottle(100*time.Millisecond)), steps}
+}
+
+func (p progress) show(step int, loss float32, tokensPerSecond float64) {
+	status := fmt.Sprintf("step %d/%d  loss %.3f  %.0f tokens/s", step, p.steps, loss, tokensPerSecond)
+	if p.bar != nil {
+		p.bar.Describe(status)
+		_ = p.bar.Add(1) // a display that fails is no reason to stop training
+	} else if step == 1 || step%logInterval == 0 || step == p.steps {
+		fmt.Fprintln(os.Stderr, status)
+	}
+}
+
+func (p progress) close() {
+	if p.bar != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+}

@@ -1,0 +1,64 @@
+package train
+
+import (
+	"context"
+	"slices"
+
+	"github.com/scoria-ml/scoria/oa"
+)
+
+// maxValidationWindows keeps validation short on a large text.
+const maxValidationWindows = 2048
+
+// Validation is how a model does on the held-out text.
+type Validation struct {
+	Loss float64     // nats a byte
+	Load [][]float64 // for each layer, each expert's share of the routes
+}
+
+// Validate scores the held-out text in windows that follow each other, or that are spread evenly if it is long.
+func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
+	c := t.config
+	available := (len(t.text.held) - 1) / c.Context
+	starts := make([]int, min(available, maxValidationWindows))
+	for i := range starts {
+		starts[i] = i * available / len(starts) * c.Context
+	}
+	v := Validation{Load: make([][]float64, c.Layers)}
+	for layer := range v.Load {
+		v.Load[layer] = make([]float64, c.Experts)
+	}
+	for batch := range slices.Chunk(starts, c.Batch) {
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		if err := inference(func() error { return t.score(&v, batch, len(starts)) }); err != nil {
+			return v, err
+		}
+	}
+	return v, checkLoss(v.Loss, len(t.losses))
+}
+
+// score adds the part of one batch, out of that many windows in all.
+func (t *Trainer) score(v *Validation, starts []int, total int) error {
+	windows, err := t.windows(t.text.held, starts)
+	if err != nil {
+		return err
+	}
+	loss, routings := t.loss(windows, 0)
+	mean, err := loss.Item()
+	if err != nil {
+		return err
+	}
+	v.Loss += mean * float64(len(starts)) / float64(total)
+	for layer, routing := range routings {
+		counts, err := oa.Read[uint32](routing.Counts)
+		if err != nil {
+			return err
+		}
+		for expert, count := range counts {
+			v.Load[layer][expert] += float64(count) / float64(total*t.config.Context*t.config.TopK)
+		}
+	}
+	return nil
+}
