@@ -1,0 +1,149 @@
+package hub
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+)
+
+var errChecksum = errors.New("the bytes that arrived do not match the file's checksum")
+
+// transfer fills a blob's .incomplete file, which outlives a failure so that the next attempt can resume.
+type transfer struct {
+	*repo
+	commit, file string
+	remote       *remoteFile
+	partial      *os.File
+	done         int64
+}
+
+func (r *repo) download(ctx context.Context, commit, name string, remote *remoteFile, blob string) error {
+	partial, err := os.OpenFile(blob+".incomplete", os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return cacheError(err)
+	}
+	defer partial.Close() //nolint:errcheck // Sync has reported any failure to write
+	t := &transfer{repo: r, commit: commit, file: name, remote: remote, partial: partial}
+	if t.done, err = partial.Seek(0, io.SeekEnd); err != nil {
+		return cacheError(err)
+	}
+	resumed := t.done > 0
+	if err = t.complete(ctx); errors.Is(err, errChecksum) && resumed { // the fault may lie in the earlier part
+		err = t.complete(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := partial.Sync(); err != nil {
+		return cacheError(err)
+	}
+	return cacheError(os.Rename(partial.Name(), blob))
+}
+
+// complete fetches the missing bytes and checks the whole. It empties a file that fails the check.
+func (t *transfer) complete(ctx context.Context) error {
+	if t.done > t.remote.size {
+		if err := t.restart(); err != nil {
+			return err
+		}
+	}
+	furthest := t.done
+	err := t.retry(ctx, func(ctx context.Context, alive func()) (bool, error) {
+		err := t.resume(ctx, alive)
+		advanced := t.done > furthest
+		furthest = max(furthest, t.done)
+		return advanced, err
+	})
+	if err != nil {
+		return err
+	}
+	if err = t.verify(); errors.Is(err, errChecksum) {
+		return errors.Join(err, t.restart())
+	}
+	return err
+}
+
+func (t *transfer) restart() error {
+	t.done = 0
+	return cacheError(t.partial.Truncate(0))
+}
+
+func (t *transfer) resume(ctx context.Context, alive func()) error {
+	if t.done == t.remote.size {
+		return nil
+	}
+	response, err := t.send(ctx, http.MethodGet, t.commit, t.file, t.done)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close() //nolint:errcheck // it was only read
+	switch response.StatusCode {
+	case http.StatusOK: // the whole file, whatever range was asked for
+		if err := t.restart(); err != nil {
+			return err
+		}
+	case http.StatusPartialContent:
+		if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.done)) {
+			return passingError{errors.Join(errors.New("the server sent another range than was asked for"), t.restart())}
+		}
+	default:
+		return t.refusal(response)
+	}
+	return t.receive(response.Body, alive)
+}
+
+func (t *transfer) receive(body io.Reader, alive func()) error {
+	size, buffer := t.remote.size, make([]byte, 256<<10)
+	t.progress(Progress{t.file, t.done, size})
+	for {
+		alive()
+		n, readErr := body.Read(buffer)
+		if size >= 0 && t.done+int64(n) > size {
+			return errors.Join(fmt.Errorf("the server sent more than the %d bytes that it announced", size), t.restart())
+		}
+		if _, err := t.partial.WriteAt(buffer[:n], t.done); err != nil {
+			return cacheError(err)
+		}
+		if t.done += int64(n); n > 0 {
+			t.progress(Progress{t.file, t.done, size})
+		}
+		if errors.Is(readErr, io.EOF) && t.done >= size {
+			return nil
+		}
+		if readErr != nil {
+			return passingError{fmt.Errorf("the connection broke after %d bytes, where a new try will resume: %w", t.done, readErr)}
+		}
+	}
+}
+
+// verify checks the file against an ETag that is a checksum: SHA-256 for a large file, and for a small one SHA-1, which
+// the Hub takes as Git does and some mirrors of the contents alone.
+func (t *transfer) verify() error {
+	var sums []hash.Hash
+	switch digest, err := hex.DecodeString(t.remote.etag); {
+	case err == nil && len(digest) == sha256.Size:
+		sums = []hash.Hash{sha256.New()}
+	case err == nil && len(digest) == sha1.Size:
+		sums = []hash.Hash{sha1.New(), sha1.New()}
+		sums[0].Write(fmt.Appendf(nil, "blob %d\x00", t.done))
+	default:
+		return nil
+	}
+	for _, sum := range sums {
+		if _, err := io.Copy(sum, io.NewSectionReader(t.partial, 0, t.done)); err != nil {
+			return err
+		}
+		if strings.EqualFold(hex.EncodeToString(sum.Sum(nil)), t.remote.etag) {
+			return nil
+		}
+	}
+	return errChecksum
+}
