@@ -1,0 +1,181 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// config is tokenizer.json. Each component has the fields of all its types, and Type says which of them count.
+type config struct {
+	Version       string               `json:"version"`
+	AddedTokens   []addedToken         `json:"added_tokens"`
+	Normalizer    *normalizerConfig    `json:"normalizer"`
+	PreTokenizer  *preTokenizerConfig  `json:"pre_tokenizer"`
+	Model         *modelConfig         `json:"model"`
+	PostProcessor *postProcessorConfig `json:"post_processor"`
+	Decoder       *decoderConfig       `json:"decoder"`
+}
+
+type modelConfig struct {
+	Type         string          `json:"type"`
+	Vocab        json.RawMessage `json:"vocab"`
+	Merges       json.RawMessage `json:"merges"`
+	Unknown      *string         `json:"unk_token"`
+	Prefix       string          `json:"continuing_subword_prefix"`
+	Suffix       string          `json:"end_of_word_suffix"`
+	MaxWordRunes *int            `json:"max_input_chars_per_word"`
+	Dropout      float64         `json:"dropout"`
+	FuseUnknown  bool            `json:"fuse_unk"`
+	ByteFallback bool            `json:"byte_fallback"`
+	IgnoreMerges bool            `json:"ignore_merges"`
+}
+
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) + " is not supported" }
+func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+func unsupported(format string, args ...any) error {
+	return unsupportedError(fmt.Sprintf(format, args...))
+}
+
+// orElse returns the value of an optional field.
+func orElse[T any](field *T, absent T) T {
+	if field == nil {
+		return absent
+	}
+	return *field
+}
+
+// buildAll builds the members of a Sequence, in order.
+func buildAll[C, T any](members []C, build func(C) ([]T, error)) ([]T, error) {
+	var all []T
+	for _, member := range members {
+		built, err := build(member)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, built...)
+	}
+	return all, nil
+}
+
+func parse(data []byte) (*Tokenizer, error) {
+	var c config
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &c); err != nil {
+		return nil, fmt.Errorf("the file is damaged or is not a tokenizer.json: %w", err)
+	}
+	if c.Model == nil {
+		return nil, errors.New(`the file is not a tokenizer.json: it has no "model"`)
+	}
+	if c.Version != "" && c.Version != "1.0" {
+		return nil, unsupported("version %q", c.Version)
+	}
+	t := &Tokenizer{}
+	err := t.setModel(c.Model, c.PreTokenizer)
+	if err != nil {
+		return nil, err
+	}
+	if t.normalizers, err = c.Normalizer.build(); err != nil {
+		return nil, err
+	}
+	if t.decoder, err = c.Decoder.build(); err != nil {
+		return nil, err
+	}
+	if t.frame, err = c.PostProcessor.build(); err != nil {
+		return nil, err
+	}
+	if err := t.setTokens(c.AddedTokens); err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Concat(t.frame.before, t.frame.after) {
+		if _, present := t.tokens[id]; !present {
+			return nil, fmt.Errorf("the post_processor adds id %d, which is not in the vocabulary", id)
+		}
+	}
+	return t, nil
+}
+
+// setModel builds the pre-tokenizer too, which decides whether the model works on bytes.
+func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
+	kind := c.kind()
+	if kind != "BPE" && kind != "WordPiece" {
+		return unsupported("model %q", kind)
+	}
+	if c.ByteFallback {
+		return unsupported("BPE with byte_fallback, as SentencePiece models have it,")
+	}
+	steps := pre.steps()
+	var err error
+	if t.splitters, err = buildAll(steps, (*preTokenizerConfig).build); err != nil {
+		return err
+	}
+	byteLevel := slices.IndexFunc(steps, func(step *preTokenizerConfig) bool { return step.Type == "ByteLevel" })
+	if byteLevel >= 0 && byteLevel < len(steps)-1 {
+		return unsupported("pre_tokenizer %q after ByteLevel", steps[byteLevel+1].Type)
+	}
+	if err := json.Unmarshal(c.Vocab, &t.ids); err != nil || len(t.ids) == 0 {
+		return errors.New("the model's vocab must map tokens to 32-bit ids")
+	}
+	switch {
+	case kind == "BPE" && byteLevel < 0:
+		return unsupported("BPE without the ByteLevel pre_tokenizer")
+	case kind == "BPE":
+		t.model, err = newBPE(c, t.ids)
+	case byteLevel >= 0:
+		return unsupported("WordPiece with the ByteLevel pre_tokenizer")
+	default:
+		t.model, err = newWordPiece(c, t.ids)
+	}
+	return err
+}
+
+// kind returns the model's type, which older files leave out.
+func (c *modelConfig) kind() string {
+	switch {
+	case c.Type != "":
+		return c.Type
+	case c.Merges != nil:
+		return "BPE"
+	case c.MaxWordRunes != nil:
+		return "WordPiece"
+	case bytes.HasPrefix(c.Vocab, []byte("[")):
+		return "Unigram"
+	}
+	return "WordLevel"
+}
+
+// setTokens joins the added tokens to the vocabulary, and indexes both by id.
+func (t *Tokenizer) setTokens(added []addedToken) error {
+	t.special = map[int32]bool{}
+	for _, token := range added {
+		if token.Content == "" {
+			continue
+		}
+		if id, present := t.ids[token.Content]; present {
+			token.ID = id
+		}
+		t.ids[token.Content] = token.ID
+		t.special[token.ID] = token.Special
+		if token.Normalized {
+			t.normalizedAdded.add(t.normalize(token.Content), token)
+		} else {
+			t.rawAdded.add(token.Content, token)
+		}
+	}
+	t.tokens = make(map[int32]string, len(t.ids))
+	for token, id := range t.ids {
+		if id < 0 {
+			return fmt.Errorf("token %q has the negative id %d", token, id)
+		}
+		if other, taken := t.tokens[id]; taken {
+			return fmt.Errorf("tokens %q and %q have the same id %d", min(token, other), max(token, other), id)
+		}
+		t.tokens[id] = token
+		t.size = max(t.size, int(id)+1)
+	}
+	return nil
+}
