@@ -16,7 +16,7 @@ BUILD_PACKAGES := g++ cmake ninja-build glslang-tools libvulkan-dev libhwy-dev l
 TEST_PACKAGES := mesa-vulkan-drivers vulkan-validationlayers
 LINT_PACKAGES := clang-format-16 clang-tidy-16
 LOWER_ISAS = baseline $(shell grep -qsw avx2 /proc/cpuinfo && echo avx2)
-CXX_FILES = $(shell find native -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find native -name '*.cc' -o -name '*.h') bench/peaks.c
 GO_PEERS := bench/gopeers
 
 .PHONY: help test build lint lint-go lint-cxx lint-python format linters golangci-lint check-generated
@@ -51,6 +51,7 @@ lint-cxx: build
 	scripts/install-packages.sh $(LINT_PACKAGES)
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
 	python3 scripts/tidy.py $(CLANG_TIDY) build
+	$(CLANG_TIDY) --quiet bench/peaks.c -- -Wno-unknown-pragmas
 
 lint-python: linters
 	$(LINTERS)/bin/ruff check

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# usage: pack.sh FOLDER    Writes the kit: run.sh, and one archive of all that it runs. Build the core first.
+set -euo pipefail
+kit=$(readlink -m "$1")
+cd "$(dirname "$(readlink -f "$0")")/../.."
+limit_mb=50
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+mkdir -p "$kit" "$stage"/{bin,bench,lib,tests,goroot/src/testdata}
+
+go build -ldflags='-s -w' -o "$stage/bin/" ./cmd/scoria ./internal/cmd/benchworker
+strip -o "$stage/bin/native.test" build/scoria_tests
+cp bench/*.py "$stage/bench"
+# The default text for training, which a machine without Go lacks.
+cp "$(go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt" "$stage/goroot/src/testdata"
+
+# A package tests Vulkan if its tests open engines through enginetest. Those of cmd/ need the go command.
+go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | sed "s|^$(go list -m)/||" |
+  awk '/ .*internal\/enginetest/ && !/^cmd\// { print $1 }' >"$stage/packages"
+while read -r package; do
+  go test -c -vet=off -ldflags='-s -w' -o "$stage/tests/$package/go.test" "./$package"
+done <"$stage/packages"
+git ls-files -z '*/testdata/*' | xargs -0 -r cp --parents -t "$stage/tests"
+
+# Containers often have a driver but not these loaders. NVIDIA's Vulkan driver needs the OpenGL ones.
+loaders=(libvulkan1 libglvnd0 libegl1 libopengl0 libglx0 libgl1 libgles2)
+scripts/install-packages.sh "${loaders[@]}"
+for package in "${loaders[@]}"; do
+  dpkg -L "$package" | grep -E '\.so\.[0-9]+$' | xargs cp -L -t "$stage/lib"
+  cp "/usr/share/doc/$package/copyright" "$stage/lib/$package.copyright" 2>/dev/null || true
+done
+
+tar -C "$stage" -czf "$kit/kit.tar.gz" .
+cp scripts/gpu-kit/run.sh "$kit"
+size_mb=$(($(stat -c %s "$kit/kit.tar.gz") / 1000000 + 1))
+if ((size_mb >= limit_mb)); then
+  echo "The kit takes $size_mb MB, and must stay under $limit_mb." >&2
+  exit 1
+fi
+echo "Wrote $kit ($size_mb MB). Copy it to the GPU machine and run run.sh there."
