@@ -94,11 +94,26 @@ Tensors runMean(Call& c) {
   return {map(c.context, c[0].dtype, [&](Expr x) { return x / static_cast<double>(count); }, total)};
 }
 
-// The sum of everything, in a type in which it cannot wrap.
-Tensors runTotal(Call& c) {
-  const DType from = c[0].dtype;
-  const DType dtype = isFloat(from) ? computeType(from) : sizeOf(from) < 8 ? DType::I64 : DType::F32;
-  return {c.context.call(kReduce, c.inputs, Combiner::Add, Dims::range(0, c[0].rank()), false, dtype, false)};
+// The sum of everything as F32, by way of a type in which it cannot wrap.
+Tensors runTotal(Call& call) {
+  Context& c = call.context;
+  const Tensor& x = call[0];
+  const auto total = [&](DType dtype, const auto& part) {
+    Sweep sweep{x.shape()};
+    const Expr value = cast(part(sweep.load(x.operand())), dtype);
+    return reshape(c, fold(c, std::move(sweep), value, Combiner::Add, Dims::range(0, x.rank()), dtype), {});
+  };
+  if (isFloat(x.dtype) || sizeOf(x.dtype) < 8) {
+    return {toDType(c, total(isFloat(x.dtype) ? computeType(x.dtype) : DType::I64, std::identity()), DType::F32)};
+  }
+  // The halves of 64-bit integers are summed apart, and joined as integers where the sum fits.
+  constexpr double kHalf = 0x1p32;
+  const auto join = [&](Expr highs, Expr lows) {
+    const Expr high = highs + lows / kHalf;
+    return select(abs(high) < 0x1p30, cast(highs * kHalf + lows, DType::F32), cast(high, DType::F32) * kHalf);
+  };
+  return {map(c, DType::F32, join, total(DType::I64, [&](Expr v) { return v / kHalf; }),
+              total(DType::I64, [&](Expr v) { return v % kHalf; }))};
 }
 
 }  // namespace
