@@ -34,5 +34,5 @@ def draw(results: Results, path: Path) -> None:
     labels = [f"{ratio(row)}  {PEER_TITLES[row.best_peer]}" for row in rows.values()]
     axes.secondary_yaxis("right").set_yticks(range(len(rows)), labels)
     axes.set_title(results.machine, fontsize=10)
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside lower right", frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})

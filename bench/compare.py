@@ -103,7 +103,8 @@ def run(arguments: argparse.Namespace, folder: Path) -> None:
     print(*dict.fromkeys(arena.versions.values()), sep="\n")
     if saves and measured:
         peaks = {name: max(value, peaks[name]) for name, value in programs.peaks().items()}
-        machine = f"{cpu_info('model name') or platform.machine()}, {arguments.threads} thread(s)"
+        threads = "1 thread" if arguments.threads == 1 else f"{arguments.threads} threads"
+        machine = f"{cpu_info('model name') or platform.machine()}, {threads}"
         results = Results(machine, datetime.date.today().isoformat(), peaks, arena.versions, measured)
         save(results, [row.name for row in table])
     if failed or not measured:

@@ -9,6 +9,9 @@ from process import BenchError, Program, environment_for
 from rows import Workload
 
 BENCH = Path(__file__).resolve().parent
+# Left alone, glibc sometimes returns each large result to the kernel, and page faults then make a peer up to four times
+# slower. Scoria keeps freed memory in a pool, so the peers are told to keep theirs.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40), "MALLOC_ARENA_MAX": "1"}
 
 
 def output_of(command: list[str], folder: Path = BENCH, environment: dict[str, str] | None = None) -> str:
@@ -21,7 +24,7 @@ def output_of(command: list[str], folder: Path = BENCH, environment: dict[str, s
 
 
 def python(module: str, *options: str, **environment: str) -> Program:
-    return Program([sys.executable, str(BENCH / "worker.py"), module, *options], environment)
+    return Program([sys.executable, str(BENCH / "worker.py"), module, *options], KEEP_FREED_MEMORY | environment)
 
 
 class Programs:

@@ -80,7 +80,7 @@ def memory_table(rows: dict[str, Measured]) -> str:
 def markdown(results: Results, chart: str) -> str:
     peaks = results.peaks
     worst = max(row.worst_error for row in results.rows.values())
-    libraries = dict.fromkeys(results.versions.values())
+    libraries = sorted(set(results.versions.values()), key=str.lower)
     parts = [
         f"Last measured on {results.date}: {results.machine}. The machine's FMA peak was {peaks['fma_gflops']:.0f}"
         f" GFLOP/s; it read memory at {peaks['read_gbs']:.0f} GB/s and copied it at {peaks['copy_gbs']:.0f} GB/s.",
