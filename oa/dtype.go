@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
 // DType is the type of a tensor's elements.
@@ -59,13 +60,7 @@ func ToFloat16(x float32) Float16 {
 }
 
 // Float32 returns the value, exactly.
-func (h Float16) Float32() float32 {
-	sign, rest := uint32(h>>15)<<31, uint32(h&0x7fff)<<13
-	if h&0x7c00 == 0x7c00 {
-		return math.Float32frombits(sign | 0x7f800000 | rest)
-	}
-	return math.Float32frombits(sign|rest) * 0x1p112
-}
+func (h Float16) Float32() float32 { return tensor.WidenHalf(uint16(h)) }
 
 // ToBFloat16 rounds to the nearest BFloat16, with ties to even.
 func ToBFloat16(x float32) BFloat16 {

@@ -1,9 +1,7 @@
 package oa
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -14,31 +12,17 @@ import (
 // A matrix of more than printedInFull elements shows only its edges.
 const printedInFull = 200
 
-// decode returns the little-endian element at the start of data, as a number and as text.
-func decode(dtype DType, data []byte) (float64, string) {
-	var word [8]byte
-	copy(word[:], data[:dtype.Size()])
-	bits := binary.LittleEndian.Uint64(word[:])
-	var value float64
-	switch dtype {
-	case Bool:
-		return float64(bits), strconv.FormatBool(bits != 0)
-	case U8, U16, U32, U64:
-		return float64(bits), strconv.FormatUint(bits, 10)
-	case I8, I16, I32, I64:
-		unused := 64 - 8*dtype.Size()
-		signed := int64(bits<<unused) >> unused
-		return float64(signed), strconv.FormatInt(signed, 10)
-	case F16:
-		value = float64(Float16(bits).Float32())
-	case BF16:
-		value = float64(BFloat16(bits).Float32())
-	case F32:
-		value = float64(math.Float32frombits(uint32(bits)))
-	default:
-		value = math.Float64frombits(bits)
+// cellOf returns the element at the start of data as text.
+func cellOf(dtype abi.DType, data []byte) string {
+	switch bits := tensor.Word(dtype, data); {
+	case dtype == abi.Bool:
+		return strconv.FormatBool(bits != 0)
+	case dtype <= abi.U64:
+		return strconv.FormatUint(bits, 10)
+	case dtype <= abi.I64:
+		return strconv.FormatInt(int64(bits), 10)
 	}
-	return value, strconv.FormatFloat(value, 'g', 6, 64)
+	return strconv.FormatFloat(tensor.Decode(dtype, data), 'g', 6, 64)
 }
 
 // String waits for the matrix, and returns its dtype, shape and values. Of a large one it reads and shows the edges.
@@ -61,7 +45,7 @@ func (m *Matrix) String() string {
 	}
 	p := printer{shape: m.Shape(), shown: shown}
 	for ; len(data) > 0; data = data[m.DType().Size():] {
-		_, cell := decode(m.DType(), data)
+		cell := cellOf(m.core().DType(), data)
 		p.cells, p.width = append(p.cells, cell), max(p.width, len(cell))
 	}
 	p.write(0)

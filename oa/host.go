@@ -72,8 +72,7 @@ func (m *Matrix) at(name string, i int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	value, _ := decode(m.DType(), data)
-	return value, nil
+	return tensor.Decode(m.core().DType(), data), nil
 }
 
 // Set writes the element at a row-major position, converting the value to the dtype.
