@@ -90,6 +90,23 @@ TEST_F(Gemms, IntegersWrap) {
   }
 }
 
+TEST_F(Gemms, MixF32WithNarrowWeights) {
+  for (const int64_t rows : {1, 40}) {
+    const Gemm gemm{plain(1, rows, 24), plain(1, 36, 24)};
+    const auto a = wholeNumbers<float>(rows * 24, -3000, 3000);
+    const auto b = wholeNumbers<float>(36 * 24, -9, 9);
+    std::vector<uint16_t> halves;
+    for (const float x : b) halves.push_back(floatToHalf(x));
+    const Operand result = array(DType::F32, {1, rows, 36});
+    Kernel kernel{gemm, {upload(DType::F32, {rows, 24}, a), upload(DType::F16, {36, 24}, halves)}, {{1, rows, 36}}};
+    kernel.sweep.store(result, emit(kernel.sweep.program, {.code = Code::Product}));
+    launch(kernel);
+    std::vector<float> want(rows * 36);
+    accumulate(gemm, {}, a, b, want);
+    EXPECT_TRUE(same(download<float>(result), want));
+  }
+}
+
 TEST_F(Gemms, LongDepthsAndDiagonals) {
   for (const Dims& s : std::vector<Dims>{{70, 66, 9}, {3, 4, 9}, {18, 17, 40000}, {2, 2, 3000001}}) {
     check<float>(DType::F32, {plain(1, s[0], s[2]), plain(1, s[1], s[2]), Grouping::None, true});

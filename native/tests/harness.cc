@@ -19,6 +19,16 @@ class ClosesBackend : public testing::Environment {
 
 }  // namespace
 
+Variable::Variable(const char* name, const std::string& value) : name_(name) {
+  if (const char* before = getenv(name)) before_ = before;
+  setenv(name, value.c_str(), 1);
+}
+
+Variable::~Variable() {
+  if (before_) setenv(name_, before_->c_str(), 1);
+  else unsetenv(name_);
+}
+
 void OnDevice::SetUp() {
   if (sharedBackend() == nullptr) sharedBackend() = openDevice(0);
   backend = sharedBackend().get();

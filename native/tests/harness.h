@@ -49,6 +49,29 @@ class OnDevice : public testing::Test, public Allocator {
   std::deque<Buffer> buffers_;
 };
 
+// Sets an environment variable while it lives.
+class Variable {
+ public:
+  Variable(const char* name, const std::string& value);
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable();
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+template <class F>
+Status statusOf(F&& f) {
+  try {
+    f();
+  } catch (const Error& error) {
+    return error.status();
+  }
+  return Status::Ok;
+}
+
 // Reports the first difference alone: the arrays may hold millions of elements.
 template <class T>
 testing::AssertionResult same(const std::vector<T>& got, const std::vector<T>& want) {

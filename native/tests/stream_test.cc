@@ -15,16 +15,6 @@ class Streams : public OnDevice {
   Operand counter(int32_t value) { return upload<int32_t>(DType::I32, {1}, {value}); }
 };
 
-template <class F>
-Status statusOf(F&& f) {
-  try {
-    f();
-  } catch (const Error& error) {
-    return error.status();
-  }
-  return Status::Ok;
-}
-
 TEST_F(Streams, CopiesLargerThanTheStaging) {
   const auto values = wholeNumbers<int32_t>(7000001, 0, 1 << 30);
   EXPECT_TRUE(same(download<int32_t>(upload(DType::I32, {std::ssize(values)}, values)), values));

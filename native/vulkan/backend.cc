@@ -79,7 +79,7 @@ class VulkanBackend final : public Backend {
 std::vector<DeviceInfo> listDevices(std::string& absence) {
   std::vector<DeviceInfo> devices;
   try {
-    for (Adapter& adapter : Instance().adapters()) devices.push_back(std::move(adapter.info));
+    for (Adapter& adapter : Instance(Switches{}).adapters()) devices.push_back(std::move(adapter.info));
     if (devices.empty()) absence = "no Vulkan driver reports a device";
   } catch (const Error& error) {
     absence = error.what();

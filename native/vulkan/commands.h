@@ -21,8 +21,8 @@ struct Load {
 // A command buffer that adds a barrier wherever its commands conflict.
 class Commands {
  public:
-  Commands(Device& device, VkCommandBuffer buffer, bool alwaysBars)
-      : vk_(&device.vk), buffer_(buffer), hazards_(alwaysBars) {}
+  Commands(Device& device, VkCommandBuffer buffer)
+      : vk_(&device.vk), buffer_(buffer), hazards_(device.switches.alwaysBars) {}
 
   VkCommandBuffer buffer() const { return buffer_; }
   const Load& load() const { return load_; }

@@ -15,7 +15,8 @@ Adapter adapterAt(const Instance& instance, int index) {
 }  // namespace
 
 Context::Context(int index, std::atomic<int64_t>& submits)
-    : device(instance, adapterAt(instance, index)),
+    : instance(Switches::fromEnvironment()),
+      device(instance, adapterAt(instance, index)),
       pipelines(device),
       memory(device),
       stream(device, pipelines.layout(), submits) {}

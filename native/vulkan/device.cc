@@ -3,7 +3,7 @@
 namespace scoria::vulkan {
 
 Device::Device(Instance& instance, Adapter chosen)
-    : adapter(std::move(chosen)), vk(instance.functions()), instance_(instance) {
+    : switches(instance.switches()), adapter(std::move(chosen)), vk(instance.functions()), instance_(instance) {
   const DeviceInfo& info = adapter.info;
   require(info.problem.empty(), Status::NoDevice, info.spec, " (", info.name, ") cannot be used: ", info.problem);
 

@@ -57,6 +57,7 @@ class Device {
     return {handle, made, destroy};
   }
 
+  const Switches& switches;
   const Adapter adapter;
   Functions vk;
   VkDevice handle = nullptr;

@@ -1,7 +1,6 @@
 #include "vulkan/instance.h"
 
 #include <cstdio>
-#include <cstdlib>
 
 namespace scoria::vulkan {
 namespace {
@@ -92,12 +91,7 @@ Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index) {
 
 }  // namespace
 
-bool switchIs(const char* name, const char* value) {
-  const char* given = std::getenv(name);
-  return given != nullptr && std::strcmp(given, value) == 0;
-}
-
-Instance::Instance() {
+Instance::Instance(const Switches& switches) : switches_(switches) {
   vk_.loadGlobal();
   uint32_t version = 0;
   vk_.vkEnumerateInstanceVersion(&version);
@@ -122,8 +116,7 @@ Instance::Instance() {
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
       .pfnUserCallback = onMessage,
       .pUserData = this};
-  const bool validates = switchIs("SCORIA_VULKAN_VALIDATE", "1");
-  if (validates) {
+  if (switches.validates) {
     const auto isValidation = [](const auto& layer) { return std::strcmp(layer.layerName, kValidationLayer) == 0; };
     require(std::ranges::any_of(enumerate<VkLayerProperties>(vk_.vkEnumerateInstanceLayerProperties), isValidation),
             Status::NoDevice, "SCORIA_VULKAN_VALIDATE is set, but ", kValidationLayer, " is not installed");
@@ -138,7 +131,7 @@ Instance::Instance() {
   VkResult result = vk_.vkCreateInstance(&create, nullptr, &instance_);
   require(result == VK_SUCCESS, Status::NoDevice, "Vulkan did not start: ", describe(result));
   vk_.loadInstance(instance_);
-  if (validates) result = vk_.vkCreateDebugUtilsMessengerEXT(instance_, &listen, nullptr, &messenger_);
+  if (switches.validates) result = vk_.vkCreateDebugUtilsMessengerEXT(instance_, &listen, nullptr, &messenger_);
   if (result != VK_SUCCESS) {
     vk_.vkDestroyInstance(instance_, nullptr);
     fail(Status::NoDevice, "Vulkan's validation did not start: ", describe(result));

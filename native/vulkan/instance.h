@@ -5,6 +5,7 @@
 
 #include "kernel/backend.h"
 #include "vulkan/loader.h"
+#include "vulkan/switches.h"
 
 namespace scoria::vulkan {
 
@@ -31,12 +32,13 @@ struct Adapter {
 class Instance {
  public:
   // Throws NoDevice.
-  Instance();
+  explicit Instance(const Switches& switches);
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance();
 
   const Functions& functions() const { return vk_; }
+  const Switches& switches() const { return switches_; }
   std::vector<Adapter> adapters() const;
   // Throws Internal with whatever the validation layer has said since the last call.
   void checkMessages();
@@ -47,6 +49,7 @@ class Instance {
                                                   const VkDebugUtilsMessengerCallbackDataEXT* data,
                                                   void* self) noexcept;
 
+  Switches switches_;
   Functions vk_;
   VkInstance instance_ = nullptr;
   VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
@@ -54,8 +57,5 @@ class Instance {
   std::atomic<bool> hasMessage_ = false;
   std::array<char, 2048> firstMessage_{};
 };
-
-// Whether the environment variable has exactly this value.
-bool switchIs(const char* name, const char* value);
 
 }  // namespace scoria::vulkan

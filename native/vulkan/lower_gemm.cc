@@ -103,7 +103,8 @@ class GemmLowering {
                         diagonal.buffer != nullptr ? static_cast<uint32_t>(diagonal.dtype) : kNoDiagonal);
     putFactor(dispatch, kernel_.operands[0], a_);
     putFactor(dispatch, kernel_.operands[1], b_);
-    dispatch.specialize(shader() == Shader::GemmF32 && parts.length > kLongestUnblockedDepth);
+    dispatch.specialize(kernel_.operands[1].dtype,
+                        shader() == Shader::GemmF32 && parts.length > kLongestUnblockedDepth);
     dispatch.putAddress(grouping_ != Grouping::None ? kernel_.operands[2] : Operand{}, Access::Read);
     dispatch.putAddress(diagonal, Access::Write);
     dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);

@@ -38,8 +38,7 @@ void RecordedReplay::record(uint64_t scratch) {
   std::vector<Commands> segments;
   uint64_t parameters = parameters_;
   for (size_t i = 0; i < compiled_.dispatches.size();) {
-    Commands& segment =
-        segments.emplace_back(device, pool->allocate(VK_COMMAND_BUFFER_LEVEL_SECONDARY), context_.stream.alwaysBars());
+    Commands& segment = segments.emplace_back(device, pool->allocate(VK_COMMAND_BUFFER_LEVEL_SECONDARY));
     device.check(device.vk.vkBeginCommandBuffer(segment.buffer(), &begin), "begin a command buffer");
     for (; i < compiled_.dispatches.size() && !segment.load().isFull(); ++i) {
       const Dispatch& dispatch = compiled_.dispatches[i];

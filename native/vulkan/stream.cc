@@ -11,20 +11,20 @@ constexpr uint64_t kPollNanoseconds = 2'000'000;
 
 }  // namespace
 
-Stream::Batch::Batch(Device& device, bool alwaysBars)
+Stream::Batch::Batch(Device& device)
     : pool(device),
-      commands(device, pool.allocate(VK_COMMAND_BUFFER_LEVEL_PRIMARY), alwaysBars),
+      commands(device, pool.allocate(VK_COMMAND_BUFFER_LEVEL_PRIMARY)),
       parameters(device, Block::Parameters, kParameterBytes),
       uploads(device, Block::Upload, kStagingBytes) {}
 
 Stream::Stream(Device& device, VkPipelineLayout layout, std::atomic<int64_t>& submits)
-    : device_(device), layout_(layout), submits_(submits), alwaysBars_(switchIs("SCORIA_VULKAN_BARRIERS", "all")) {
+    : device_(device), layout_(layout), submits_(submits) {
   const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
                                        VK_SEMAPHORE_TYPE_TIMELINE};
   const VkSemaphoreCreateInfo request{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
   timeline_ = device.create(device.vk.vkCreateSemaphore, device.vk.vkDestroySemaphore, request, "create a semaphore");
   // All are made now, so that results can still be read when tensors have filled the device.
-  for (auto& batch : ring_) batch = std::make_unique<Batch>(device, alwaysBars_);
+  for (auto& batch : ring_) batch = std::make_unique<Batch>(device);
   idleReadbacks_.push_back(std::make_shared<Block>(device, Block::Readback, kStagingBytes));
 }
 
@@ -186,13 +186,15 @@ void Stream::submit() {
   const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
                                              .signalSemaphoreValueCount = 1,
                                              .pSignalSemaphoreValues = &batch};
+  if (batch == device_.switches.losingSubmit) feignsLoss_ = true;
   const VkSubmitInfo request{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                              .pNext = &values,
-                             .commandBufferCount = 1,
+                             .commandBufferCount = feignsLoss_ ? 0U : 1U,
                              .pCommandBuffers = &buffer,
                              .signalSemaphoreCount = 1,
                              .pSignalSemaphores = &timeline};
   VkResult result = device_.vk.vkEndCommandBuffer(buffer);
+  if (batch == device_.switches.failingSubmit) result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   if (result == VK_SUCCESS) result = device_.vk.vkQueueSubmit(device_.queue, 1, &request, VK_NULL_HANDLE);
   if (result != VK_SUCCESS) device_.lose(result, "submit work");
   submitted_ = batch;
@@ -219,7 +221,7 @@ void Stream::await(uint64_t batch, Cancel cancel) {
     cancel.check();
     device_.checkHealth();
   }
-  device_.check(result, "wait for the device");
+  device_.check(feignsLoss_ ? VK_ERROR_DEVICE_LOST : result, "wait for the device");
   // A wait on a lost device may report success.
   finished();
 }

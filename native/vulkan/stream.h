@@ -23,8 +23,6 @@ class Stream {
   // Waits for submitted work, and drops the rest.
   ~Stream();
 
-  bool alwaysBars() const { return alwaysBars_; }
-
   // A timer gets two timestamps, one on each side of the work.
   void launch(const Compiled& compiled, uint64_t scratch, VkQueryPool timer = VK_NULL_HANDLE);
   void execute(const Commands& secondary, Cancel cancel);
@@ -39,7 +37,7 @@ class Stream {
   using Lock = std::unique_lock<std::mutex>;
 
   struct Batch {
-    Batch(Device& device, bool alwaysBars);
+    explicit Batch(Device& device);
 
     CommandPool pool;
     Commands commands;
@@ -62,8 +60,8 @@ class Stream {
   Device& device_;
   VkPipelineLayout layout_;
   std::atomic<int64_t>& submits_;
-  const bool alwaysBars_;
   Owned<VkSemaphore> timeline_;  // counts finished batches
+  std::atomic<bool> feignsLoss_ = false;
 
   std::mutex mutex_;
   std::array<std::unique_ptr<Batch>, 4> ring_;

@@ -41,7 +41,7 @@ PUSH_PARAMETERS;
 const uint kUngrouped = 0, kGroupedRows = 1, kGroupedDepth = 2;
 const uint kNoDiagonal = 255;
 
-layout(constant_id = 1) const uint kType = 0;
+layout(constant_id = 1) const uint kTypeA = 0;
 layout(constant_id = 2) const uint kGrouping = 0;
 layout(constant_id = 3) const uint kDiagonalType = 0;
 layout(constant_id = 4) const int kBatchRankA = 1;
@@ -50,6 +50,7 @@ layout(constant_id = 6) const int kDepthRankA = 1;
 layout(constant_id = 7) const int kBatchRankB = 1;
 layout(constant_id = 8) const int kOuterRankB = 1;
 layout(constant_id = 9) const int kDepthRankB = 1;
+layout(constant_id = 10) const uint kTypeB = 0;
 
 // A macro, because a Walk passed to a function would be copied whole.
 #define DEFINE_WALK(name, walk, rank)                                 \

@@ -10,7 +10,7 @@ const uint kBlockSteps = 128;
 
 void main() {
   const bool present = joinTeam(p.teams);
-  const uint type = computeType(kType);
+  const uint type = computeType(kTypeA);
   uint position = team;
   uint row, column;
   // Neighbouring teams then read the same stretch of the larger operand.
@@ -25,12 +25,12 @@ void main() {
   uvec2 total = uvec2(0);
   if (present) {
     const Slab slab = findSlab(position, kGrouping == kGroupedRows ? findSegment(row, 1, 0) : 0);
-    const uint64_t a = locate(p.a.address, slab.inA + outerInA(row), sizeOf(kType));
-    const uint64_t b = locate(p.b.address, slab.inB + outerInB(column), sizeOf(kType));
+    const uint64_t a = locate(p.a.address, slab.inA + outerInA(row), sizeOf(kTypeA));
+    const uint64_t b = locate(p.b.address, slab.inB + outerInB(column), sizeOf(kTypeB));
     for (uint k = slab.begin + lane; k < slab.end;) {
       uvec2 block = uvec2(0);
       for (const uint end = min(k + kBlockSteps * lanes, slab.end); k < end; k += lanes) {
-        const uvec2 term = multiply(type, loadElement(kType, a, depthInA(k)), loadElement(kType, b, depthInB(k)));
+        const uvec2 term = multiply(type, loadElement(kTypeA, a, depthInA(k)), loadElement(kTypeB, b, depthInB(k)));
         block = add(type, block, term);
       }
       total = add(type, total, block);

@@ -27,7 +27,7 @@ const uint kPitch = 16;
 #endif
 
 // Long float sums are gathered block by block, at the price of twice the registers.
-layout(constant_id = 10) const bool kBlocked = false;
+layout(constant_id = 11) const bool kBlocked = false;
 
 const uint kTile = 64;
 const uint kStep = 16;
@@ -66,18 +66,18 @@ uvec4 spread(uint first, uint end) { return min(first + uvec4(0, 16, 32, 48), uv
 DEFINE_PLAN(planA, p.a, outerInA)
 DEFINE_PLAN(planB, p.b, outerInB)
 
-Quad loadQuad(uint64_t base, uvec4 at) {
-  return Quad(TO_NUMBER(loadElement(kType, base, at.x)), TO_NUMBER(loadElement(kType, base, at.y)),
-              TO_NUMBER(loadElement(kType, base, at.z)), TO_NUMBER(loadElement(kType, base, at.w)));
+Quad loadQuad(uint type, uint64_t base, uvec4 at) {
+  return Quad(TO_NUMBER(loadElement(type, base, at.x)), TO_NUMBER(loadElement(type, base, at.y)),
+              TO_NUMBER(loadElement(type, base, at.z)), TO_NUMBER(loadElement(type, base, at.w)));
 }
 
-#define DEFINE_FETCH(name, factor, depthIn)                                    \
+#define DEFINE_FETCH(name, type, factor, depthIn)                              \
   Quad name(Fetch fetch, uint k, uint end) {                                   \
     if (k + fetch.depth >= end) return Quad(0);                                \
-    return loadQuad(factor.address, fetch.offsets + depthIn(k + fetch.depth)); \
+    return loadQuad(type, factor.address, fetch.offsets + depthIn(k + fetch.depth)); \
   }
-DEFINE_FETCH(fetchA, p.a, depthInA)
-DEFINE_FETCH(fetchB, p.b, depthInB)
+DEFINE_FETCH(fetchA, kTypeA, p.a, depthInA)
+DEFINE_FETCH(fetchB, kTypeB, p.b, depthInB)
 
 void main() {
   uint position = groupIndex();

@@ -14,12 +14,12 @@ PARAMETERS {
   uint64_t x;
   uint64_t result;
   uint64_t weight;
-  uint64_t upstream;
+  uint64_t upstream;  // or LayerNorm's bias
   uint64_t inverseRms;
 };
 PUSH_PARAMETERS;
 
-const uint kSoftmax = 0, kLogSoftmax = 1, kRMSNorm = 2, kRMSNormGradient = 3;
+const uint kSoftmax = 0, kLogSoftmax = 1, kRMSNorm = 2, kRMSNormGradient = 3, kLayerNorm = 4;
 layout(constant_id = 0) const uint kKind = 0;
 
 uint first;
@@ -51,10 +51,10 @@ void softmax() {
 
 float meanOverTeam(float x) { return divide(sumOverTeam(x), float(p.n)); }
 
-float inverseRootMeanSquare() {
+float inverseRootMeanSquare(float centre) {
   precise float squares = 0.0;
   FOR_EACH(i) {
-    const float x = loadFloat(p.x, i);
+    precise float x = loadFloat(p.x, i) - centre;
     squares += x * x;
   }
   precise float padded = meanOverTeam(squares) + p.epsilon;
@@ -62,15 +62,26 @@ float inverseRootMeanSquare() {
 }
 
 void rmsNorm() {
-  const float r = inverseRootMeanSquare();
+  const float r = inverseRootMeanSquare(0.0);
   FOR_EACH(i) {
     precise float y = loadFloat(p.x, i) * r * loadFloat(p.weight, i - first);
     storeFloat(p.result, i, y);
   }
 }
 
+void layerNorm() {
+  precise float sum = 0.0;
+  FOR_EACH(i) sum += loadFloat(p.x, i);
+  const float mean = meanOverTeam(sum);
+  const float r = inverseRootMeanSquare(mean);
+  FOR_EACH(i) {
+    precise float y = (loadFloat(p.x, i) - mean) * r * loadFloat(p.weight, i - first) + loadFloat(p.upstream, i - first);
+    storeFloat(p.result, i, y);
+  }
+}
+
 void rmsNormGradient() {
-  const float r = inverseRootMeanSquare();
+  const float r = inverseRootMeanSquare(0.0);
   precise float along = 0.0;
   FOR_EACH(i) along += loadFloat(p.upstream, i) * loadFloat(p.weight, i - first) * (loadFloat(p.x, i) * r);
   along = meanOverTeam(along);
@@ -86,5 +97,6 @@ void main() {
   end = team < p.teams.count ? first + p.n : 0;
   if (kKind == kRMSNorm) rmsNorm();
   else if (kKind == kRMSNormGradient) rmsNormGradient();
+  else if (kKind == kLayerNorm) layerNorm();
   else softmax();
 }

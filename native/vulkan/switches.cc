@@ -1,0 +1,50 @@
+#include "vulkan/switches.h"
+
+#include <charconv>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace scoria::vulkan {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool isOn(const char* name, const char* on) {
+  const std::string value = variable(name);
+  require(value.empty() || value == "0" || value == on, Status::Argument, name, " must be ", on, ", 0 or unset, got \"",
+          value, "\"");
+  return value == on;
+}
+
+void readFault(Switches& switches) {
+  const std::string fault = variable("SCORIA_VULKAN_FAULT");
+  if (fault.empty()) return;
+  const uint32_t submit = parseCount(fault.substr(fault.find(':') + 1)).value_or(0);
+  if (fault.starts_with("submit:")) switches.failingSubmit = submit;
+  if (fault.starts_with("lost:")) switches.losingSubmit = submit;
+  require(switches.failingSubmit + switches.losingSubmit > 0, Status::Argument,
+          "SCORIA_VULKAN_FAULT must be submit:N or lost:N with N from 1, got \"", fault, "\"");
+}
+
+}  // namespace
+
+Switches Switches::fromEnvironment() {
+  Switches switches{
+      .validates = isOn("SCORIA_VULKAN_VALIDATE", "1"),
+      .alwaysBars = isOn("SCORIA_VULKAN_BARRIERS", "all"),
+  };
+  readFault(switches);
+  return switches;
+}
+
+std::optional<uint32_t> parseCount(std::string_view digits) {
+  uint32_t count = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
+  return error == std::errc() && end == digits.end() ? std::optional(count) : std::nullopt;
+}
+
+}  // namespace scoria::vulkan

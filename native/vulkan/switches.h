@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace scoria::vulkan {
+
+// The SCORIA_VULKAN_ variables, which docs/vulkan.md describes.
+struct Switches {
+  // Throws Argument for a value that means nothing.
+  static Switches fromEnvironment();
+
+  bool validates = false;
+  bool alwaysBars = false;
+  // Submits count from 1, so 0 is none.
+  uint64_t failingSubmit = 0;
+  uint64_t losingSubmit = 0;
+};
+
+// A whole number in decimal digits, with nothing round it.
+std::optional<uint32_t> parseCount(std::string_view digits);
+
+}  // namespace scoria::vulkan
