@@ -23,9 +23,15 @@ def normalised(x: Tensor, weight: Tensor) -> Tensor:
     return functional.rms_norm(x, weight.shape, weight, NORM_EPSILON)
 
 
+def expert(x: Tensor, up: Tensor, down: Tensor) -> Tensor:
+    gate, value = functional.linear(x, up).chunk(2, -1)
+    return functional.linear(functional.silu(gate) * value, down)
+
+
 class Block(torch.nn.Module):
     def __init__(self, state: dict[str, Tensor]) -> None:
         super().__init__()
+        self.expert = expert
         self.register_buffer("bias", state.pop("bias"))
         # A parameter for each expert: the gradient of a slice of one large parameter would be as large as the whole.
         self.up = torch.nn.ParameterList(expert.clone() for expert in state.pop("up"))
@@ -58,11 +64,14 @@ class Block(torch.nn.Module):
             self.bias.add_((experts.numel() / len(self.bias) - loads).sign(), alpha=BALANCE_GAMMA)
         slots = experts.view(-1).argsort(stable=True)
         tokens = slots // TOP_K
-        packed = []
-        for share, up, down in zip(x.index_select(0, tokens).split(loads.tolist()), self.up, self.down, strict=True):
-            gate, value = functional.linear(share, up).chunk(2, -1)
-            packed.append(functional.linear(functional.silu(gate) * value, down))
-        return torch.zeros_like(x).index_add_(0, tokens, torch.cat(packed) * weights.view(-1, 1)[slots])
+        packed = self.run_experts(x.index_select(0, tokens), loads)
+        return torch.zeros_like(x).index_add_(0, tokens, packed * weights.view(-1, 1)[slots])
+
+    # Compiled as a whole, this loop would be compiled again for each new set of idle experts.
+    @torch.compiler.disable
+    def run_experts(self, rows: Tensor, loads: Tensor) -> Tensor:
+        shares = zip(rows.split(loads.tolist()), self.up, self.down, strict=True)
+        return torch.cat([(self.expert if len(share) > 1 else expert)(share, up, down) for share, up, down in shares])
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + functional.dropout(self.attend(normalised(x, self.attention_norm)), DROPOUT, self.training)
@@ -85,7 +94,10 @@ class Model(torch.nn.Module):
 class Trainer:
     def __init__(self, state: list[Tensor], compiles: bool) -> None:
         self.model = Model(state)
-        self.loss = torch.compile(self.model, dynamic=True) if compiles else self.model
+        if compiles:
+            self.model.compile()
+            for block in self.model.blocks:
+                block.expert = torch.compile(expert, dynamic=True)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), RATE, (0.9, 0.95), weight_decay=0.01, fused=True)
         text = default_text().to(state[0].device)
         split = len(text) * 9 // 10
@@ -94,16 +106,16 @@ class Trainer:
 
     def step(self) -> float:
         self.optimizer.zero_grad()
-        loss = self.loss(self.windows[torch.randint(len(self.windows), (BATCH,))])
+        loss = self.model(self.windows[torch.randint(len(self.windows), (BATCH,))])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()
         return float(loss.detach())
 
     def answer(self) -> Tensor:
-        """Returns the validation loss."""
+        """Returns the validation loss, without compiling the model a second time."""
         self.model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             total = torch.stack([self.model(batch) * len(batch) for batch in self.held_out.split(BATCH)]).sum()
         self.model.train()
         return total / len(self.held_out)
