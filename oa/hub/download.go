@@ -30,7 +30,7 @@ func (r *repo) download(ctx context.Context, commit, name string, remote *remote
 	if err != nil {
 		return cacheError(err)
 	}
-	defer partial.Close() //nolint:errcheck // Sync has reported any failure to write
+	defer partial.Close()
 	t := &transfer{repo: r, commit: commit, file: name, remote: remote, partial: partial}
 	if t.done, err = partial.Seek(0, io.SeekEnd); err != nil {
 		return cacheError(err)
@@ -84,7 +84,7 @@ func (t *transfer) resume(ctx context.Context, alive func()) error {
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close() //nolint:errcheck // it was only read
+	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK: // the whole file, whatever range was asked for
 		if err := t.restart(); err != nil {

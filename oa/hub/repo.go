@@ -124,7 +124,7 @@ func (r *repo) fetch(ctx context.Context, commit, name string, remote *remoteFil
 	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for the cache's lock: %w", err)
 	}
-	defer lock.Close() //nolint:errcheck // the lock holds no data
+	defer lock.Close()
 	if !exists(blob) {
 		if err := r.download(ctx, commit, name, remote, blob); err != nil {
 			return err

@@ -110,7 +110,7 @@ func (r *repo) describe(ctx context.Context, revision, name string) (remote *rem
 		if err != nil {
 			return false, err
 		}
-		defer response.Body.Close() //nolint:errcheck // it is empty
+		defer response.Body.Close()
 		remote, err = r.readDescription(response, name)
 		return false, err
 	})

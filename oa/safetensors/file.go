@@ -33,7 +33,7 @@ func Load(e *oa.Engine, path string) (map[string]*oa.Matrix, error) {
 	if err != nil {
 		return nil, fmt.Errorf("safetensors.Load: %s: %w", path, err)
 	}
-	defer f.Close() //nolint:errcheck // it was only read
+	defer f.Close()
 	tensors := make(map[string]*oa.Matrix, len(f.holder))
 	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
 		for _, name := range f.Names() {

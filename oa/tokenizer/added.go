@@ -11,7 +11,7 @@ const noToken int32 = -1
 
 // addedToken is matched whole, before the text is split into words.
 type addedToken struct {
-	ID         int32  `json:"id"`
+	id         int32
 	Content    string `json:"content"`
 	SingleWord bool   `json:"single_word"`
 	StripLeft  bool   `json:"lstrip"`
@@ -90,7 +90,7 @@ func (a *addedTokens) split(text string) iter.Seq2[string, int32] {
 			if token.StripRight {
 				end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace))
 			}
-			if between != "" && !yield(between, noToken) || !yield("", token.ID) {
+			if between != "" && !yield(between, noToken) || !yield("", token.id) {
 				return
 			}
 			done = end

@@ -155,11 +155,12 @@ func (t *Tokenizer) setTokens(added []addedToken) error {
 		if token.Content == "" {
 			continue
 		}
-		if id, present := t.ids[token.Content]; present {
-			token.ID = id
+		// Hugging Face numbers new tokens in order, whatever ids the file gives them.
+		if _, present := t.ids[token.Content]; !present {
+			t.ids[token.Content] = int32(len(t.ids))
 		}
-		t.ids[token.Content] = token.ID
-		t.special[token.ID] = token.Special
+		token.id = t.ids[token.Content]
+		t.special[token.id] = token.Special
 		if token.Normalized {
 			t.normalizedAdded.add(t.normalize(token.Content), token)
 		} else {
