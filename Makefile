@@ -20,7 +20,7 @@ CXX_FILES = $(shell find native -name '*.cc' -o -name '*.h') bench/peaks.c
 GO_PEERS := bench/gopeers
 
 .PHONY: help test build lint lint-go lint-cxx lint-python format linters golangci-lint check-generated
-.PHONY: prebuilt check-prebuilt smoke-prebuilt peers bench gpu-kit
+.PHONY: prebuilt check-prebuilt smoke-prebuilt peers bench test-bench gpu-kit
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 18
@@ -89,6 +89,11 @@ peers: ## Install the pinned Python libraries that the benchmarks compare with
 
 bench: peers ## Compare with them and rewrite docs/benchmarks.md; ARGS=--help lists the options
 	$(PYTHON) bench/compare.py $(ARGS)
+
+# The linters' environment has NumPy, and spares CI the download of the other peers.
+test-bench: linters ## Test the comparison itself, against NumPy
+	$(LINTERS)/bin/python -m unittest discover --buffer --start-directory bench
+	$(LINTERS)/bin/python bench/compare.py --no-save --peers numpy --rounds 1 --seconds 0 gemm_odd sort
 
 gpu-kit: build ## Pack the Vulkan tests and benchmarks for a GPU machine without Go
 	scripts/gpu-kit/pack.sh gpu-kit
