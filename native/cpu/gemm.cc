@@ -54,6 +54,7 @@ class Product {
         size_(sizeOf(computeType(dtype_))),
         multiplier_(machine.simd.multiplier(computeType(dtype_))),
         transfer_(machine.simd.transfer(dtype_)),
+        bTransfer_(machine.simd.transfer(kernel.operands[1].dtype)),
         direct_(gemm.diagonal ? nullptr : directTarget(kernel.sweep)),
         aInPlace_(dtype_ == computeType(dtype_) && gemm.a.outer.rank() == 1 && gemm.a.depth.rank() == 1 &&
                   gemm.a.depth.strides[0] == 1) {
@@ -87,14 +88,14 @@ class Product {
     }
 
     const std::byte* a = dataOf(kernel_.operands[0]) + gemm_.a.batch.locate(task.batch) * sizeOf(dtype_);
-    const std::byte* b = dataOf(kernel_.operands[1]) + gemm_.b.batch.locate(task.bBatch) * sizeOf(dtype_);
+    const std::byte* b = dataOf(kernel_.operands[1]) + gemm_.b.batch.locate(task.bBatch) * sizeOf(kernel_.operands[1].dtype);
     int64_t k = task.depth.begin;
     do {
       const int64_t depth = std::min(kDepthBlock, task.depth.end - k);
       if (depth > 0) {
         listOffsets(gemm_.b.outer, task.cols.begin, cols, across);
         listOffsets(gemm_.b.depth, k, depth, along);
-        transfer_.pack({b, across, cols, along, depth, packedB, multiplier_.panelWidth, panelPitch});
+        bTransfer_.pack({b, across, cols, along, depth, packedB, multiplier_.panelWidth, panelPitch});
         if (!aInPlace_) listOffsets(gemm_.a.depth, k, depth, along);
       }
       Strip strip{.b = packedB, .panelPitch = panelPitch, .cols = cols, .depth = depth, .accumulate = k > task.depth.begin};
@@ -161,6 +162,7 @@ class Product {
   int64_t size_;
   Multiplier multiplier_;
   Transfer transfer_;
+  Transfer bTransfer_;  // b may be narrower than a
   const Operand* direct_;
   bool aInPlace_;
   std::optional<Script> epilogue_;
