@@ -169,10 +169,12 @@ func TraceFinish(c *abi.Call, results []abi.Handle, plan *abi.Handle) abi.Status
 }
 
 // PlanRun calls scoria_plan_run.
-func PlanRun(c *abi.Call, plan abi.Handle, inputs []abi.Handle, cancel *atomic.Int32, results []abi.Tensor) (bool, abi.Status) {
+func PlanRun(c *abi.Call, plan abi.Handle, inputs []abi.Handle, round uint64, cancel *atomic.Int32,
+	results []abi.Tensor,
+) (bool, abi.Status) {
 	var accepted C.int32_t
-	status := C.scoria_plan_run(record(c), C.scoria_handle(plan), handles(inputs), count(inputs), as[C.int32_t](cancel),
-		tensors(results), count(results), &accepted)
+	status := C.scoria_plan_run(record(c), C.scoria_handle(plan), handles(inputs), count(inputs), C.uint64_t(round),
+		as[C.int32_t](cancel), tensors(results), count(results), &accepted)
 	return accepted != 0, abi.Status(status)
 }
 

@@ -14,6 +14,7 @@ import (
 type Plan struct {
 	f     Function
 	cache programCache
+	runs  atomic.Uint64
 	// Holds a token while f is being traced. Traces take turns, since f may have Go state of its own.
 	tracing chan struct{}
 }
@@ -49,13 +50,17 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 			return err
 		}
 		// Inputs that overlap what the plan writes need a trace of their own, on those very tensors.
+		var round uint64
 		for _, pinned := range []bool{false, true} {
 			entry, err := p.find(ctx, name, inputs, pinned)
 			if err != nil {
 				return err
 			}
+			if !pinned {
+				round = p.runs.Add(1) - 1
+			}
 			var accepted bool
-			results, accepted, err = p.replay(name, entry.program, inputs, cancel)
+			results, accepted, err = p.replay(name, entry.program, inputs, round, cancel)
 			p.cache.giveBack(entry)
 			if accepted || err != nil {
 				return err
@@ -151,7 +156,9 @@ func (p *Plan) find(ctx context.Context, name string, inputs []*Tensor, pinned b
 	return p.cache.add(key, compiled), nil
 }
 
-func (p *Plan) replay(name string, compiled *program, inputs []*Tensor, cancel *atomic.Int32) ([]*Tensor, bool, error) {
+func (p *Plan) replay(
+	name string, compiled *program, inputs []*Tensor, round uint64, cancel *atomic.Int32,
+) ([]*Tensor, bool, error) {
 	if compiled.engine == nil {
 		return nil, true, nil
 	}
@@ -165,11 +172,11 @@ func (p *Plan) replay(name string, compiled *program, inputs []*Tensor, cancel *
 		return nil, false, err
 	}
 	made := make([]abi.Tensor, compiled.results)
-	accepted, status := cgo.PlanRun(&c.Call, compiled.handle, handles, cancel, made)
+	accepted, status := cgo.PlanRun(&c.Call, compiled.handle, handles, round, cancel, made)
 	if c.again(status) {
 		// The arenas of other shapes must not be the reason that a call fails.
 		p.cache.evictIdle()
-		accepted, c.status = cgo.PlanRun(&c.Call, compiled.handle, handles, cancel, made)
+		accepted, c.status = cgo.PlanRun(&c.Call, compiled.handle, handles, round, cancel, made)
 	}
 	if err := c.end(inputs); err != nil || !accepted {
 		return nil, false, err

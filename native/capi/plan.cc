@@ -36,7 +36,7 @@ int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t
 }
 
 int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle* inputs, int64_t input_count,
-                    const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted) {
+                    uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted) {
   bool started = false;
   const int status = guarded(call, [&] {
     const Session session(*call);
@@ -45,13 +45,15 @@ int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle
     bound.reserve(2 * input_count);
     for (int64_t i = 0; i < input_count; ++i) {
       const Variable variable = session.variable(inputs[i]);
-      const bool usesGradient = plan->usesInput(2 * i + 1);
+      // No kernel touches an empty accumulator, yet Backward must leave one.
+      const bool emptyLeaf = variable.tensor.count() == 0 && variable.leaf && variable.tensor.edge;
+      const bool usesGradient = emptyLeaf || plan->usesInput(2 * i + 1);
       require(!usesGradient || variable.leaf, Status::Argument, "an input stopped requiring grad during the run");
       bound.push_back(variable.tensor.detached());
       bound.push_back(usesGradient ? variable.leaf->needAccumulator(session) : Tensor{});
     }
     *accepted = static_cast<int32_t>(plan->accepts(bound));
-    if (*accepted != 0) session.issue(plan->run(bound, Cancel(cancel), started), results, result_count);
+    if (*accepted != 0) session.issue(plan->run(bound, round, Cancel(cancel), started), results, result_count);
   });
   call->started = static_cast<int32_t>(started);
   return status;

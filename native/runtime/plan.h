@@ -20,7 +20,7 @@ class Plan {
   // False if an input overlaps other memory of the plan, and one of the two is written: the trace took them as apart.
   bool accepts(const Tensors& inputs) const;
   // An input that the plan does not use may be absent. Until `started` is set, a failure has changed nothing.
-  Tensors run(const Tensors& inputs, Cancel cancel, bool& started);
+  Tensors run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& started);
   // The arena's size on one line, then a line for each kernel.
   std::string describe() const;
 
@@ -44,7 +44,7 @@ class Plan {
 
   static BufferSet settleSources(Trace& trace, Tensors& results);
   void assignSlots(const Trace& trace, const Tensors& results);
-  void writeSeeds(uint64_t address);
+  void writeSeeds(uint64_t address, uint64_t round);
 
   const std::shared_ptr<Engine> engine_;
   std::vector<Step> steps_;
@@ -54,7 +54,7 @@ class Plan {
   std::vector<Result> results_;
   std::vector<TracedSeed> seeds_;  // at the start of the arena
   int64_t arenaBytes_ = 0;
-  std::atomic<uint64_t> runs_ = 0;
+  std::atomic<bool> hasRun_ = false;
 
   std::mutex mutex_;
   std::condition_variable returned_;

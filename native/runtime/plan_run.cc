@@ -83,9 +83,9 @@ bool Plan::accepts(const Tensors& inputs) const {
   return true;
 }
 
-void Plan::writeSeeds(uint64_t address) {
-  const uint64_t round = runs_++;
-  const auto draws = [&](const TracedSeed& seed) { return seed.seed == 0 && (round == 0 || !seed.initialiser); };
+void Plan::writeSeeds(uint64_t address, uint64_t round) {
+  const bool first = !hasRun_.exchange(true);
+  const auto draws = [&](const TracedSeed& seed) { return seed.seed == 0 && (first || !seed.initialiser); };
   if (seeds_.empty()) return;
   const uint64_t state = engine_->seeds.claim(std::ranges::count_if(seeds_, draws));
   std::vector<uint64_t> words;
@@ -97,7 +97,7 @@ void Plan::writeSeeds(uint64_t address) {
   engine_->backend->write(address, words.data(), std::ssize(seeds_) * kSeedBytes);
 }
 
-Tensors Plan::run(const Tensors& inputs, Cancel cancel, bool& started) {
+Tensors Plan::run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& started) {
   cancel.check();
   Stream stream(engine_, nullptr);
   std::vector<Storage*> written;
@@ -128,7 +128,7 @@ Tensors Plan::run(const Tensors& inputs, Cancel cancel, bool& started) {
   }
 
   started = true;
-  writeSeeds(instance->arena.address);
+  writeSeeds(instance->arena.address, round);
   for (Storage* storage : written) ++storage->version;
   if (engine_->profile.isOn()) {
     for (size_t i = 0; i < steps_.size(); ++i) {
