@@ -36,6 +36,7 @@ func NewRoPE(e *oa.Engine, positions, headWidth int, base float64) (*RoPE, error
 
 // Forward rotates [..., time, head, width], whose first position is 0.
 func (l *RoPE) Forward(x *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
 	time := x.Size(-3)
 	if time < 0 || time > l.cos.Size(0) {
 		return wrongShape("nn.RoPE", x, "[..., time, head, width] with at most %d positions", l.cos.Size(0))
@@ -64,6 +65,7 @@ func NewCausalAttention(e *oa.Engine, width, heads int, rope *RoPE) (*CausalAtte
 
 // Forward maps [batch, time, width] to the same shape.
 func (l *CausalAttention) Forward(x *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
 	if x.Rank() != 3 {
 		return wrongShape("nn.CausalAttention", x, "[batch, time, width]")
 	}
@@ -81,5 +83,6 @@ func (l *CausalAttention) Forward(x *oa.Matrix) *oa.Matrix {
 
 // State returns the projections' matrices, under "qkv" and "out".
 func (l *CausalAttention) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
 	return Group{"qkv": l.QKV, "out": l.Out}.State()
 }

@@ -23,10 +23,14 @@ func NewLinear(e *oa.Engine, in, out int, bias bool) (*Linear, error) {
 }
 
 // Forward maps [..., in] to [..., out].
-func (l *Linear) Forward(x *oa.Matrix) *oa.Matrix { return x.Linear(l.Weight, l.Bias) }
+func (l *Linear) Forward(x *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
+	return x.Linear(l.Weight, l.Bias)
+}
 
 // State returns "weight", and "bias" if there is one.
 func (l *Linear) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
 	state := map[string]*oa.Matrix{"weight": l.Weight}
 	if l.Bias != nil {
 		state["bias"] = l.Bias
@@ -47,11 +51,15 @@ func NewEmbedding(e *oa.Engine, tokens, width int) (*Embedding, error) {
 
 // Forward maps integers of any shape to [..., width]. A token outside the table gives a row of NaN.
 func (l *Embedding) Forward(tokens *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
 	return l.Weight.Gather(tokens).Reshape(append(tokens.Shape(), l.Weight.Size(1))...)
 }
 
 // State returns "weight".
-func (l *Embedding) State() map[string]*oa.Matrix { return map[string]*oa.Matrix{"weight": l.Weight} }
+func (l *Embedding) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
+	return map[string]*oa.Matrix{"weight": l.Weight}
+}
 
 // RMSNorm divides the last axis by its root mean square, and scales it by a weight.
 type RMSNorm struct {
@@ -67,7 +75,13 @@ func NewRMSNorm(e *oa.Engine, width int, epsilon float64) (*RMSNorm, error) {
 }
 
 // Forward normalises [..., width].
-func (l *RMSNorm) Forward(x *oa.Matrix) *oa.Matrix { return x.RMSNorm(l.Weight, l.Epsilon) }
+func (l *RMSNorm) Forward(x *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
+	return x.RMSNorm(l.Weight, l.Epsilon)
+}
 
 // State returns "weight".
-func (l *RMSNorm) State() map[string]*oa.Matrix { return map[string]*oa.Matrix{"weight": l.Weight} }
+func (l *RMSNorm) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
+	return map[string]*oa.Matrix{"weight": l.Weight}
+}

@@ -212,6 +212,8 @@ func TestBadArguments(t *testing.T) {
 		"no batch axis":      {attention.Forward(narrow).Err(), oa.ErrShape},
 		"too long":           {attention.Forward(must(oa.Ones(e, []int{1, 3, width}))).Err(), oa.ErrShape},
 		"nil input":          {attention.Forward(nil).Err(), oa.ErrArgument},
+		"nil layer":          {(*nn.Linear)(nil).Forward(narrow).Err(), oa.ErrArgument},
+		"empty layer":        {new(nn.CausalAttention).Forward(narrow.Unsqueeze(0)).Err(), oa.ErrArgument},
 		"another width":      {mixed.Err(), oa.ErrShape},
 		"failed routing":     {moe.Balance(routing, 0.1), oa.ErrShape},
 	} {

@@ -34,6 +34,7 @@ func NewMoE(e *oa.Engine, width, hidden, experts, topK int) (*MoE, error) {
 
 // Forward maps [..., width] to the same shape. After an error, the routing's matrices carry it too.
 func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
+	l = orEmpty(l)
 	fail := func(carrier *oa.Matrix) (*oa.Matrix, Routing) { return carrier, Routing{carrier, carrier} }
 	width := l.Router.Size(1)
 	if x.Size(-1) != width || x.IsEmpty() {
@@ -57,10 +58,12 @@ func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
 // Balance raises by gamma the bias of each expert that got less than an even share of the routing, and lowers that of
 // each one that got more. Call it once for each training step.
 func (l *MoE) Balance(routing Routing, gamma float32) error {
+	l = orEmpty(l)
 	return oa.MoERoutingBiasUpdate(routing.Experts.TopKMask(l.Router.Size(0)), l.Bias, l.TopK, gamma)
 }
 
 // State returns "router", "bias", "up" and "down".
 func (l *MoE) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
 	return map[string]*oa.Matrix{"router": l.Router, "bias": l.Bias, "up": l.Up, "down": l.Down}
 }

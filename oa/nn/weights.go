@@ -39,7 +39,7 @@ func (b *builder) random(shape ...int) *oa.Matrix {
 	if b.err != nil {
 		return nil
 	}
-	defer like.Close() //nolint:errcheck // closing a matrix does not fail
+	defer like.Close()
 	return b.trained(like.PhiloxNormal(0, weightDeviation, 0).Keep())
 }
 
@@ -56,6 +56,14 @@ func finish[L any](b *builder, layer *L) (*L, error) {
 		return nil, b.err
 	}
 	return layer, nil
+}
+
+// orEmpty stands a layer without matrices in for a nil one, so that using it is an error like any other.
+func orEmpty[L any](layer *L) *L {
+	if layer == nil {
+		return new(L)
+	}
+	return layer
 }
 
 // failed returns a matrix that carries the error.

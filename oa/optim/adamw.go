@@ -1,6 +1,7 @@
 package optim
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -76,6 +77,7 @@ func within(x, end float64) bool { return x >= 0 && x < end }
 
 // SetRate sets the learning rate of later steps. Call it outside a captured function, since a trace freezes the value.
 func (o *AdamW) SetRate(rate float64) error {
+	o = cmp.Or(o, &AdamW{})
 	if !within(rate, math.MaxFloat32) {
 		return tensor.Errorf(oa.ErrArgument, "optim.AdamW.SetRate", "the rate must be finite and at least 0, got %v", rate)
 	}
@@ -84,6 +86,7 @@ func (o *AdamW) SetRate(rate float64) error {
 
 // ZeroGrad clears the parameters' gradients.
 func (o *AdamW) ZeroGrad() error {
+	o = cmp.Or(o, &AdamW{})
 	for _, leaf := range o.leaves {
 		if err := (*oa.Matrix)(leaf).ZeroGrad(); err != nil {
 			return err
@@ -94,6 +97,7 @@ func (o *AdamW) ZeroGrad() error {
 
 // Step updates each parameter in place from its gradient.
 func (o *AdamW) Step() error {
+	o = cmp.Or(o, &AdamW{})
 	const call = "optim.AdamW.Step"
 	return withGradients(call, o.leaves, func(gradients []*tensor.Tensor) error {
 		inputs := []*tensor.Tensor{(*tensor.Tensor)(o.rate), (*tensor.Tensor)(o.steps)}
@@ -108,6 +112,7 @@ func (o *AdamW) Step() error {
 // State returns "rate", "steps", and "mean.NAME" and "square.NAME" for each parameter. They are the optimiser's own
 // matrices, so nn.Restore loads a saved state into it.
 func (o *AdamW) State() map[string]*oa.Matrix {
+	o = cmp.Or(o, &AdamW{})
 	state := map[string]*oa.Matrix{"rate": o.rate, "steps": o.steps}
 	for i, name := range o.names {
 		state["mean."+name], state["square."+name] = o.means[i], o.squares[i]

@@ -131,6 +131,7 @@ func TestBadArguments(t *testing.T) {
 		"beta of one":   {errorOf(optim.NewAdamW(good, optim.AdamWConfig{Beta2: 1, Epsilon: 1})), oa.ErrArgument},
 		"NaN rate":      {orphan.SetRate(math.NaN()), oa.ErrArgument},
 		"zero limit":    {errorOf(optim.ClipGradNorm(good, 0)), oa.ErrArgument},
+		"nil optimiser": {(*optim.AdamW)(nil).Step(), oa.ErrArgument},
 		"closed":        {orphan.Step(), oa.ErrClosed},
 	} {
 		if !errors.Is(c.got, c.want) {
