@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
@@ -68,15 +69,14 @@ func (o *trainOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 
 	engine, err := o.openEngine()
 	if err != nil {
 		return err
 	}
-	defer engine.Close() //nolint:errcheck // the results are out by then
+	defer engine.Close()
 	if err := checkMemory(engine, o.config); err != nil {
 		return err
 	}
@@ -103,6 +103,16 @@ func (o *trainOptions) run(ctx context.Context) error {
 		return fmt.Errorf("%w after step %d; nothing is saved without --out", errInterrupted, len(trainer.Losses()))
 	}
 	return fmt.Errorf("%w after step %d and saved; go on with --resume %q", errInterrupted, len(trainer.Losses()), o.out)
+}
+
+// interruptible returns a context that Ctrl-C ends. Another Ctrl-C, a second or more later, ends the process.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	// Ctrl-C also ends the rest of a pipeline, and logging to it must not kill the process before it has saved.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	// Wrappers such as timeout deliver one signal twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
+	return ctx, stop
 }
 
 // readInputs checks the flags, and opens the text and the checkpoint to resume, if there is one.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"image/png"
 	"os"
 	"path/filepath"
@@ -103,6 +104,15 @@ func TestCtrlCSavesWhatResumesToTheSameBits(t *testing.T) {
 	if got, want := enginetest.Must(train.Open(stopped)), enginetest.Must(train.Open(straight)); got.Manifest != want.Manifest {
 		t.Errorf("resumed to %+v, want %+v", got.Manifest, want.Manifest)
 	}
+}
+
+func TestTrainSavesThoughItsLogIsClosed(t *testing.T) {
+	out := t.TempDir()
+	process := scoriaProcess(tinyTraining(trainingText(t), "--out", out)...)
+	if err := errors.Join(enginetest.Must(process.StderrPipe()).Close(), process.Run()); err != nil {
+		t.Fatal(err)
+	}
+	enginetest.Must(train.Open(out))
 }
 
 func TestTrainRefusesBadInput(t *testing.T) {

@@ -113,7 +113,7 @@ func hashFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
 	return fmt.Sprintf("%x", hash.Sum(nil)), err
@@ -173,7 +173,7 @@ func (c *Checkpoint) restore(e *oa.Engine, into nn.Module) error {
 	if err != nil {
 		return damaged(c.dir, "%w", err)
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	for name, target := range into.State() {
 		err = cmp.Or(err, scoped(func() error {
 			saved, err := file.Load(e, name)

@@ -57,7 +57,7 @@ func (t *Trainer) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging) //nolint:errcheck // a leftover does no harm
+	defer os.RemoveAll(staging) // a leftover does no harm
 	current, err := t.write(dir, filepath.Join(staging, "tensors"))
 	if err != nil {
 		return fmt.Errorf("cannot save the checkpoint in %s: %w", dir, err)

@@ -74,7 +74,7 @@ func readText(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	tooLong := fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
 	if info, err := file.Stat(); err == nil && info.Size() > limit {
 		return nil, tooLong
