@@ -1,0 +1,179 @@
+package models_test
+
+import (
+	"encoding/json"
+	"flag"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
+	"github.com/scoria-ml/scoria/oa/safetensors"
+)
+
+var answersFolder = flag.String("answers", "testdata", "the `folder` in which scripts/models recorded transformers' answers")
+
+const (
+	logitTolerance  = 1e-3
+	vectorTolerance = 1e-5
+	leastCosine     = 0.9999
+)
+
+type recorded struct {
+	Name, Model string
+	CPUOnly     bool // too long for a software Vulkan driver
+}
+
+type encoderCase struct {
+	recorded
+	Texts     []string
+	Lengths   []int
+	MaxTokens int
+}
+
+type decoderCase struct {
+	recorded
+	Prompt, Text string
+	Greedy       []int32
+}
+
+type answers struct {
+	Encoders []encoderCase
+	Decoders []decoderCase
+}
+
+func readAnswers(t *testing.T) (a answers) {
+	t.Helper()
+	if err := json.Unmarshal(enginetest.Must(os.ReadFile(filepath.Join(*answersFolder, "answers.json"))), &a); err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+func (r recorded) values(e *oa.Engine) []float32 {
+	tensors := enginetest.Must(safetensors.Load(e, filepath.Join(*answersFolder, "answers.safetensors")))
+	return enginetest.Must(tensors[r.Name].ReadF32())
+}
+
+// run passes the model's folder, or else its Hub name, to a subtest on each back end.
+func (r recorded) run(t *testing.T, test func(t *testing.T, e *oa.Engine, model string)) {
+	model := filepath.Join(*answersFolder, r.Model)
+	if _, err := os.Stat(model); err != nil {
+		model = r.Model
+	}
+	t.Run(r.Name, func(t *testing.T) {
+		if r.CPUOnly {
+			test(t, enginetest.Open(t, "cpu"), model)
+			return
+		}
+		enginetest.Each(t, func(t *testing.T, e *oa.Engine) { test(t, e, model) })
+	})
+}
+
+func largestDifference(a, b []float32) (largest float64) {
+	if len(a) != len(b) {
+		return math.Inf(1)
+	}
+	for i := range a {
+		largest = max(largest, math.Abs(float64(a[i]-b[i])))
+	}
+	return largest
+}
+
+func cosine(a, b []float32) float64 {
+	var ab, aa, bb float64
+	for i := range a {
+		x, y := float64(a[i]), float64(b[i])
+		ab, aa, bb = ab+x*y, aa+x*x, bb+y*y
+	}
+	return ab / math.Sqrt(aa*bb)
+}
+
+func (c encoderCase) check(t *testing.T, e *oa.Engine, model string) {
+	m := loadEncoder(t, e, model)
+	if m.MaxTokens() != c.MaxTokens {
+		t.Errorf("MaxTokens is %d, want %d", m.MaxTokens(), c.MaxTokens)
+	}
+	want := slices.Collect(slices.Chunk(c.values(e), m.Dimensions()))
+	worstCosine, worstDifference := 1.0, 0.0
+	for i, got := range enginetest.Must(m.Embed(t.Context(), c.Texts)) {
+		if kept := min(c.Lengths[i], c.MaxTokens); got.Tokens != kept || got.Dropped != c.Lengths[i]-kept {
+			t.Errorf("text %d of %d tokens: %d read and %d dropped", i, c.Lengths[i], got.Tokens, got.Dropped)
+		}
+		worstCosine = min(worstCosine, cosine(got.Vector, want[i]))
+		worstDifference = max(worstDifference, largestDifference(got.Vector, want[i]))
+	}
+	t.Logf("%d texts: least cosine %.9f, largest difference %.2g", len(c.Texts), worstCosine, worstDifference)
+	if !(worstCosine >= leastCosine && worstDifference <= vectorTolerance) {
+		t.Error("the vectors differ from those of sentence-transformers")
+	}
+}
+
+func (c decoderCase) check(t *testing.T, e *oa.Engine, model string) {
+	m := loadDecoder(t, e, model)
+	want := c.values(e)
+	logits := enginetest.Must(m.Logits(t.Context(), append(m.Tokenizer().Encode(c.Prompt), c.Greedy...)))
+	all := enginetest.Must(logits.ReadF32())
+	difference := largestDifference(all[len(all)-len(want):], want)
+	t.Logf("%d rows of logits: largest difference %.2g", len(want)/logits.Size(1), difference)
+	if !(difference <= logitTolerance) {
+		t.Error("the logits differ from those of transformers")
+	}
+	got := generate(t, m, c.Prompt, models.GenerateOptions{MaxTokens: len(c.Greedy), IgnoreEnd: true})
+	if !slices.Equal(got.ids, c.Greedy) || got.text != c.Text {
+		t.Errorf("greedy tokens are %v, %q; want %v, %q", got.ids, got.text, c.Greedy, c.Text)
+	}
+}
+
+func TestSameAnswersAsTransformers(t *testing.T) {
+	a := readAnswers(t)
+	for _, c := range a.Encoders {
+		c.run(t, c.check)
+	}
+	for _, c := range a.Decoders {
+		c.run(t, c.check)
+	}
+}
+
+func loadEncoder(t *testing.T, e *oa.Engine, model string) *models.Encoder {
+	t.Helper()
+	m, err := models.LoadEncoder(t.Context(), e, model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func loadDecoder(t *testing.T, e *oa.Engine, model string) *models.Decoder {
+	t.Helper()
+	m, err := models.LoadDecoder(t.Context(), e, model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+type continuation struct {
+	ids  []int32
+	text string
+	stop models.StopReason
+}
+
+func generate(t *testing.T, m *models.Decoder, prompt string, options models.GenerateOptions) (c continuation) {
+	t.Helper()
+	var text strings.Builder
+	for token, err := range m.Generate(t.Context(), prompt, options) {
+		if err != nil || c.stop != "" {
+			t.Errorf("after %d tokens and stop %q: %v", len(c.ids), c.stop, err)
+		}
+		c.ids, c.stop = append(c.ids, token.ID), token.Stop
+		text.WriteString(token.Text)
+	}
+	c.text = text.String()
+	return c
+}

@@ -1,0 +1,171 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/scoria-ml/scoria/oa/models/internal/bert"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+)
+
+// The tokens in one pass through the network: enough to repay reading the weights, and few enough for the activations
+// to stay in a CPU's caches.
+const batchTokens = 1024
+
+// Encoder turns texts into vectors. It is safe for concurrent use.
+type Encoder struct {
+	parts
+	sentenceSettings
+	network *bert.Network
+}
+
+// Embedding is the vector of one text.
+type Embedding struct {
+	Vector  []float32
+	Tokens  int // how many the model read, its special tokens included
+	Dropped int // how many were cut from the end of a text that is over [Encoder.MaxTokens]
+}
+
+// LoadEncoder loads a BERT from a folder or by its Hub name. Pooling, normalisation and the limit on tokens follow the
+// model's sentence-transformers files. Without those, a text's vector is the mean of its tokens' last hidden states.
+func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...hub.Option) (*Encoder, error) {
+	m, err := loadEncoder(ctx, e, model, opts)
+	if err != nil {
+		return nil, fmt.Errorf("models.LoadEncoder: %s: %w", model, err)
+	}
+	return m, nil
+}
+
+func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Option) (*Encoder, error) {
+	s, err := openSource(ctx, e, model, opts)
+	if err != nil {
+		return nil, err
+	}
+	config, err := bert.Parse(s.config)
+	if err != nil {
+		return nil, err
+	}
+	m := &Encoder{}
+	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {
+		return nil, err
+	}
+	m.parts, err = s.load(func(w *checkpoint.Weights) { m.network = config.Load(w) })
+	return m, err
+}
+
+func (m *Encoder) loaded() bool { return m != nil && m.network != nil }
+
+// Dimensions returns the length of every vector.
+func (m *Encoder) Dimensions() int {
+	if !m.loaded() {
+		return 0
+	}
+	return len(m.modes) * m.network.Width
+}
+
+// MaxTokens returns how many tokens of a text are read, the special tokens included.
+func (m *Encoder) MaxTokens() int {
+	if !m.loaded() {
+		return 0
+	}
+	return m.maxTokens
+}
+
+// Close frees the weights. Calls in progress and later ones fail with [oa.ErrClosed]. Closing again does nothing.
+func (m *Encoder) Close() error {
+	if m.loaded() {
+		m.weights.Close()
+	}
+	return nil
+}
+
+// Embed returns an embedding for each text, in order. It batches them by length itself, so one call with many texts is
+// faster than many calls; a text's vector does not depend on the others, but for rounding.
+func (m *Encoder) Embed(ctx context.Context, texts []string) ([]Embedding, error) {
+	embeddings, err := m.embed(ctx, texts)
+	if err != nil {
+		return nil, fmt.Errorf("models.Encoder.Embed: %w", err)
+	}
+	return embeddings, nil
+}
+
+// tokenized is a text that waits for its vector.
+type tokenized struct {
+	ids    []int32
+	result *Embedding
+}
+
+func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error) {
+	if err := checkCall(ctx, m.loaded()); err != nil {
+		return nil, err
+	}
+	embeddings, waiting := make([]Embedding, len(texts)), make([]tokenized, len(texts))
+	for i, text := range texts {
+		ids, dropped, err := m.tokenize(text)
+		if err != nil {
+			return nil, fmt.Errorf("text %d: %w", i, err)
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		embeddings[i], waiting[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
+	}
+	slices.SortStableFunc(waiting, func(a, b tokenized) int { return cmp.Compare(len(b.ids), len(a.ids)) })
+	for len(waiting) > 0 {
+		count := batchLength(waiting)
+		if err := m.embedBatch(ctx, waiting[:count]); err != nil {
+			return nil, err
+		}
+		waiting = waiting[count:]
+	}
+	return embeddings, nil
+}
+
+func (m *Encoder) tokenize(text string) (ids []int32, dropped int, err error) {
+	if m.lowerCase {
+		text = strings.ToLower(text)
+	}
+	ids, dropped = m.tokenizer.EncodeTruncated(text, m.maxTokens)
+	if len(ids) == 0 || len(ids) > m.network.Positions {
+		return nil, 0, fmt.Errorf("%w: it has %d tokens, and the model needs 1 to %d", oa.ErrArgument, len(ids), m.network.Positions)
+	}
+	return ids, dropped, checkIDs(ids, m.network.Vocabulary)
+}
+
+// batchLength returns how many of the first texts fit in a batch, and at least one.
+func batchLength(texts []tokenized) int {
+	tokens := 0
+	for i, text := range texts {
+		if tokens += len(text.ids); tokens > batchTokens && i > 0 {
+			return i
+		}
+	}
+	return len(texts)
+}
+
+func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {
+	texts := make([][]int32, len(batch))
+	for i, text := range batch {
+		texts[i] = text.ids
+	}
+	_, err := oa.Scope(func() ([]*oa.Matrix, error) {
+		pooled, err := m.network.Encode(ctx, texts, m.pool)
+		if err != nil {
+			return nil, err
+		}
+		values, err := pooled.ReadF32()
+		if err != nil {
+			return nil, err
+		}
+		for i, vector := range slices.Collect(slices.Chunk(values, m.Dimensions())) {
+			batch[i].result.Vector = vector
+		}
+		return nil, nil
+	})
+	return err
+}

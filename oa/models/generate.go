@@ -1,0 +1,140 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+)
+
+// GenerateOptions say how tokens are drawn, and how many. The zero value takes the likeliest token each time, until the
+// model ends the text or its context is full.
+type GenerateOptions struct {
+	// MaxTokens is the most tokens to draw. Zero is no limit.
+	MaxTokens int
+	// Temperature divides the logits. Zero takes the likeliest token.
+	Temperature float32
+	// TopK keeps only that many of the likeliest tokens. Zero keeps all.
+	TopK int
+	// TopP then keeps the fewest whose share of the probability reaches it. Zero, like 1, keeps all.
+	TopP float32
+	// Seed fixes the draws: the same seed and options give the same text, whatever else the engine is doing.
+	Seed uint64
+	// IgnoreEnd goes on past the model's end-of-text token.
+	IgnoreEnd bool
+}
+
+func (o GenerateOptions) check() error {
+	switch {
+	case o.MaxTokens < 0:
+		return fmt.Errorf("%w: MaxTokens must be at least 0, got %d", oa.ErrArgument, o.MaxTokens)
+	case !(o.Temperature >= 0 && o.Temperature <= math.MaxFloat32):
+		return fmt.Errorf("%w: Temperature must be finite and at least 0, got %v", oa.ErrArgument, o.Temperature)
+	case o.TopK < 0:
+		return fmt.Errorf("%w: TopK must be at least 0, got %d", oa.ErrArgument, o.TopK)
+	case !(o.TopP >= 0 && o.TopP <= 1):
+		return fmt.Errorf("%w: TopP must lie in [0, 1], got %v", oa.ErrArgument, o.TopP)
+	}
+	return nil
+}
+
+// Token is one step of a continuation.
+type Token struct {
+	ID int32
+	// Text is whole UTF-8 characters. It is empty for a special token, and for one that holds only part of a character.
+	Text string
+	// Stop is empty but for the last token.
+	Stop StopReason
+}
+
+// StopReason says why a continuation ends.
+type StopReason string
+
+// The reasons to stop.
+const (
+	StopEnd       StopReason = "end"        // the model drew its end-of-text token
+	StopMaxTokens StopReason = "max_tokens" // [GenerateOptions] allowed no more
+	StopContext   StopReason = "context"    // the text outgrew [Decoder.ContextLength]
+)
+
+// Generate yields the tokens that continue a prompt, each as soon as it is drawn. An error is the last thing yielded.
+// Leaving the loop, or the end of ctx, stops the work and frees the KV cache.
+//
+// The prompt is taken as it is: a chat model's markers, such as <|im_start|>, are the caller's to write. An empty one
+// stands for the model's begin-of-text token, and one over [Decoder.ContextLength] is refused.
+func (m *Decoder) Generate(ctx context.Context, prompt string, options GenerateOptions) iter.Seq2[Token, error] {
+	return func(yield func(Token, error) bool) {
+		if err := m.generate(ctx, prompt, options, func(t Token) bool { return yield(t, nil) }); err != nil {
+			yield(Token{}, fmt.Errorf("models.Decoder.Generate: %w", err))
+		}
+	}
+}
+
+func (m *Decoder) generate(ctx context.Context, prompt string, o GenerateOptions, yield func(Token) bool) error {
+	if err := cmp.Or(checkCall(ctx, m.loaded()), o.check()); err != nil {
+		return err
+	}
+	unread := m.tokenizer.Encode(prompt)
+	if len(unread) == 0 {
+		unread = m.special.Begin
+	}
+	if err := m.checkPrompt(unread); err != nil {
+		return err
+	}
+	sequence := m.network.NewSequence()
+	defer sequence.Close()
+	text := m.tokenizer.NewStream(true)
+	for drawn, room := 0, m.network.Context-len(unread); ; drawn++ {
+		id, err := draw(ctx, sequence, unread, drawn, o)
+		if err != nil {
+			return err
+		}
+		token := Token{ID: id, Text: text.Next(id)}
+		switch {
+		case !o.IgnoreEnd && slices.Contains(m.special.End, id):
+			token.Stop, token.Text = StopEnd, ""
+		case drawn+1 == o.MaxTokens:
+			token.Stop = StopMaxTokens
+		case drawn == room:
+			token.Stop = StopContext
+		}
+		if token.Stop != "" {
+			token.Text += text.Flush()
+		}
+		if !yield(token) || token.Stop != "" {
+			return nil
+		}
+		unread = []int32{id}
+	}
+}
+
+// draw appends tokens to the sequence and picks the next, which is all that leaves the device. Sampling stays outside
+// the network's plan, so that requests with any options share one trace.
+func draw(ctx context.Context, sequence *causal.Sequence, unread []int32, step int, o GenerateOptions) (id int32, err error) {
+	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
+		var logits *oa.Matrix
+		if step == 0 {
+			logits, err = sequence.Prefill(ctx, unread, 1)
+		} else {
+			logits, err = sequence.Step(ctx, unread[0])
+		}
+		if err != nil {
+			return nil, err
+		}
+		seed, err := oa.FromSlice(logits.Engine(), []int{2}, []uint64{o.Seed, uint64(step)})
+		if err != nil {
+			return nil, err
+		}
+		ids, err := oa.Read[int32](logits.SampleLogitsAt(o.Temperature, o.TopK, cmp.Or(o.TopP, 1), seed))
+		if err == nil {
+			id = ids[0]
+		}
+		return nil, err
+	})
+	return id, err
+}

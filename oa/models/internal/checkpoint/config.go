@@ -1,0 +1,102 @@
+// Package checkpoint reads the settings and weights of a model that transformers saved, and checks them against each
+// other.
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/scoria-ml/scoria/oa"
+)
+
+// No model comes near this size, and below it products of sizes cannot overflow.
+const maxSize = 1 << 24
+
+// Config is the text of a config.json.
+type Config []byte
+
+// Decode fills in the fields that a JSON file has, and leaves the others at their defaults.
+func Decode(file string, text []byte, settings any) error {
+	err := json.Unmarshal(text, settings)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s: %s cannot be a JSON %s", file, cmp.Or(mistyped.Field, "its content"), mistyped.Value)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w", file, err)
+	}
+	return nil
+}
+
+// Decode is the function of that name.
+func (c Config) Decode(settings any) error { return Decode("config.json", c, settings) }
+
+// OneOrMany is a setting that holds either a value or a list of them.
+type OneOrMany[T any] []T
+
+// UnmarshalJSON leaves the list as it is for null.
+func (list *OneOrMany[T]) UnmarshalJSON(text []byte) error {
+	switch {
+	case string(text) == "null":
+		return nil
+	case !bytes.HasPrefix(text, []byte("[")):
+		text = slices.Concat([]byte("["), text, []byte("]"))
+	}
+	return json.Unmarshal(text, (*[]T)(list))
+}
+
+// ModelType returns the architecture's name, if it is one of those supported.
+func (c Config) ModelType(role string, supported ...string) (string, error) {
+	var common struct {
+		ModelType    string         `json:"model_type"`
+		Quantization map[string]any `json:"quantization_config"`
+	}
+	if err := c.Decode(&common); err != nil {
+		return "", err
+	}
+	switch {
+	case common.ModelType == "":
+		return "", errors.New("config.json has no model_type")
+	case !slices.Contains(supported, common.ModelType):
+		return "", fmt.Errorf("%w: the %s are %s", Unsupported("model_type", common.ModelType), role, strings.Join(supported, ", "))
+	case common.Quantization != nil:
+		return "", Unsupported("quantization_config", common.Quantization["quant_method"])
+	}
+	return common.ModelType, nil
+}
+
+// Unsupported is the error for a setting of config.json that would change the answers, and is not implemented.
+func Unsupported(setting string, value any) error {
+	return fmt.Errorf("config.json: %s %#v is %w", setting, value, oa.ErrUnsupported)
+}
+
+// CheckSizes requires each of the named settings to be a plausible extent.
+func CheckSizes(sizes map[string]int) error {
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		if size := sizes[name]; size < 1 || size > maxSize {
+			return fmt.Errorf("config.json: %s must be from 1 to %d, got %d", name, maxSize, size)
+		}
+	}
+	return nil
+}
+
+// CheckMultiple requires one setting to be a multiple of another, which is positive.
+func CheckMultiple(wholeName string, whole int, partName string, part int) error {
+	if whole%part != 0 {
+		return fmt.Errorf("config.json: %s %d is no multiple of %s %d", wholeName, whole, partName, part)
+	}
+	return nil
+}
+
+// CheckPositive requires a setting to be above zero.
+func CheckPositive(name string, value float64) error {
+	if value <= 0 {
+		return fmt.Errorf("config.json: %s must be positive, got %v", name, value)
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package models_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
+)
+
+func TestOtherSpellingsGiveTheSameAnswers(t *testing.T) {
+	const oldPooling = `{"pooling_mode_mean_tokens": true, "pooling_mode_cls_token": true, "pooling_mode_max_tokens": false}`
+	const llama3 = `"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 64`
+	withBOM := rewrite("config.json", func(text []byte) []byte {
+		return []byte("\ufeff" + strings.ReplaceAll(string(text), "\n", "\r\n"))
+	})
+	e, a := enginetest.Open(t, "cpu"), readAnswers(t)
+	for _, c := range []struct {
+		name, model string
+		edits       []edit
+	}{
+		{"BOM and CRLF", "gpt2", []edit{withBOM, remove("generation_config.json")}},
+		{"no prefix", "gpt2", []edit{rename("transformer.", "")}},
+		{"no head", "qwen3", []edit{rename("model.", "")}},
+		{"tied to the head", "qwen2", []edit{rename("model.embed_tokens", "lm_head")}},
+		{"old llama3", "llama", []edit{config(`"rope_parameters": null, "rope_theta": 500, "rope_scaling": {"rope_type": "llama3", ` + llama3 + `}`)}},
+		{"old linear", "mistral", []edit{config(`"rope_parameters": null, "rope_theta": 100, "rope_scaling": {"type": "linear", "factor": 2}`)}},
+		{"default theta", "mixtral", []edit{config(`"rope_parameters": null, "rope_scaling": null`)}},
+		{"Qwen's experts", "mixtral", []edit{rename("block_sparse_moe", "mlp", ".w1.", ".gate_proj.", ".w2.", ".down_proj.", ".w3.", ".up_proj.")}},
+		{"num_experts", "qwen3_moe", []edit{config(`"num_local_experts": null, "num_experts": 5`)}},
+		{"mixed widths", "mistral", []edit{cast("model.layers.0.self_attn.k_proj.weight", oa.F32), cast("lm_head.weight", oa.F64)}},
+	} {
+		i := slices.IndexFunc(a.Decoders, func(d decoderCase) bool { return d.Name == c.model })
+		t.Run(c.name, func(t *testing.T) { a.Decoders[i].check(t, e, edited(t, c.model, c.edits...)) })
+	}
+	t.Run("old BERT", func(t *testing.T) {
+		a.Encoders[0].check(t, e, edited(t, "bert",
+			rename("embeddings.word", "bert.embeddings.word", "embeddings.position", "bert.embeddings.position", "embeddings.token",
+				"bert.embeddings.token", "embeddings.Layer", "bert.embeddings.Layer", "encoder.", "bert.encoder."),
+			rename("Norm.weight", "Norm.gamma", "Norm.bias", "Norm.beta"),
+			set("tokenizer_config.json", `"model_max_length": 1e30`), replace("sentence_bert_config.json", `{"max_seq_length": 24}`)))
+	})
+	t.Run("old pooling", func(t *testing.T) {
+		vector := func(edits ...edit) []float32 {
+			return enginetest.Must(loadEncoder(t, e, edited(t, "bert", edits...)).Embed(t.Context(), []string{"lava"}))[0].Vector
+		}
+		old := vector(replace("1_Pooling/config.json", oldPooling))
+		if want := vector(set("1_Pooling/config.json", `"pooling_mode": ["cls", "mean"]`)); !slices.Equal(old, want) {
+			t.Errorf("got %v, want %v", old, want)
+		}
+		plain, unit := vector(remove("modules.json")), vector(set("1_Pooling/config.json", `"pooling_mode": "mean"`))
+		if cosine(plain, unit) < leastCosine || largestDifference(plain, unit) < 0.1 {
+			t.Errorf("a plain BERT gives %v, which should be the mean %v before it is normalised", plain, unit)
+		}
+	})
+}
+
+func TestBadModelsAreRefusedByName(t *testing.T) {
+	const query = "model.layers.1.self_attn.q_proj.weight"
+	e := enginetest.Open(t, "cpu")
+	for _, c := range []struct {
+		model string
+		edit  edit
+		cause string
+		kind  error
+	}{
+		{"gpt2", config(`"model_type": "t5"`), `model_type "t5"`, oa.ErrUnsupported},
+		{"gpt2", config(`"model_type": null`), "no model_type", nil},
+		{"gpt2", config(`"scale_attn_by_inverse_layer_idx": true`), "scale_attn_by_inverse_layer_idx", oa.ErrUnsupported},
+		{"gpt2", config(`"activation_function": "mish"`), `activation_function "mish"`, oa.ErrUnsupported},
+		{"gpt2", config(`"n_head": 0`), "n_head", nil},
+		{"gpt2", config(`"n_head": 3`), "no multiple of n_head 3", nil},
+		{"gpt2", config(`"n_layer": "two"`), "n_layer", nil},
+		{"gpt2", config(`"n_layer": 16000000`), "transformer.h.2.ln_1.weight", nil},
+		{"gpt2", config(`"vocab_size": 16000000`), "transformer.wte.weight", oa.ErrShape},
+		{"gpt2", config(`"tie_word_embeddings": false`), "lm_head.weight", nil},
+		{"gpt2", replace("config.json", "{"), "config.json is damaged", nil},
+		{"gpt2", replace("generation_config.json", `{"eos_token_id": "x"}`), "generation_config.json", nil},
+		{"gpt2", remove("config.json"), "config.json", os.ErrNotExist},
+		{"gpt2", remove("tokenizer.json"), "tokenizer.json", os.ErrNotExist},
+		{"gpt2", remove("model.safetensors"), "model.safetensors", nil},
+		{"gpt2", set("tokenizer.json", `"model": {"type": "Unigram"}`), "Unigram", oa.ErrUnsupported},
+		{"gpt2", rewrite("model.safetensors", func(data []byte) []byte { return data[:len(data)-1] }), "truncated", nil},
+		{"llama", remove("model-00002-of-00002.safetensors"), "model-00002", nil},
+		{"llama", config(`"rope_scaling": {"type": "yarn", "factor": 4}`), `rope_type "yarn"`, oa.ErrUnsupported},
+		{"llama", config(`"rope_scaling": {"rope_type": "llama3", "factor": 4}`), "low_freq_factor", nil},
+		{"llama", config(`"partial_rotary_factor": 0.5`), "partial_rotary_factor", oa.ErrUnsupported},
+		{"llama", config(`"hidden_act": "gelu"`), "hidden_act", oa.ErrUnsupported},
+		{"llama", config(`"quantization_config": {"quant_method": "gptq"}`), "gptq", oa.ErrUnsupported},
+		{"llama", config(`"num_key_value_heads": 3`), "num_key_value_heads", nil},
+		{"llama", config(`"head_dim": 16000000`), "q_proj", oa.ErrShape},
+		{"qwen3", config(`"layer_types": ["full_attention", "linear_attention"]`), "linear_attention", oa.ErrUnsupported},
+		{"qwen3", cast(query, oa.I8), query, oa.ErrUnsupported},
+		{"qwen3", changeTensors(func(all tensors) { delete(all, query) }), query, nil},
+		{"qwen3", changeTensors(func(all tensors) { all[query] = all[query].Permute(1, 0) }), query, oa.ErrShape},
+		{"mixtral", config(`"num_experts_per_tok": 5`), "num_experts_per_tok", nil},
+		{"mixtral", config(`"num_local_experts": 16000000`), "gate.weight", oa.ErrShape},
+		{"mixtral", rename("experts.3.w2", "experts.4.w2"), "experts.3.w2", nil},
+		{"bert", config(`"model_type": "mpnet"`), "mpnet", oa.ErrUnsupported},
+		{"bert", config(`"position_embedding_type": "relative_key"`), "relative_key", oa.ErrUnsupported},
+		{"bert", set("1_Pooling/config.json", `"pooling_mode": "weightedmean"`), "weightedmean", oa.ErrUnsupported},
+		{"bert", remove("1_Pooling/config.json"), "1_Pooling", os.ErrNotExist},
+		{"bert", replace("modules.json", `[{"type": "sentence_transformers.models.Dense"}]`), "Dense", oa.ErrUnsupported},
+		{"bert", set("config_sentence_transformers.json", `"default_prompt_name": "query"`), "default_prompt_name", oa.ErrUnsupported},
+		{"bert", set("sentence_bert_config.json", `"max_seq_length": -1`), "max_seq_length", nil},
+	} {
+		err := load(t, e, c.model, edited(t, c.model, c.edit))
+		if err == nil || !strings.Contains(err.Error(), c.cause) || c.kind != nil && !errors.Is(err, c.kind) {
+			t.Errorf("%s: got %v, want an error with %q that matches %v", c.model, err, c.cause, c.kind)
+		}
+	}
+	if stats := e.Stats(); stats.LiveBytes != 0 || stats.PeakBytes > 1<<20 {
+		t.Errorf("refused models took memory: %+v", stats)
+	}
+}
+
+// load opens and closes a model of the fixture's kind.
+func load(t *testing.T, e *oa.Engine, fixture, folder string) error {
+	if fixture == "bert" {
+		m, err := models.LoadEncoder(t.Context(), e, folder)
+		return errors.Join(err, m.Close())
+	}
+	m, err := models.LoadDecoder(t.Context(), e, folder)
+	return errors.Join(err, m.Close())
+}
+
+func TestNarrowWeightsKeepTheirWidth(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		loadDecoder(t, e, "testdata/mixtral")
+		if live, file := e.Stats().LiveBytes, enginetest.Must(os.Stat("testdata/mixtral/model.safetensors")).Size(); live > file*5/4 {
+			t.Errorf("a file of %d bytes takes %d", file, live)
+		}
+	})
+}
+
+// Whatever config.json says, loading ends quickly with a model that runs, or with an error.
+func FuzzConfig(f *testing.F) {
+	fixtures := []string{"bert", "gpt2", "llama", "mistral", "mixtral", "qwen3_moe"}
+	for i, fixture := range fixtures {
+		f.Add(uint8(i), string(enginetest.Must(os.ReadFile(filepath.Join("testdata", fixture, "config.json")))))
+	}
+	e := enginetest.Open(f, "cpu", oa.WithMemoryLimit(8<<20))
+	f.Fuzz(func(t *testing.T, which uint8, text string) {
+		folder := edited(t, fixtures[int(which)%len(fixtures)], replace("config.json", text))
+		encoder, err := models.LoadEncoder(t.Context(), e, folder)
+		defer encoder.Close()
+		if err == nil {
+			_, err = encoder.Embed(t.Context(), []string{""})
+			if err != nil && !errors.Is(err, oa.ErrArgument) {
+				t.Error(err)
+			}
+		}
+		decoder, err := models.LoadDecoder(t.Context(), e, folder)
+		defer decoder.Close()
+		if err == nil {
+			generate(t, decoder, "a", models.GenerateOptions{MaxTokens: 2})
+		}
+	})
+}
