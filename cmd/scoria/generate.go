@@ -1,14 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
 
@@ -16,30 +22,32 @@ type generateOptions struct {
 	model, prompt string
 	sampling      train.Sampling
 	openEngine    func(...oa.Option) (*oa.Engine, error)
+	hubOptions    func() []hub.Option
 }
 
 func generateCommand() *cobra.Command {
 	var o generateOptions
 	command := &cobra.Command{
-		Use:   "generate --model DIR [--prompt TEXT]",
+		Use:   "generate --model NAME [--prompt TEXT]",
 		Short: "Continue a prompt with a model",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := o.check(); err != nil {
 				return err
 			}
-			return o.fromCheckpoint(command.Context())
+			return o.run(command)
 		},
 	}
 	defaults, flags := train.DefaultSampling(), command.Flags()
-	flags.StringVar(&o.model, "model", "", "the `DIR` that scoria train --out wrote")
+	flags.StringVar(&o.model, "model", "",
+		"a Hub `NAME`, such as openai-community/gpt2, a folder of such a model, or one that scoria train --out wrote")
 	flags.StringVar(&o.prompt, "prompt", "", "the `TEXT` to continue")
 	flags.IntVar(&o.sampling.Tokens, "max-tokens", defaults.Tokens, "the most tokens to draw")
 	flags.Float32Var(&o.sampling.Temperature, "temperature", defaults.Temperature, "divides the logits; 0 takes the likeliest token")
 	flags.IntVar(&o.sampling.TopK, "top-k", defaults.TopK, "draw from only this many of the likeliest tokens; 0 keeps all")
 	flags.Float32Var(&o.sampling.TopP, "top-p", defaults.TopP, "draw from the fewest tokens that hold this much probability")
 	flags.Uint64Var(&o.sampling.Seed, "seed", defaults.Seed, "the same seed draws the same text")
-	o.openEngine = deviceFlag(command)
+	o.openEngine, o.hubOptions = deviceFlag(command), hubFlags(command)
 	return command
 }
 
@@ -59,12 +67,23 @@ func (o *generateOptions) check() error {
 	return nil
 }
 
-// fromCheckpoint prints the prompt and its continuation by a model from scoria train.
-func (o *generateOptions) fromCheckpoint(ctx context.Context) error {
+// run tells a folder of scoria train from a Hugging Face model.
+func (o *generateOptions) run(command *cobra.Command) error {
 	checkpoint, err := train.Open(o.model)
-	if err != nil {
+	if err == nil {
+		return o.fromCheckpoint(command.Context(), checkpoint)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	_, noFolder := os.Stat(o.model)
+	if _, noConfig := os.Stat(filepath.Join(o.model, "config.json")); noFolder == nil && noConfig != nil {
+		return fmt.Errorf("%w, nor a Hugging Face model's config.json", err)
+	}
+	return o.fromPublished(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
+}
+
+// fromCheckpoint prints the prompt and its continuation by a model from scoria train.
+func (o *generateOptions) fromCheckpoint(ctx context.Context, checkpoint *train.Checkpoint) error {
 	engine, err := o.openEngine()
 	if err != nil {
 		return err
@@ -77,4 +96,41 @@ func (o *generateOptions) fromCheckpoint(ctx context.Context) error {
 	fmt.Print(o.prompt)
 	defer fmt.Println()
 	return model.Sample(ctx, os.Stdout, o.prompt, o.sampling)
+}
+
+// fromPublished prints the prompt and its continuation by a Hugging Face model.
+func (o *generateOptions) fromPublished(ctx context.Context, out, warnings io.Writer) error {
+	engine, err := o.openEngine()
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	decoder, err := models.LoadDecoder(ctx, engine, o.model, o.hubOptions()...)
+	if err != nil {
+		return err
+	}
+	s := o.sampling
+	if s.Tokens == 0 {
+		_, err := fmt.Fprintln(out, o.prompt)
+		return err
+	}
+	// --top-p 0 keeps one token, where the library's zero value keeps all.
+	topP := cmp.Or(s.TopP, 1e-30)
+	options := models.GenerateOptions{MaxTokens: s.Tokens, Temperature: s.Temperature, TopK: s.TopK, TopP: topP, Seed: s.Seed}
+	unprinted := o.prompt // held back, so that a refused prompt prints nothing
+	for token, err := range decoder.Generate(ctx, o.prompt, options) {
+		if err != nil {
+			return err
+		}
+		if token.Stop != "" {
+			token.Text += "\n"
+		}
+		if _, err := io.WriteString(out, unprinted+token.Text); err != nil {
+			return err
+		}
+		if unprinted = ""; token.Stop == models.StopContext {
+			fmt.Fprintf(warnings, "scoria: warning: the text stops at the model's context of %d tokens\n", decoder.ContextLength())
+		}
+	}
+	return nil
 }

@@ -27,6 +27,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(trainCommand())
 	root.AddCommand(generateCommand())
+	root.AddCommand(embedCommand())
 	root.AddCommand(devicesCommand())
 	root.AddCommand(benchCommand())
 	return root

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// Smaller files arrive before anyone could read about them.
+const leastReportedBytes = 1 << 20
+
+// hubFlags adds --revision, and returns the function that gives the options for loading a model by its Hub name.
+func hubFlags(command *cobra.Command) func() []hub.Option {
+	revision := command.Flags().String("revision", "main", "the branch, tag or commit of a model on the Hub")
+	return func() []hub.Option {
+		return []hub.Option{hub.WithRevision(*revision), hub.WithProgress(reportDownloads())}
+	}
+}
+
+// reportDownloads draws a bar for each file on a terminal, and elsewhere prints a line.
+func reportDownloads() func(hub.Progress) {
+	var file string
+	var bar *progressbar.ProgressBar
+	return func(p hub.Progress) {
+		if max(p.Done, p.Total) < leastReportedBytes {
+			return
+		}
+		if p.File != file {
+			file = p.File
+			fmt.Fprintln(os.Stderr, "downloading", file)
+			bar = progressbar.NewOptions64(p.Total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+				progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))))
+		}
+		_ = bar.Set64(p.Done) // the download goes on without its bar
+	}
+}
