@@ -9,9 +9,13 @@ namespace {
 
 Dims scoreShape(const Dims& q, const Dims& k) { return {q[0], q[2], q[1], k[1]}; }
 
+double scaleOf(const Attributes& attributes, const Dims& q) {
+  const double given = attributes.reals.at(0);
+  return given != 0 ? given : 1 / std::sqrt(std::max<double>(static_cast<double>(q[3]), 1));
+}
+
 Attention settingsOf(AttributeReader& reader, const Dims& q, size_t inputs) {
-  const double scale = reader.real();
-  return {static_cast<float>(scale != 0 ? scale : 1 / std::sqrt(std::max<double>(static_cast<double>(q[3]), 1))), reader.flag(), inputs > 3};
+  return {static_cast<float>(scaleOf(reader.attributes, q)), reader.flag(), inputs > 3};
 }
 
 bool checkAttention(Call& c) {
@@ -49,6 +53,7 @@ Tensors attentionByOps(Call& call) {
   Context& c = call.context;
   const Dims &q = call[0].shape(), &k = call[1].shape();
   const Attention settings = settingsOf(call, q, call.inputs.size());
+  const double scale = scaleOf(call.attributes, q);
   const int64_t group = q[2] / k[2];
   const Dims shape = scoreShape(q, k);
   const DType dtype = computeType(call[0].dtype);
@@ -61,14 +66,14 @@ Tensors attentionByOps(Call& call) {
     // A query that sees no key gets level scores, so that no NaN arises, and then zero weights.
     const Tensor seesAny = visible.rank() > 0 ? reduce(c, visible, Combiner::Max, {visible.rank() - 1}) : visible;
     const auto hide = [&](Expr score, Expr sees, Expr any) {
-      return select(sees, score * settings.scale, select(any, score.like(-HUGE_VAL), 0));
+      return select(sees, score * scale, select(any, score.like(-HUGE_VAL), 0));
     };
     weights = normalised(map(c, dtype, hide, weights, visible, seesAny));
     if (settings.masked || shape[2] > shape[3]) {
       weights = map(c, dtype, [](Expr weight, Expr any) { return select(any, weight, 0); }, weights, seesAny);
     }
   } else {
-    weights = normalised(c.call(kScale, {weights}, settings.scale));
+    weights = normalised(c.call(kScale, {weights}, scale));
   }
   const Tensor mixed = product(c, reshape(c, weights, {q[0], k[2], group, q[1], k[1]}), permute(c, widened(c, call[2]), {0, 2, 3, 1}), 2, 1);
   const Tensor result = c.call(kCast, {permute(c, mixed, {0, 3, 1, 2, 4})}, call[0].dtype);
