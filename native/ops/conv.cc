@@ -29,30 +29,54 @@ Tensors runCorrelation(Call& c) {
 
 constinit const Op kCorrelation{"Correlation", Op::Primitive, runCorrelation, correlationGradient, kSavesInputs};
 
+// The input's gradient is the result's, spread out by the strides and correlated with the flipped filter. Spreading
+// would multiply mostly zeros, so where it can a stride becomes that many phases instead: each has its own share of the
+// taps, comes out as an extra feature, and is then woven back into its axis.
+Tensor inputGradient(Context& c, const Tensor& g, const Tensor& weights, const Dims& shape, const Dims& strides,
+                     const Dims& dilation) {
+  const int space = strides.size();
+  const Dims none = Dims::filled(g.rank(), 0);
+  Dims low = none, high = none, gaps = none, extraTaps = none, woven = shape;
+  Dims phases, taps, places, splitFilter = weights.shape().slice(0, 2), weaving{0, 1}, phaseAxes, tapAxes;
+  for (int i = 0, axis = 2; i < space; ++i, ++axis) {
+    phases.push(dilation[i] == 1 && strides[i] <= weights.size(axis) ? strides[i] : 1);
+    taps.push(ceilDiv(weights.size(axis), phases[i]));
+    places.push(ceilDiv(shape[axis], phases[i]));
+    gaps[axis] = strides[i] / phases[i] - 1;
+    low[axis] = reachOf(taps[i], dilation[i]) - 1;
+    high[axis] = places[i] - 1 - (g.size(axis) - 1) * (gaps[axis] + 1);
+    extraTaps[axis] = taps[i] * phases[i] - weights.size(axis);
+    woven[axis] = places[i] * phases[i];
+    splitFilter = splitFilter + Dims{taps[i], phases[i]};
+    tapAxes.push(2 + 2 * i);
+    phaseAxes.push(3 + 2 * i);
+    weaving = weaving + Dims{axis + space, axis};
+  }
+  const Tensor zero = c.full(g.dtype, {}, 0);
+  const Tensor whole = extraTaps == none ? weights : c.call(kPad, {weights, zero}, none, extraTaps, none);
+  const Tensor byPhase = permute(c, reshape(c, whole, splitFilter), Dims{1} + phaseAxes + Dims{0} + tapAxes);
+  const Tensor flipped = c.call(kReverse, {byPhase}, Dims::range(2 + space, byPhase.rank()));
+  const Tensor filter = reshape(c, flipped, Dims{shape[1] * phases.product(), weights.size(0)} + taps);
+  const Tensor spread = c.call(kPad, {g, zero}, low, high, gaps);
+  const Tensor apart = c.call(kCorrelation, {spread, filter}, Dims::filled(space, 1), dilation);
+  const Tensor joined = reshape(c, permute(c, reshape(c, apart, shape.slice(0, 2) + phases + places), weaving), woven);
+  return woven == shape ? joined : c.call(kStridedSlice, {joined}, none, shape, Dims{});
+}
+
 Tensors correlationGradient(Backward& b) {
   Context& c = b.context;
   const Tensor& g = b.gradient();
-  const Dims& shape = b.shapeOf(0);
   const Dims& filter = b.shapeOf(1);
   Tensors gradients(2);
   if (g.count() == 0 || filter.product() == 0) return gradients;
   const Dims strides = b.dims(), dilation = b.dims();
-  const auto swapped = [&](const Tensor& x) { return moveAxis(c, x, 0, 1); };
-
-  Dims low{0, 0}, high{0, 0}, gaps{0, 0}, used = shape;
-  for (int i = 0, axis = 2; axis < g.rank(); ++i, ++axis) {
-    const int64_t reach = reachOf(filter[axis], dilation[i]);
-    used[axis] = (g.size(axis) - 1) * strides[i] + reach;
-    low.push(reach - 1);
-    high.push(reach - 1 + shape[axis] - used[axis]);
-    gaps.push(strides[i] - 1);
-  }
-  if (b.wants(0)) {
-    const Tensor spread = c.call(kPad, {g, c.full(g.dtype, {}, 0)}, low, high, gaps);
-    const Tensor flipped = c.call(kReverse, {swapped(b.input(1))}, Dims::range(2, g.rank()));
-    gradients[0] = c.call(kCorrelation, {spread, flipped}, Dims::filled(strides.size(), 1), dilation);
-  }
+  if (b.wants(0)) gradients[0] = inputGradient(c, g, b.input(1), b.shapeOf(0), strides, dilation);
   if (b.wants(1)) {
+    Dims used = b.shapeOf(0);
+    for (int i = 0, axis = 2; axis < g.rank(); ++i, ++axis) {
+      used[axis] = (g.size(axis) - 1) * strides[i] + reachOf(filter[axis], dilation[i]);
+    }
+    const auto swapped = [&](const Tensor& x) { return moveAxis(c, x, 0, 1); };
     const Tensor x = c.call(kStridedSlice, {b.input(0)}, Dims::filled(g.rank(), 0), used, Dims{});
     gradients[1] = swapped(c.call(kCorrelation, {swapped(x), swapped(g)}, dilation, strides));
   }
@@ -67,7 +91,8 @@ Tensors runConv(Call& call) {
   const int rank = call[0].rank();
   needSameDType(call[0], call[1]);
   require(rank >= 3 && rank <= 5 && call[1].rank() == rank, Status::Shape,
-          "the input and the filter need the same 1 to 3 spatial axes: left ", call[0].shape(), ", right ", call[1].shape());
+          "the input and the filter need the same 1 to 3 spatial axes: left ", call[0].shape(), ", right ",
+          call[1].shape());
   const int space = rank - 2;
   const Dims strides = perAxis(call.dims(), space, 1, 1, "strides");
   Dims gaps = perAxis(call.dims(), space, 1, 1, "input dilation");
