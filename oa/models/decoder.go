@@ -9,6 +9,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
@@ -80,7 +81,7 @@ func (m *Decoder) Close() error {
 
 // Logits returns F32 [len(ids), vocabulary], whose row i scores each token as the one after ids[i].
 func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
-	results, err := oa.Scope(func() ([]*oa.Matrix, error) {
+	logits, err := layer.Scoped(func() (*oa.Matrix, error) {
 		if err := checkCall(ctx, m.loaded()); err != nil {
 			return nil, err
 		}
@@ -89,13 +90,12 @@ func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
 		}
 		sequence := m.network.NewSequence()
 		defer sequence.Close()
-		logits, err := sequence.Prefill(ctx, ids, len(ids))
-		return []*oa.Matrix{logits}, err
+		return sequence.Prefill(ctx, ids, len(ids))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("models.Decoder.Logits: %w", err)
 	}
-	return results[0], nil
+	return logits, nil
 }
 
 func (m *Decoder) checkPrompt(ids []int32) error {

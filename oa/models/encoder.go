@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,10 +11,6 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/bert"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 )
-
-// The tokens in one pass through the network: enough to repay reading the weights, and few enough for the activations
-// to stay in a CPU's caches.
-const batchTokens = 1024
 
 // Encoder turns texts into vectors. It is safe for concurrent use.
 type Encoder struct {
@@ -79,6 +74,7 @@ func (m *Encoder) MaxTokens() int {
 // Close frees the weights. Calls in progress and later ones fail with [oa.ErrClosed]. Closing again does nothing.
 func (m *Encoder) Close() error {
 	if m.loaded() {
+		m.network.Close()
 		m.weights.Close()
 	}
 	return nil
@@ -94,17 +90,12 @@ func (m *Encoder) Embed(ctx context.Context, texts []string) ([]Embedding, error
 	return embeddings, nil
 }
 
-// tokenized is a text that waits for its vector.
-type tokenized struct {
-	ids    []int32
-	result *Embedding
-}
-
 func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error) {
 	if err := checkCall(ctx, m.loaded()); err != nil {
 		return nil, err
 	}
-	embeddings, waiting := make([]Embedding, len(texts)), make([]tokenized, len(texts))
+	embeddings := make([]Embedding, len(texts))
+	var waiting queue
 	for i, text := range texts {
 		ids, dropped, err := m.tokenize(text)
 		if err != nil {
@@ -113,15 +104,13 @@ func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		embeddings[i], waiting[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
+		embeddings[i] = Embedding{Tokens: len(ids), Dropped: dropped}
+		waiting.add(tokenized{ids, &embeddings[i]})
 	}
-	slices.SortStableFunc(waiting, func(a, b tokenized) int { return cmp.Compare(len(b.ids), len(a.ids)) })
 	for len(waiting) > 0 {
-		count := batchLength(waiting)
-		if err := m.embedBatch(ctx, waiting[:count]); err != nil {
+		if err := m.embedBatch(ctx, waiting.take(bert.BatchTokens)); err != nil {
 			return nil, err
 		}
-		waiting = waiting[count:]
 	}
 	return embeddings, nil
 }
@@ -135,17 +124,6 @@ func (m *Encoder) tokenize(text string) (ids []int32, dropped int, err error) {
 		return nil, 0, fmt.Errorf("%w: it has %d tokens, and the model needs 1 to %d", oa.ErrArgument, len(ids), m.network.Positions)
 	}
 	return ids, dropped, checkIDs(ids, m.network.Vocabulary)
-}
-
-// batchLength returns how many of the first texts fit in a batch, and at least one.
-func batchLength(texts []tokenized) int {
-	tokens := 0
-	for i, text := range texts {
-		if tokens += len(text.ids); tokens > batchTokens && i > 0 {
-			return i
-		}
-	}
-	return len(texts)
 }
 
 func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {

@@ -25,7 +25,7 @@ func TestATextGetsTheSameVectorInAnyBatch(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		m := loadEncoder(t, e, "testdata/bert")
 		kinds := []string{"gas", strings.Repeat("the lava ", 8), strings.Repeat("rock gas ", 8)}
-		texts := slices.Repeat(kinds, 60) // over two batches
+		texts := slices.Repeat(kinds, 40) // full batches, a nearly full one and a remainder
 		together := enginetest.Must(m.Embed(t.Context(), texts))
 		for k, text := range kinds {
 			alone := enginetest.Must(m.Embed(t.Context(), []string{text}))[0]

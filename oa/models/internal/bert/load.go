@@ -4,6 +4,7 @@ package bert
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
@@ -72,18 +73,21 @@ func (c *Config) Load(w *checkpoint.Weights) *Network {
 	for i := 0; i < c.Layers && w.Err() == nil; i++ {
 		n.blocks = append(n.blocks, c.loadBlock(w, fmt.Sprintf("%sencoder.layer.%d.", prefix, i)))
 	}
+	n.fusedRest = oa.Capture(n.rest)
 	return n
 }
 
 func (c *Config) loadBlock(w *checkpoint.Weights, prefix string) block {
 	to := func(name string, width int) layer.Output { return layer.Output{Name: prefix + name, Width: width} }
+	pair := func(weight, bias *oa.Matrix) []*oa.Matrix { return []*oa.Matrix{weight, bias} }
 	return block{
 		qkv: layer.Linear(w, c.Width, true,
 			to("attention.self.query", c.Width), to("attention.self.key", c.Width), to("attention.self.value", c.Width)),
-		out:           layer.Linear(w, c.Width, true, to("attention.output.dense", c.Width)),
-		attentionNorm: layer.LayerNorm(w, prefix+"attention.output.LayerNorm", c.Width, c.Epsilon),
-		up:            layer.Linear(w, c.Width, true, to("intermediate.dense", c.Inner)),
-		down:          layer.Linear(w, c.Inner, true, to("output.dense", c.Width)),
-		outputNorm:    layer.LayerNorm(w, prefix+"output.LayerNorm", c.Width, c.Epsilon),
+		rest: slices.Concat(
+			pair(layer.LinearWeights(w, c.Width, true, to("attention.output.dense", c.Width))),
+			pair(layer.LayerNormWeights(w, prefix+"attention.output.LayerNorm", c.Width)),
+			pair(layer.LinearWeights(w, c.Width, true, to("intermediate.dense", c.Inner))),
+			pair(layer.LinearWeights(w, c.Inner, true, to("output.dense", c.Width))),
+			pair(layer.LayerNormWeights(w, prefix+"output.LayerNorm", c.Width))),
 	}
 }

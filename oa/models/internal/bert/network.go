@@ -2,10 +2,18 @@ package bert
 
 import (
 	"context"
+	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 )
+
+// BatchTokens is the best size of a batch: enough to repay reading the weights, and few enough for the activations to
+// stay in a CPU's caches.
+const BatchTokens = 512
+
+// A batch that lacks no more tokens than this is filled up, which costs less than running it unfused.
+const mostFiller = BatchTokens / 32
 
 // Network is a loaded BERT. It is safe for concurrent use.
 type Network struct {
@@ -14,9 +22,17 @@ type Network struct {
 	words, places, firstType *oa.Matrix
 	norm                     layer.Func
 	blocks                   []block
+	// Traced only for a full batch, with the weights as inputs, so that one arena serves all blocks and all calls.
+	fusedRest *oa.Plan
 }
 
-type block struct{ qkv, out, attentionNorm, up, down, outputNorm layer.Func }
+type block struct {
+	qkv  layer.Func
+	rest []*oa.Matrix // the weight and the bias of each layer after attention, in order
+}
+
+// Close frees the plan. The weights have their own Close.
+func (n *Network) Close() { _ = n.fusedRest.Close() }
 
 // run is a stretch of a batch whose texts have one length.
 type run struct{ firstRow, texts, length int }
@@ -32,18 +48,18 @@ func (r run) of(rows *oa.Matrix, inner ...int) *oa.Matrix {
 // The texts lie end to end, without padding: only attention and pooling need to know where one stops, and they take
 // each run of equal lengths by itself. So sorted texts are the fastest, and no text affects another.
 func (n *Network) Encode(ctx context.Context, texts [][]int32, pool func(*oa.Matrix) (*oa.Matrix, error)) (*oa.Matrix, error) {
-	x, runs, err := n.embed(texts)
+	ids, positions, runs := lay(texts)
+	withFiller := runs
+	if lacking := BatchTokens - len(ids); lacking > 0 && lacking <= mostFiller {
+		withFiller = append(slices.Clip(runs), run{firstRow: len(ids), texts: lacking, length: 1})
+		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
+	}
+	x, err := n.embed(ids, positions)
 	if err != nil {
 		return nil, err
 	}
 	x, err = layer.Stack(ctx, x, len(n.blocks), func(i int, x *oa.Matrix) (*oa.Matrix, error) {
-		b := n.blocks[i]
-		attended, err := n.attend(b.qkv(x), runs)
-		if err != nil {
-			return nil, err
-		}
-		x = b.attentionNorm(b.out(attended).Add(x))
-		return b.outputNorm(b.down(n.activation(b.up(x))).Add(x)), nil
+		return n.block(ctx, n.blocks[i], x, withFiller)
 	})
 	if err != nil {
 		return nil, err
@@ -51,9 +67,7 @@ func (n *Network) Encode(ctx context.Context, texts [][]int32, pool func(*oa.Mat
 	return eachRun(runs, func(r run) (*oa.Matrix, error) { return pool(r.of(x, n.Width)) })
 }
 
-func (n *Network) embed(texts [][]int32) (*oa.Matrix, []run, error) {
-	var ids, positions []int32
-	var runs []run
+func lay(texts [][]int32) (ids, positions []int32, runs []run) {
 	for _, text := range texts {
 		if len(runs) == 0 || runs[len(runs)-1].length != len(text) {
 			runs = append(runs, run{firstRow: len(ids), length: len(text)})
@@ -63,12 +77,44 @@ func (n *Network) embed(texts [][]int32) (*oa.Matrix, []run, error) {
 			ids, positions = append(ids, id), append(positions, int32(position))
 		}
 	}
-	both, err := oa.FromSlice(n.engine, []int{2, len(ids)}, append(ids, positions...))
+	return ids, positions, runs
+}
+
+func (n *Network) embed(ids, positions []int32) (*oa.Matrix, error) {
+	return layer.Scoped(func() (*oa.Matrix, error) {
+		both, err := oa.FromSlice(n.engine, []int{2, len(ids)}, slices.Concat(ids, positions))
+		if err != nil {
+			return nil, err
+		}
+		words, places := layer.Lookup(n.words, both.Narrow(0, 0, 1)), layer.Lookup(n.places, both.Narrow(0, 1, 2))
+		return n.norm(words.Add(n.firstType).Add(places)), nil
+	})
+}
+
+func (n *Network) block(ctx context.Context, b block, x *oa.Matrix, runs []run) (*oa.Matrix, error) {
+	attended, err := layer.Scoped(func() (*oa.Matrix, error) { return n.attend(b.qkv(x), runs) })
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	words, places := layer.Lookup(n.words, both.Narrow(0, 0, 1)), layer.Lookup(n.places, both.Narrow(0, 1, 2))
-	return n.norm(words.Add(n.firstType).Add(places)), runs, nil
+	in := append([]*oa.Matrix{x, attended}, b.rest...)
+	var out []*oa.Matrix
+	if x.Size(0) == BatchTokens {
+		out, err = n.fusedRest.Run(ctx, in...)
+	} else {
+		out, err = n.rest(in...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return out[0], nil
+}
+
+// rest is what follows attention. It takes the block's input, attention's result, and the block's rest.
+func (n *Network) rest(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+	x, attended, w := in[0], in[1], in[2:]
+	x = attended.Linear(w[0], w[1]).Add(x).LayerNorm(w[2], w[3], n.Epsilon)
+	x = n.activation(x.Linear(w[4], w[5])).Linear(w[6], w[7]).Add(x).LayerNorm(w[8], w[9], n.Epsilon)
+	return []*oa.Matrix{x}, x.Err()
 }
 
 func (n *Network) attend(qkv *oa.Matrix, runs []run) (*oa.Matrix, error) {

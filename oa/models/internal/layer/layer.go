@@ -17,17 +17,22 @@ type Output struct {
 	Width int
 }
 
-// Linear loads projections of one input as a single product, with their outputs side by side.
-func Linear(w *checkpoint.Weights, inputs int, biased bool, outputs ...Output) Func {
+// LinearWeights loads projections of one input as those of a single product, with their outputs side by side.
+func LinearWeights(w *checkpoint.Weights, inputs int, biased bool, outputs ...Output) (weight, bias *oa.Matrix) {
 	var weights, biases []checkpoint.Part
 	for _, out := range outputs {
 		weights = append(weights, checkpoint.Part{Name: out.Name + ".weight", Shape: []int{out.Width, inputs}})
 		biases = append(biases, checkpoint.Part{Name: out.Name + ".bias", Shape: []int{out.Width}})
 	}
 	if !biased {
-		return Affine(w.Joined(weights...), nil)
+		return w.Joined(weights...), nil
 	}
-	return Affine(w.Joined(weights...), w.Vector(biases...))
+	return w.Joined(weights...), w.Vector(biases...)
+}
+
+// Linear applies what LinearWeights loads.
+func Linear(w *checkpoint.Weights, inputs int, biased bool, outputs ...Output) Func {
+	return Affine(LinearWeights(w, inputs, biased, outputs...))
 }
 
 // Affine multiplies by a weight [outputs, inputs], and adds a bias unless that is nil.
@@ -40,10 +45,14 @@ func Vector(w *checkpoint.Weights, name string, width int) *oa.Matrix {
 	return w.Vector(checkpoint.Part{Name: name, Shape: []int{width}})
 }
 
-// LayerNorm loads a norm, whose parameters old checkpoints call gamma and beta.
+// LayerNormWeights loads a norm's parameters, which old checkpoints call gamma and beta.
+func LayerNormWeights(w *checkpoint.Weights, name string, width int) (weight, bias *oa.Matrix) {
+	return Vector(w, w.Either(name+".weight", name+".gamma"), width), Vector(w, w.Either(name+".bias", name+".beta"), width)
+}
+
+// LayerNorm loads a norm.
 func LayerNorm(w *checkpoint.Weights, name string, width int, epsilon float64) Func {
-	weight := Vector(w, w.Either(name+".weight", name+".gamma"), width)
-	bias := Vector(w, w.Either(name+".bias", name+".beta"), width)
+	weight, bias := LayerNormWeights(w, name, width)
 	return func(x *oa.Matrix) *oa.Matrix { return x.LayerNorm(weight, bias, epsilon) }
 }
 
@@ -76,6 +85,15 @@ func Lookup(table, ids *oa.Matrix) *oa.Matrix {
 	return table.Gather(ids).Cast(oa.F32)
 }
 
+// Scoped runs f, and frees every tensor that it made but the result.
+func Scoped(f func() (*oa.Matrix, error)) (result *oa.Matrix, err error) {
+	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
+		result, err = f()
+		return []*oa.Matrix{result}, err
+	})
+	return result, err
+}
+
 // Stack passes x through so many blocks, and takes x over. It frees what a block made before the next one starts, so
 // that eager code too works in the same few buffers throughout.
 func Stack(ctx context.Context, x *oa.Matrix, blocks int, block func(i int, x *oa.Matrix) (*oa.Matrix, error)) (*oa.Matrix, error) {
@@ -83,15 +101,12 @@ func Stack(ctx context.Context, x *oa.Matrix, blocks int, block func(i int, x *o
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		next, err := oa.Scope(func() ([]*oa.Matrix, error) {
-			y, err := block(i, x)
-			return []*oa.Matrix{y}, err
-		})
+		next, err := Scoped(func() (*oa.Matrix, error) { return block(i, x) })
 		if err != nil {
 			return nil, err
 		}
 		_ = x.Close()
-		x = next[0]
+		x = next
 	}
 	return x, x.Err()
 }
