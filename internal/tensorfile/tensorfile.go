@@ -8,12 +8,16 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/scoria-ml/scoria/oa"
 )
 
 // PieceBytes is the most that is held twice. A piece stays in the CPU's cache between its copies.
 const PieceBytes = 1 << 20
+
+// A buffer for each of a model's tensors would double the Go heap while it loads.
+var pieces = sync.Pool{New: func() any { return new([PieceBytes]byte) }}
 
 // ByteSize returns the bytes that a tensor takes, or false if an extent is negative or the size overflows.
 func ByteSize(dtype oa.DType, shape []int) (int64, bool) {
@@ -40,7 +44,9 @@ func Read(e *oa.Engine, dtype oa.DType, shape []int, r io.Reader, bigEndian bool
 		return nil, fmt.Errorf("%w %v", oa.ErrShape, shape)
 	}
 	width := dtype.Size()
-	buffer := make([]byte, min(size, PieceBytes))
+	piece := pieces.Get().(*[PieceBytes]byte)
+	defer pieces.Put(piece)
+	buffer := piece[:min(size, PieceBytes)]
 	next := func(shape []int, data []byte) (*oa.Matrix, error) {
 		if _, err := io.ReadFull(r, data); err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // never wrapped
 			return nil, fmt.Errorf("the file was truncated while it was open: %w", io.ErrUnexpectedEOF)
