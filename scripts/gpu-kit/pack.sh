@@ -24,15 +24,16 @@ git ls-files -z '*/testdata/*' | xargs -0 -r cp --parents -t "$stage/tests"
 
 # Containers often have a driver but not these loaders. NVIDIA's Vulkan driver needs the OpenGL ones.
 loaders=(libvulkan1 libglvnd0 libegl1 libopengl0 libglx0 libgl1 libgles2)
-scripts/install-packages.sh "${loaders[@]}"
+scripts/install-packages.sh xz-utils "${loaders[@]}"
 for package in "${loaders[@]}"; do
   dpkg -L "$package" | grep -E '\.so\.[0-9]+$' | xargs cp -L -t "$stage/lib"
   cp "/usr/share/doc/$package/copyright" "$stage/lib/$package.copyright" 2>/dev/null || true
 done
 
-tar -C "$stage" -czf "$kit/kit.tar.gz" .
+# Every program holds the core. A dictionary larger than a program lets xz store it once.
+tar -C "$stage" -c . | xz --threads=1 --x86 --lzma2=preset=1,dict=32MiB >"$kit/kit.tar.xz"
 cp scripts/gpu-kit/run.sh "$kit"
-size_mb=$(($(stat -c %s "$kit/kit.tar.gz") / 1000000 + 1))
+size_mb=$(($(stat -c %s "$kit/kit.tar.xz") / 1000000 + 1))
 if ((size_mb >= limit_mb)); then
   echo "The kit takes $size_mb MB, and must stay under $limit_mb." >&2
   exit 1

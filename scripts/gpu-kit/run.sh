@@ -37,7 +37,11 @@ done
 
 kit=$(mktemp -d) || exit
 trap 'rm -rf "$kit"' EXIT
-tar -xzf "$(dirname "$(readlink -f "$0")")/kit.tar.gz" -C "$kit" || fail "cannot unpack kit.tar.gz"
+decompress=(xz -d)
+type -P xz >/dev/null ||
+  decompress=(python3 -c 'import lzma, sys; sys.stdout.buffer.write(lzma.decompress(sys.stdin.buffer.read()))')
+"${decompress[@]}" <"$(dirname "$(readlink -f "$0")")/kit.tar.xz" | tar -x -C "$kit" ||
+  fail "cannot unpack kit.tar.xz: it must lie beside this script, and needs xz or python3"
 scoria=$kit/bin/scoria
 unset SCORIA_DEVICE
 export GOROOT=$kit/goroot SCORIA_REQUIRE_VULKAN=1
