@@ -166,7 +166,10 @@ void backward(Recorder& recorder, const Tensor& loss) {
 
   // Nothing changes until all that can fail has been done.
   for (auto& [sequence, visit] : graph) {
-    if (visit.target) visit.node->needAccumulator(recorder);
+    if (!visit.target) continue;
+    const Tensor accumulator = visit.node->needAccumulator(recorder);
+    // A plan gives an input an accumulator only if a kernel touches it.
+    if (visit.gradients.empty() && visit.node->trace != 0) visit.gradients = {ops::uniform(recorder, accumulator.dtype, accumulator.shape(), 0)};
   }
   for (auto entry = graph.rbegin(); entry != graph.rend(); ++entry) {
     Visit& visit = entry->second;

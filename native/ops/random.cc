@@ -117,11 +117,25 @@ Tensors runSampleLogits(Call& call) {
   return {reshape(c, take(c, best, drawColumn(call, take(c, logits, best, 1), finite, topP), 1), rows)};
 }
 
+// An op that runs out of memory is tried again after a collection, and must then draw the same seed.
+template <Op::Run run>
+Tensors retriable(Call& c) {
+  SeedSequence& seeds = c.context.engine().seeds;
+  const uint64_t before = seeds.state();
+  try {
+    return run(c);
+  } catch (const Error& error) {
+    const bool drewOne = SeedSequence::seedAfter(seeds.state(), 0) == SeedSequence::seedAfter(before, 1);
+    if (error.status() == Status::OutOfMemory && drewOne) seeds.setState(before);
+    throw;
+  }
+}
+
 }  // namespace
 
-constinit const Op kPhiloxUniform{"PhiloxUniform", Op::Opaque, runUniform};
-constinit const Op kPhiloxNormal{"PhiloxNormal", Op::Opaque, runNormal};
-constinit const Op kDropout{"Dropout", Op::Composite, runDropout};
-constinit const Op kSampleLogits{"SampleLogits", Op::Opaque, runSampleLogits};
+constinit const Op kPhiloxUniform{"PhiloxUniform", Op::Opaque, retriable<runUniform>};
+constinit const Op kPhiloxNormal{"PhiloxNormal", Op::Opaque, retriable<runNormal>};
+constinit const Op kDropout{"Dropout", Op::Composite, retriable<runDropout>};
+constinit const Op kSampleLogits{"SampleLogits", Op::Opaque, retriable<runSampleLogits>};
 
 }  // namespace scoria::ops

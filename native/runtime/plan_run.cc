@@ -127,16 +127,18 @@ Tensors Plan::run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& st
     results.push_back({std::move(storage), result.dtype, result.layout});
   }
 
+  const bool timed = engine_->profile.isOn();
+  if (!timed && !instance->replay) instance->replay = engine_->backend->prepare(instance->kernels, engine_->pool);
+
   started = true;
   writeSeeds(instance->arena.address, round);
   for (Storage* storage : written) ++storage->version;
-  if (engine_->profile.isOn()) {
+  if (timed) {
     for (size_t i = 0; i < steps_.size(); ++i) {
       cancel.check();
       engine_->launch(instance->kernels[i], steps_[i].label.c_str());
     }
   } else {
-    if (!instance->replay) instance->replay = engine_->backend->prepare(instance->kernels, engine_->pool);
     instance->replay->run(cancel);
   }
 
