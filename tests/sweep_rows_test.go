@@ -1,0 +1,185 @@
+package tests
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/scoria-ml/scoria/oa"
+)
+
+// blockShape returns three extents in any order, of which one may be long.
+func blockShape(r *rand.Rand) []int {
+	shape := pick(r,
+		[]int{1, 1 + r.IntN(3), extent(r, 60_000)},
+		[]int{1 + r.IntN(3), extent(r, 100), extent(r, 700)},
+		[]int{extent(r, 40), extent(r, 40), extent(r, 70)})
+	return permutation(shape, r.Perm(3))
+}
+
+func TestSweepReductions(t *testing.T) {
+	sweep(t, 80, 10, func(r *rand.Rand, dtype oa.DType) problem {
+		shape, axis := blockShape(r), r.IntN(4)-1
+		depth := count(shape)
+		if axis >= 0 {
+			depth = shape[axis]
+		}
+		a := factor(r, dtype, depth, shape...)
+		return problem{
+			name: fmt.Sprint(shape, " axis ", axis), inputs: []array{a},
+			want: []array{fold(a, axis, floats.Sum), fold(a, axis, floats.Max), fold(a.apply(math.Abs), axis, mean)},
+			call: func(x matrices) matrices { return matrices{x[0].Sum(axis), x[0].Max(axis), x[0].Abs().Mean(axis)} },
+		}
+	})
+}
+
+func TestSweepSoftmax(t *testing.T) {
+	sweep(t, 40, 6, func(r *rand.Rand, dtype oa.DType) problem {
+		shape, axis := blockShape(r), pick(r, 0, 1, 2, 2, 2)
+		a := noise(r, dtype, pick(r, 1.0, 8), shape...)
+		logP := logSoftmax(a, axis)
+		return problem{
+			name: fmt.Sprint(shape, " axis ", axis), inputs: []array{a}, want: []array{logP.apply(math.Exp), logP},
+			call: func(x matrices) matrices { return matrices{x[0].Softmax(axis), x[0].LogSoftmax(axis)} },
+		}
+	})
+}
+
+func TestSweepNorms(t *testing.T) {
+	sweep(t, 30, 4, func(r *rand.Rand, dtype oa.DType) problem {
+		const epsilon = 0.125
+		shape := blockShape(r)
+		rows, width := shape[0]*shape[1], shape[2]
+		a, w, bias := noise(r, dtype, 2, rows, width), noise(r, dtype, 1, width), noise(r, dtype, 1, width)
+		g := factor(r, dtype, rows, rows, width)
+
+		inverse := fold(zip(a, a, mul), 1, mean).apply(func(v float64) float64 { return 1 / math.Sqrt(v+epsilon) })
+		unit, weighted := zip(a, inverse, mul), zip(g, w, mul)
+		da := zip(zip(weighted, zip(unit, fold(zip(weighted, unit, mul), 1, mean), mul), sub), inverse, mul)
+		dw := fold(zip(g, unit, mul), 0, floats.Sum).reshaped(width)
+		return problem{
+			name: fmt.Sprint(a.shape), inputs: []array{a, w, bias, g}, slack: gradientSlack,
+			want: []array{rmsNorm(a, w, epsilon), da, dw, layerNorm(a, w, bias, epsilon)},
+			call: func(x matrices) matrices {
+				norm := func(x matrices) *oa.Matrix { return x[0].RMSNorm(x[1], epsilon) }
+				return append(pullBack(x, 2, x[3], norm), x[0].LayerNorm(x[1], x[2], epsilon))
+			},
+		}
+	})
+}
+
+func TestSweepTopK(t *testing.T) {
+	sweep(t, 50, 8, func(r *rand.Rand, dtype oa.DType) problem {
+		shape, axis := blockShape(r), pick(r, 0, 1, 2, 2)
+		k := pick(r, 1, 2, extent(r, 50), extent(r, shape[axis]))
+		a := noise(r, dtype, 4, shape...)
+		if r.IntN(2) == 0 {
+			a = a.apply(func(v float64) float64 { return pick(r, math.Round(v), -math.Round(v), v, v, v, v, v, -inf) })
+			a.data[r.IntN(len(a.data))] = nan
+		}
+		values, indices := topK(a, k, axis)
+		return problem{
+			name: fmt.Sprint(shape, " top ", k, " axis ", axis), inputs: []array{a}, want: []array{values, indices},
+			call: func(x matrices) matrices {
+				best := must(oa.TopK(x[0], k, axis))
+				return matrices{best.Values, best.Indices}
+			},
+		}
+	})
+}
+
+// attentionGradients returns those of dot(attention(q, k, v), g), from the attention's weights.
+func attentionGradients(q, k, v, g, weights array, scale float64) []array {
+	heads, turned := q.shape[2], []int{0, 1, 3, 2}
+	byHead := func(x array) array { return headMajor(x, heads) }
+	dWeights := productNT(byHead(g), byHead(v))
+	dScores := zip(weights, zip(dWeights, fold(zip(weights, dWeights, mul), 3, floats.Sum), sub), mul).
+		apply(func(d float64) float64 { return d * scale })
+	// Each result sums over the heads that shared it.
+	product := func(left, right, like array) array {
+		full := productNT(left, byHead(right).permuted(turned...)).permuted(0, 2, 1, 3)
+		grouped := full.reshaped(like.shape[0], like.shape[1], like.shape[2], heads/like.shape[2], like.shape[3])
+		return fold(grouped, 3, floats.Sum).reshaped(like.shape...)
+	}
+	return []array{product(dScores, k, q), product(dScores.permuted(turned...), q, k), product(weights.permuted(turned...), g, v)}
+}
+
+func TestSweepAttention(t *testing.T) {
+	sweep(t, 50, 3, func(r *rand.Rand, dtype oa.DType) problem {
+		batch, keyHeads, queries := 1+r.IntN(2), 1+r.IntN(2), pick(r, 1, extent(r, 40), extent(r, 150))
+		heads, keys := keyHeads*(1+r.IntN(2)), pick(r, queries, queries, extent(r, 200), extent(r, 9000/queries))
+		width := pick(r, 8, 32, 64, extent(r, 80))
+		valueWidth, causal, scale := pick(r, width, width, extent(r, 80)), r.IntN(2) == 0, pick(r, 0, 0.25)
+		q, k := noise(r, dtype, 2, batch, queries, heads, width), noise(r, dtype, 1, batch, keys, keyHeads, width)
+		v, g := noise(r, dtype, 1, batch, keys, keyHeads, valueWidth), factor(r, dtype, 8, batch, queries, heads, valueWidth)
+		inputs := []array{q, k, v, g}
+		var mask *array
+		if r.IntN(3) == 0 {
+			shape := []int{batch, pick(r, 1, heads), pick(r, 1, queries), keys}
+			mask = new(tabulate(oa.Bool, shape, func(i []int) float64 { return indicator(i[2]%7 != 3 && r.IntN(3) > 0) }))
+			inputs = append(inputs, *mask)
+		}
+		weights := attentionWeights(q, k, causal, mask, scale)
+		return problem{
+			name: fmt.Sprint(q.shape, v.shape, " causal ", causal), inputs: inputs, slack: gradientSlack,
+			want: append([]array{attention(q, k, v, causal, mask, scale)},
+				attentionGradients(q, k, v, g, weights, cmp.Or(scale, 1/math.Sqrt(float64(width))))...),
+			call: func(x matrices) matrices {
+				return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix {
+					return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[4]})
+				})
+			},
+		}
+	})
+}
+
+// link is a step of a pointwise chain that keeps values small, and does not magnify their errors much.
+type link struct {
+	call   func(x, other *oa.Matrix) *oa.Matrix
+	oracle func(x, other float64) float64
+}
+
+func links() []link {
+	type m = *oa.Matrix
+	alone := func(call func(m) m, f func(float64) float64) link {
+		return link{func(x, _ m) m { return call(x) }, func(x, _ float64) float64 { return f(x) }}
+	}
+	return []link{
+		{m.Add, add}, {m.Sub, sub}, {m.Mul, mul},
+		{func(x, y m) m { return x.Mul(y).Add(y) }, func(x, y float64) float64 { return x*y + y }},
+		{func(x, y m) m { return x.Div(y.Exp().AddScalar(1)) }, func(x, y float64) float64 { return x / (math.Exp(y) + 1) }},
+		alone(m.Tanh, math.Tanh), alone(m.Sin, math.Sin), alone(m.Cos, math.Cos), alone(m.Sigmoid, sigmoid),
+		alone(m.GELU, gelu), alone(m.GELUTanh, geluTanh), alone(m.SiLU, silu),
+		alone(func(x m) m { return x.Abs().AddScalar(1).Log() }, func(x float64) float64 { return math.Log1p(math.Abs(x)) }),
+		alone(func(x m) m { return x.Pow(2).AddScalar(1).Sqrt() }, func(x float64) float64 { return math.Hypot(x, 1) }),
+		alone(func(x m) m { return x.Scale(-0.5).ClampMax(0.25) }, func(x float64) float64 { return min(-x/2, 0.25) }),
+	}
+}
+
+func TestSweepPointwiseChains(t *testing.T) {
+	sweep(t, 60, 5, func(r *rand.Rand, dtype oa.DType) problem {
+		shape := blockShape(r)
+		inputs := []array{
+			noise(r, dtype, 1, shape...), noise(r, dtype, 1, shape[r.IntN(4):]...), noise(r, dtype, 1, with(shape, r.IntN(3), 1)...),
+		}
+		chain, want := make([]link, 1+r.IntN(8)), inputs[0]
+		for i := range chain {
+			chain[i] = pick(r, links()...)
+			want = zip(want, inputs[i%3], chain[i].oracle)
+		}
+		return problem{
+			name: fmt.Sprint(shape), inputs: inputs, want: []array{want}, slack: float64(1 + len(chain)),
+			call: func(x matrices) matrices {
+				y := x[0]
+				for i, l := range chain {
+					y = l.call(y, x[i%3])
+				}
+				return matrices{y}
+			},
+		}
+	})
+}

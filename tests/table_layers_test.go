@@ -1,0 +1,110 @@
+package tests
+
+import (
+	"math"
+
+	"github.com/scoria-ml/scoria/oa"
+)
+
+func productRows() []row {
+	type m = *oa.Matrix
+	linear := func(name string, weight, bias input, traits trait) row {
+		return row{
+			name, []input{fractions(2, n, 5), weight, bias},
+			func(x matrices) m { return x[0].Linear(x[1], x[2]) },
+			func(x []array) array { return zip(productNT(x[0], x[1]), x[2], add) },
+			traits,
+		}
+	}
+	epilogue := func(x matrices, diagonal m) m {
+		return x[0].MatMulNTEpilogue(x[1], oa.MatmulEpilogue{
+			Alpha: 1.5, Beta: 1, RowScale: x[2], ColScale: x[3], ColOp: oa.ScaleDivide,
+			ClampMin: new(0.25), ClampMax: new(2.0), PowExponent: new(1.5), DiagOutput: diagonal,
+		})
+	}
+	finished := func(x []array) array {
+		product := productNT(x[0], x[1])
+		return tabulate(product.dtype, product.shape, func(i []int) float64 {
+			return math.Pow(min(max((product.at(i...)*1.5+1)*x[2].at(i[0])/x[3].at(i[1]), 0.25), 2), 1.5)
+		})
+	}
+	factors := []input{fractions(n, 3), fractions(5, 3), positives(n), positives(5)}
+	return []row{
+		binaryRow("MatMulNT", fractions(n, 5), fractions(3, 5), m.MatMulNT, productNT),
+		binaryRow("MatMulNT/depth n", fractions(2, n), fractions(3, n), m.MatMulNT, productNT),
+		binaryRow("MatMul", fractions(2, 1, n, 5), fractions(3, 5, 2), m.MatMul,
+			func(a, b array) array { return productNT(a, b.permuted(0, 2, 1)) }),
+		binaryRow("MatMul/one right matrix", fractions(2, 3, 5), fractions(5, n), m.MatMul,
+			func(a, b array) array { return productNT(a, b.permuted(1, 0)) }),
+		linear("Linear", fractions(3, 5), reals(3), 0),
+		linear("Linear/F16 weights", fractions(3, 5).of(oa.F16), reals(3).of(oa.F16), onlyF32),
+		linear("Linear/BF16 weights", fractions(3, 5).of(oa.BF16), reals(3), onlyF32),
+		binaryRow("Linear/vector", fractions(n), fractions(3, n), func(x, w m) m { return x.Linear(w, nil) },
+			func(x, w array) array { return productNT(x.reshaped(1, x.shape[0]), w).reshaped(3) }),
+		{"MatMulNTEpilogue", factors, func(x matrices) m { return epilogue(x, nil) }, finished, 0},
+		{
+			"MatMulNTEpilogue/diagonal", append([]input{reals(n)}, factors...),
+			func(x matrices) m { return carry(x[0], epilogue(x[1:], x[0]).Err()) },
+			func(x []array) array {
+				result := finished(x[1:])
+				return tabulate(x[0].dtype, x[0].shape, func(i []int) float64 { return result.at(i[0], i[0]) })
+			},
+			writes,
+		},
+	}
+}
+
+func layerRows() []row {
+	type m = *oa.Matrix
+	rope := func(name string, table input) row {
+		return row{
+			name, []input{reals(2, n, 2, 4), table, table},
+			func(x matrices) m { return x[0].RoPE(x[1], x[2]) },
+			func(x []array) array {
+				return tabulate(x[0].dtype, x[0].shape, func(i []int) float64 {
+					partner, sign := x[0].at(i[0], i[1], i[2], (i[3]+2)%4), 2*indicator(i[3] >= 2)-1
+					return x[0].at(i...)*x[1].at(i[1], i[3]%2) + sign*partner*x[2].at(i[1], i[3]%2)
+				})
+			},
+			0,
+		}
+	}
+	attend := func(name string, keys int, causal bool, scale float64, mask ...input) row {
+		return row{
+			name, append([]input{fractions(2, n, 4, 3), fractions(2, keys, 2, 3), fractions(2, keys, 2, 2)}, mask...),
+			func(x matrices) m {
+				return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[3]})
+			},
+			func(x []array) array {
+				if len(x) > 3 {
+					return attention(x[0], x[1], x[2], causal, &x[3], scale)
+				}
+				return attention(x[0], x[1], x[2], causal, nil, scale)
+			},
+			0,
+		}
+	}
+	return []row{
+		binaryRow("RMSNorm", reals(2, n, 5), reals(5), func(x, w m) m { return x.RMSNorm(w, 0.25) },
+			func(x, w array) array { return rmsNorm(x, w, 0.25) }),
+		{
+			"LayerNorm", []input{reals(2, n, 5), reals(5), reals(5)},
+			func(x matrices) m { return x[0].LayerNorm(x[1], x[2], 0.25) },
+			func(x []array) array { return layerNorm(x[0], x[1], x[2], 0.25) },
+			0,
+		},
+		unary("SwiGLU", reals(n, 6), m.SwiGLU,
+			func(x array) array { return zip(narrow(x, 1, 0, 3).apply(silu), narrow(x, 1, 3, 6), mul) }),
+		rope("RoPE", fractions(n, 2).fixed()),
+		rope("RoPE/learnt tables", fractions(n, 2)),
+		attend("Attention", 5, false, 0),
+		attend("Attention/causal", 5, true, 0.5),
+		attend("Attention/fewer keys", 2, true, 0),
+		attend("Attention/masked", 3, false, 0, reals(2, 1, n, 3).of(oa.Bool).holding(1, 0, 1, 0, 0, 0, 1)),
+		binaryRow("CrossEntropy", reals(n, 5), reals(n).of(oa.I32).holding(4, -1, 0, 2), m.CrossEntropy,
+			func(logits, labels array) array {
+				logP := logSoftmax(logits, 1)
+				return array{logits.dtype, []int{1}, []float64{-(logP.at(0, 4) + logP.at(2, 0) + logP.at(3, 2)) / 3}}
+			}).but(refusesEmpty),
+	}
+}
