@@ -48,7 +48,7 @@ func Read(e *oa.Engine, dtype oa.DType, shape []int, r io.Reader, bigEndian bool
 	defer pieces.Put(piece)
 	buffer := piece[:min(size, PieceBytes)]
 	next := func(shape []int, data []byte) (*oa.Matrix, error) {
-		if _, err := io.ReadFull(r, data); err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // never wrapped
+		if _, err := io.ReadFull(r, data); err == io.EOF || err == io.ErrUnexpectedEOF {
 			return nil, fmt.Errorf("the file was truncated while it was open: %w", io.ErrUnexpectedEOF)
 		} else if err != nil {
 			return nil, err
