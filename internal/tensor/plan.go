@@ -56,6 +56,11 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 			if err != nil {
 				return err
 			}
+			// The flag is raised on another goroutine, and may lag behind a context that ended during the trace.
+			if ctx.Err() != nil {
+				p.cache.giveBack(entry)
+				return context.Canceled
+			}
 			if !pinned {
 				round = p.runs.Add(1) - 1
 			}
