@@ -84,7 +84,11 @@ func (d PlanDescription) String() string {
 	for _, kernel := range d.Kernels {
 		rows = append(rows, kernel.columns())
 	}
-	return fmt.Sprintf("%d kernels, arena of %d bytes\n%s", len(d.Kernels), d.ArenaBytes, table(rows))
+	noun := "kernels"
+	if len(d.Kernels) == 1 {
+		noun = "kernel"
+	}
+	return fmt.Sprintf("%d %s, arena of %d bytes\n%s", len(d.Kernels), noun, d.ArenaBytes, table(rows))
 }
 
 // table lines up rows of tab-separated cells.
