@@ -88,7 +88,7 @@ func (o *generateOptions) fromCheckpoint(ctx context.Context, checkpoint *train.
 	if err != nil {
 		return err
 	}
-	defer engine.Close() //nolint:errcheck // the results are out by then
+	defer engine.Close()
 	model, err := checkpoint.Model(engine)
 	if err != nil {
 		return err
