@@ -13,6 +13,8 @@ struct Machine {
   int64_t level2Bytes;
 };
 
+inline int64_t lengthOf(Range range) { return range.end - range.begin; }
+
 template <class T = std::byte>
 T* dataOf(const Operand& operand) {
   return reinterpret_cast<T*>(operand.address());

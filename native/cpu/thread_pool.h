@@ -32,7 +32,8 @@ class ThreadPool {
   void forRanges(int64_t count, int64_t cost, const Task& task) {
     constexpr int64_t kLeastWork = 16384;
     const int64_t least = ceilDiv(kLeastWork, std::max<int64_t>(cost, 1));
-    const int64_t size = std::max(least, ceilDiv(count, threads_ == 1 ? 1 : 4 * threads_));
+    // Cores rarely run at one speed, and small pieces leave little for the slowest to finish alone.
+    const int64_t size = std::max(least, ceilDiv(count, threads_ == 1 ? 1 : 16 * threads_));
     forEach(ceilDiv(count, size),
             [&](int64_t i, Workspace& space) { task(i * size, std::min(count, (i + 1) * size), space); });
   }

@@ -12,14 +12,27 @@ constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
 template <class T>
 constexpr int64_t kLanesOf = kLanes * sizeof(float) / sizeof(T);
 
+// Depths between two helpings of the lookahead.
+constexpr int64_t kStride = 8;
+
+HWY_INLINE void lookAhead(Lookahead*& ahead) {
+  if (ahead->count == 0) return;
+#pragma GCC unroll 8
+  for (int64_t row = 0; row < kStripRows; ++row) prefetch(ahead->at, row * ahead->pitch);
+  ahead->at = static_cast<const std::byte*>(ahead->at) + ahead->step;
+  if (--ahead->count == 0) ++ahead;
+}
+
+// Returns what is left of the lookahead.
 template <class T, int kRows, int kVectors>
-HWY_NOINLINE void multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate) {
+HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
+                                     Lookahead* ahead) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kStep = kLanesOf<T>;
+  constexpr int64_t kWidth = kTileVectors * kStep;
   std::array<std::array<hn::Vec<decltype(d)>, kVectors>, kRows> sums;
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
-    __builtin_prefetch(c + row * cRowStride + kVectors * kStep - 1, 1);
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
   }
@@ -27,19 +40,30 @@ HWY_NOINLINE void multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRo
   const T* a = static_cast<const T*>(strip.a);
   const int64_t aRowStride = strip.aRowStride;
   const int64_t aDepthStride = strip.aDepthStride;
-  const T* end = b + strip.depth * kTileVectors * kStep;
-#pragma GCC unroll 4
-  for (; b != end; a += aDepthStride, b += kTileVectors * kStep) {
+  const auto step = [&]() __attribute__((always_inline)) {
     std::array<hn::Vec<decltype(d)>, kVectors> right;
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(d, b + v * kStep);
+    for (int v = 0; v < kVectors; ++v) {
+      right[v] = hn::Load(d, b + v * kStep);
+      // The panel streams from the second-level cache faster than the hardware's prefetcher follows.
+      if (v * sizeof right[v] % 64 == 0) __builtin_prefetch(b + v * kStep + 1024 / sizeof(T));
+    }
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
       const auto left = hn::Set(d, a[row * aRowStride]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(left, right[v], sums[row][v]);
     }
+    a += aDepthStride;
+    b += kWidth;
+  };
+  for (int64_t rounds = strip.depth / kStride; rounds > 0; --rounds) {
+    lookAhead(ahead);
+#pragma GCC unroll 8
+    for (int64_t k = 0; k < kStride; ++k) step();
   }
+#pragma GCC unroll 1
+  for (int64_t k = strip.depth % kStride; k > 0; --k) step();
 
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
@@ -49,6 +73,7 @@ HWY_NOINLINE void multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRo
       hn::StoreU(accumulate ? sums[row][v] + hn::LoadU(d, to) : sums[row][v], d, to);
     }
   }
+  return ahead;
 }
 
 template <class T, int... kIndex>
@@ -61,19 +86,27 @@ void multiplyFloats(const Strip& strip) {
   constexpr int64_t kWidth = kTileVectors * kLanesOf<T>;
   static constexpr auto kTiles = listTiles<T>(std::make_integer_sequence<int, kStripRows * kTileVectors>());
   const T* b = static_cast<const T*>(strip.b);
+  Lookahead none;
+  Lookahead* ahead = strip.ahead != nullptr ? strip.ahead : &none;
   for (int64_t col = 0; col < strip.cols; col += kWidth, b += strip.panelPitch) {
     const int64_t cols = std::min(kWidth, strip.cols - col);
     const auto tile = kTiles[(strip.rows - 1) * kTileVectors + ceilDiv(cols, kLanesOf<T>) - 1];
     T* c = static_cast<T*>(strip.c) + col;
     if (cols % kLanesOf<T> == 0) {
-      tile(strip, b, c, strip.cRowStride, strip.accumulate);
+      ahead = tile(strip, b, c, strip.cRowStride, strip.accumulate, ahead);
       continue;
     }
     std::array<T, kStripRows * kWidth> edge;
-    tile(strip, b, edge.data(), kWidth, false);
+    ahead = tile(strip, b, edge.data(), kWidth, false, ahead);
     for (int64_t row = 0; row < strip.rows; ++row) {
       T* to = c + row * strip.cRowStride;
-      for (int64_t j = 0; j < cols; ++j) to[j] = strip.accumulate ? edge[row * kWidth + j] + to[j] : edge[row * kWidth + j];
+      const T* from = edge.data() + row * kWidth;
+      if constexpr (std::is_same_v<T, float>) {
+        if (strip.accumulate) mapLanes(to, cols, [](V x, V y) { return x + y; }, from, to);
+        else mapLanes(to, cols, [](V x) { return x; }, from);
+      } else {
+        for (int64_t j = 0; j < cols; ++j) to[j] = strip.accumulate ? from[j] + to[j] : from[j];
+      }
     }
   }
 }

@@ -14,6 +14,17 @@ struct Block {
   int64_t cols;
 };
 
+inline constexpr int64_t kStripRows = 6;
+
+// Memory that will soon be needed: `count` times, `step` bytes apart, kStripRows cache lines that are `pitch` apart.
+// The GEMM's inner loop asks for a little of it at a time, so that waiting for memory overlaps with arithmetic.
+struct Lookahead {
+  const void* at = nullptr;
+  int64_t pitch = 0;
+  int64_t step = 0;
+  int64_t count = 0;
+};
+
 // Up to kStripRows rows of a, times packed panels of b. Strides count elements.
 struct Strip {
   const void* a;
@@ -27,8 +38,22 @@ struct Strip {
   int64_t cols;
   int64_t depth;
   bool accumulate;
+  Lookahead* ahead;  // a list that ends with a count of zero, which this uses up; or null
 };
-inline constexpr int64_t kStripRows = 6;
+
+// A few F32 rows of a, times rows of b that are read where they lie. Both are dense along the depth.
+struct Dots {
+  const float* a;
+  int64_t aRowStride;
+  const void* b;
+  int64_t bRowStride;
+  float* c;
+  int64_t cRowStride;
+  int64_t rows;
+  int64_t cols;
+  int64_t depth;
+  bool accumulate;
+};
 
 // Element (j, k) of the source lies at across[j] + along[k]. It goes to panel j / width, at k * width + j % width.
 struct Packing {
@@ -81,6 +106,7 @@ struct Simd {
   Fold (*fold)(Combiner combiner, DType type);
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);
+  void (*dots)(const Dots& dots, DType bType);
   RowFunctions rows;
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);

@@ -4,7 +4,7 @@ namespace scoria::cpu::SCORIA_ISA {
 
 const Simd& table() {
   static const Simd simd{HWY_STR(SCORIA_ISA), primitiveFor,  castFor,        foldFor,
-                         transferFor,         multiplierFor, rowFunctions(), philox};
+                         transferFor,         multiplierFor, dots, rowFunctions(), philox};
   return simd;
 }
 

@@ -27,7 +27,8 @@ void loadBlock(void* reg, const Block& block) {
     const T* __restrict from = static_cast<const T*>(data) + row * rowStride;
     Wide<T>* __restrict to = static_cast<Wide<T>*>(reg) + row * cols;
     if (colStride == 1) {
-      forColumns<T>(cols, [=](int64_t col) { to[col] = widen(from[col]); });
+      if constexpr (std::is_same_v<T, Half>) mapLanes(to, cols, [](V x) { return x; }, from);
+      else forColumns<T>(cols, [=](int64_t col) { to[col] = widen(from[col]); });
     } else if (colStride == 0) {
       forColumns<T>(cols, [to, value = widen(*from)](int64_t col) { to[col] = value; });
     } else {

@@ -22,18 +22,47 @@ HWY_INLINE VInt splatInt(int32_t x) { return hn::Set(kI, x); }
 HWY_INLINE V load(const float* from) { return hn::LoadU(kF, from); }
 HWY_INLINE void store(float* to, V x) { hn::StoreU(x, kF, to); }
 
+HWY_INLINE V load(const Brain* from) {
+  const auto bits = hn::LoadU(hn::Rebind<uint16_t, Floats>(), &from->bits);
+  return hn::BitCast(kF, hn::ShiftLeft<16>(hn::PromoteTo(kI, bits)));
+}
+
+HWY_INLINE V load(const Half* from) {
+  // Highway's emulation of this conversion, for narrower sets, loses Inf and NaN in some versions.
+  if constexpr (kLanes >= 8) {
+    return hn::PromoteTo(kF, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(), reinterpret_cast<const hwy::float16_t*>(from)));
+  }
+  std::array<float, kLanes> lanes;
+  for (int64_t i = 0; i < kLanes; ++i) lanes[i] = widen(from[i]);
+  return load(lanes.data());
+}
+
+// Only AVX-512's masked moves are both quick and sure not to fault on the lanes left out.
+inline constexpr bool kMaskedMoves = kLanes == 16;
+
 // The first n lanes from memory, and `rest` in the others.
-HWY_INLINE V loadPart(const float* from, int64_t n, float rest = 0) {
+template <class T>
+HWY_INLINE V loadPart(const T* from, int64_t n, float rest = 0) {
+  if constexpr (kMaskedMoves && std::is_same_v<T, float>) {
+    const auto mask = hn::FirstN(kF, n);
+    return hn::IfThenElse(mask, hn::MaskedLoad(mask, kF, from), splat(rest));
+  }
   std::array<float, kLanes> lanes;
   store(lanes.data(), splat(rest));
-  std::memcpy(lanes.data(), from, n * sizeof(float));
+  for (int64_t i = 0; i < n; ++i) lanes[i] = widen(from[i]);
   return load(lanes.data());
 }
 
 HWY_INLINE void storePart(float* to, V x, int64_t n) {
+  if constexpr (kMaskedMoves) return hn::BlendedStore(x, hn::FirstN(kF, n), kF, to);
   std::array<float, kLanes> lanes;
   store(lanes.data(), x);
   std::memcpy(to, lanes.data(), n * sizeof(float));
+}
+
+// Asks for a line in the second-level cache. The address need not be valid.
+HWY_INLINE void prefetch(const void* base, int64_t bytes = 0) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes), 0, 2);
 }
 
 // out[i] = f(in[i]...). The tail goes through the same vector code, so a value never depends on its position.
@@ -78,6 +107,7 @@ Fold foldFor(Combiner combiner, DType type);
 Transfer transferFor(DType dtype);
 void (*packFor(DType dtype))(const Packing&);
 Multiplier multiplierFor(DType type);
+void dots(const Dots& dots, DType bType);
 RowFunctions rowFunctions();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
 

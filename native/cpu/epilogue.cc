@@ -1,0 +1,58 @@
+#include "cpu/epilogue.h"
+
+namespace scoria::cpu {
+namespace {
+
+// The operand, if the sweep only stores the product there, unconverted and in dense rows.
+const Operand* plainTarget(const Sweep& sweep) {
+  const auto& code = sweep.program.code;
+  if (code.size() != 2 || code[0].code != Code::Product || code[1].code != Code::Store) return nullptr;
+  const Operand& target = sweep.operands[code[1].slot];
+  const bool denseRows = target.layout.strides[2] == 1 || sweep.shape[2] == 1;
+  return target.dtype == computeType(target.dtype) && denseRows ? &target : nullptr;
+}
+
+}  // namespace
+
+Epilogue::Epilogue(const Simd& simd, const Kernel& kernel, const Gemm& gemm)
+    : script_(simd, kernel.sweep, TileAxes{1, 2}),
+      diagonal_(gemm.diagonal ? &kernel.operands.back() : nullptr),
+      direct_(gemm.diagonal ? nullptr : plainTarget(kernel.sweep)),
+      size_(sizeOf(computeType(kernel.operands[0].dtype))) {}
+
+Lookahead* Epilogue::listMemory(const Patch& strip, Lookahead* first, const Lookahead* last) const {
+  for (const Script::Port& port : script_.ports) {
+    if (first == last || port.data == nullptr || port.colStride != 1 || port.rowStride == 0) continue;
+    const int64_t corner = strip.batch * port.operand->layout.strides[0] + strip.rows.begin * port.rowStride + strip.cols.begin;
+    *first++ = {port.data + corner * port.size, port.rowStride * port.size, kCacheLine,
+                ceilDiv(lengthOf(strip.cols) * port.size, kCacheLine)};
+  }
+  return first;
+}
+
+void Epilogue::Finisher::finish(const Patch& patch, const std::byte* sums) {
+  const Script& script = epilogue_.script_;
+  const int64_t width = lengthOf(patch.cols);
+  const int64_t tileCols = std::min(width, script.capacity);
+  const int64_t tileRows = script.capacity / tileCols;
+  for (int64_t row = 0; row < lengthOf(patch.rows); row += tileRows) {
+    for (int64_t col = 0; col < width; col += tileCols) {
+      const Dims origin{patch.batch, patch.rows.begin + row, patch.cols.begin + col};
+      const int64_t rows = std::min(tileRows, lengthOf(patch.rows) - row);
+      const int64_t cols = std::min(tileCols, width - col);
+      const void* result = evaluator_.run(origin, rows, cols, sums + (row * width + col) * epilogue_.size_);
+      if (epilogue_.diagonal_ != nullptr) storeDiagonal(static_cast<const std::byte*>(result), origin, rows, cols);
+    }
+  }
+}
+
+void Epilogue::Finisher::storeDiagonal(const std::byte* tile, const Dims& origin, int64_t rows, int64_t cols) const {
+  const Operand& diagonal = *epilogue_.diagonal_;
+  for (int64_t i = std::max(origin[1], origin[2]); i < std::min(origin[1] + rows, origin[2] + cols); ++i) {
+    void* to = dataOf(diagonal) + i * diagonal.layout.strides[0] * sizeOf(diagonal.dtype);
+    const std::byte* from = tile + ((i - origin[1]) * cols + i - origin[2]) * epilogue_.size_;
+    epilogue_.script_.simd.transfer(diagonal.dtype).store({to, 0, 1, 1, 1}, from);
+  }
+}
+
+}  // namespace scoria::cpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "cpu/evaluator.h"
+#include "cpu/kernels.h"
+
+namespace scoria::cpu {
+
+// A rectangle of a GEMM's result.
+struct Patch {
+  int64_t batch;
+  Range rows;
+  Range cols;
+};
+
+// What becomes of a GEMM's sums. Threads share it.
+class Epilogue {
+ public:
+  Epilogue(const Simd& simd, const Kernel& kernel, const Gemm& gemm);
+
+  // Where the sums themselves belong, if nothing else happens to them.
+  const Operand* directTarget() const { return direct_; }
+  // Lists what finishing a strip will touch, up to `last`, and returns the end of the list.
+  Lookahead* listMemory(const Patch& strip, Lookahead* first, const Lookahead* last) const;
+
+  // One thread's means to finish sums.
+  class Finisher {
+   public:
+    Finisher(const Epilogue& epilogue, Workspace& space) : epilogue_(epilogue), evaluator_(epilogue.script_, space) {}
+    // The sums are dense.
+    void finish(const Patch& patch, const std::byte* sums);
+
+   private:
+    void storeDiagonal(const std::byte* tile, const Dims& origin, int64_t rows, int64_t cols) const;
+
+    const Epilogue& epilogue_;
+    Evaluator evaluator_;
+  };
+
+ private:
+  const Script script_;
+  const Operand* diagonal_;
+  const Operand* direct_;
+  int64_t size_;
+};
+
+}  // namespace scoria::cpu

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "cpu/epilogue.h"
+
+namespace scoria::cpu {
+
+// A share of a GEMM that one thread does by itself.
+struct Task : Patch {
+  int64_t bBatch;
+  Range depth;
+};
+
+// The ways to multiply. The choice depends on shapes and strides alone, since each sums in its own order.
+enum class Method : uint8_t {
+  Panels,   // packs a block of b into the second-level cache, and runs strips of a past it
+  Flipped,  // for few rows: packs a instead, and runs strips of b past it, so that b is read once and never copied
+  Dots,     // for very few rows: dot products along the depth
+};
+
+class Product {
+ public:
+  Product(const Machine& machine, const Kernel& kernel, const Gemm& gemm);
+
+  Method methodFor(const Task& whole) const;
+  // The most columns that a task may have, and what their number should be a multiple of.
+  int64_t blockCols(const Task& whole) const;
+  int64_t colStep(Method method) const { return method == Method::Panels ? multiplier_.panelWidth : 48; }
+
+  // Leaves the sums in `unfinished`, densely, if that is given. Otherwise they go through the epilogue.
+  void run(const Task& task, Method method, Workspace& space, std::byte* unfinished = nullptr) const;
+
+  const Epilogue epilogue;
+  const int64_t size;  // of one sum
+
+ private:
+  // One factor, at one batch.
+  struct Side {
+    const Factor& factor;
+    DType dtype;
+    Transfer transfer;
+    const std::byte* data;
+
+    bool isDenseInDepth() const { return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1; }
+    const std::byte* at(int64_t outer, int64_t depth) const {
+      return data + (outer * factor.outer.strides[0] + depth * factor.depth.strides[0]) * sizeOf(dtype);
+    }
+  };
+  class Strips;
+
+  Side sideOf(int index, int64_t batch) const;
+  int64_t depthBlockOf(const Task& task) const;
+  void runPanels(const Task& task, Workspace& space, std::byte* unfinished) const;
+  void sumFlipped(const Task& task, Workspace& space, std::byte* sums) const;
+  void sumDots(const Task& task, Workspace& space, std::byte* sums) const;
+
+  const Machine& machine_;
+  const Kernel& kernel_;
+  const Gemm& gemm_;
+  const Multiplier multiplier_;
+};
+
+}  // namespace scoria::cpu
