@@ -12,6 +12,22 @@ const Engine* engineOf(const Object& object) {
   return nullptr;
 }
 
+// What an object owns. It is let go after the table's lock is, since that may free a whole graph.
+using References = std::array<std::shared_ptr<const void>, 3>;
+
+References takeReferences(Object& object) {
+  const auto take = []<class T>(T& held) -> References {
+    if constexpr (std::is_same_v<T, Variable>) {
+      return {std::move(held.tensor.storage), std::move(held.tensor.edge.node), std::move(held.leaf)};
+    } else if constexpr (std::is_same_v<T, std::monostate>) {
+      return {};
+    } else {
+      return {std::move(held)};
+    }
+  };
+  return std::visit(take, object);
+}
+
 }  // namespace
 
 Handles& Handles::all() {
@@ -20,15 +36,27 @@ Handles& Handles::all() {
   return *table;
 }
 
-uint64_t Handles::add(Object object) {
-  const std::lock_guard guard(lock_);
+std::pair<uint64_t, Handles::Slot*> Handles::claim() {
   if (firstFree_ == 0) {
     slots_.emplace_back();
     firstFree_ = static_cast<uint32_t>(slots_.size() - 1);
   }
   Slot& slot = slots_[firstFree_];
-  slot.object = std::move(object);
-  return uint64_t{slot.generation} << 32 | std::exchange(firstFree_, slot.nextFree);
+  return {uint64_t{slot.generation} << 32 | std::exchange(firstFree_, slot.nextFree), &slot};
+}
+
+uint64_t Handles::add(Object object) {
+  const std::lock_guard guard(lock_);
+  const auto [handle, slot] = claim();
+  slot->object = std::move(object);
+  return handle;
+}
+
+uint64_t Handles::addUntracked(std::shared_ptr<Storage> storage, DType dtype, const Layout& layout) {
+  const std::lock_guard guard(lock_);
+  const auto [handle, slot] = claim();
+  slot->object.emplace<Variable>(Variable{{std::move(storage), dtype, layout}});
+  return handle;
 }
 
 Handles::Slot* Handles::find(uint64_t handle) {
@@ -36,24 +64,30 @@ Handles::Slot* Handles::find(uint64_t handle) {
   return index != 0 && index < slots_.size() && slots_[index].generation == handle >> 32 ? &slots_[index] : nullptr;
 }
 
-Object Handles::vacate(uint32_t index) {
-  Slot& slot = slots_[index];
+void Handles::vacate(uint32_t index, Slot& slot) {
   // A slot whose generations have run out is not used again.
   if (++slot.generation != UINT32_MAX) slot.nextFree = std::exchange(firstFree_, index);
-  return std::exchange(slot.object, {});
+  slot.object.emplace<std::monostate>();
 }
 
 void Handles::release(uint64_t handle) noexcept {
-  Object released;  // destroyed after the lock is let go, since that may free a whole graph
+  References released;
   const std::lock_guard guard(lock_);
-  if (find(handle) != nullptr) released = vacate(static_cast<uint32_t>(handle));
+  Slot* slot = find(handle);
+  if (slot == nullptr) return;
+  released = takeReferences(slot->object);
+  vacate(static_cast<uint32_t>(handle), *slot);
 }
 
 void Handles::releaseAllOf(const Engine& engine) {
-  std::vector<Object> released;
+  std::vector<References> released;
   const std::lock_guard guard(lock_);
   for (uint32_t index = 1; index < slots_.size(); ++index) {
-    if (engineOf(slots_[index].object) == &engine) released.push_back(vacate(index));
+    Slot& slot = slots_[index];
+    if (engineOf(slot.object) != &engine) continue;
+    References& references = released.emplace_back();
+    references = takeReferences(slot.object);
+    vacate(index, slot);
   }
 }
 

@@ -23,6 +23,7 @@ class Handles {
   static Handles& all();
 
   uint64_t add(Object object);
+  uint64_t addUntracked(std::shared_ptr<Storage> storage, DType dtype, const Layout& layout);
   void release(uint64_t handle) noexcept;
   void releaseAllOf(const Engine& engine);
 
@@ -34,6 +35,15 @@ class Handles {
     T* object = slot != nullptr ? std::get_if<T>(&slot->object) : nullptr;
     require(object != nullptr, Status::Closed, what, " is closed");
     return f(*object);
+  }
+
+  // The same for two tensors at once. If either is closed, it returns false.
+  template <class F>
+  bool withTensors(uint64_t first, uint64_t second, const F& f) {
+    const std::lock_guard guard(lock_);
+    const auto variable = [&](Slot* slot) { return slot != nullptr ? std::get_if<Variable>(&slot->object) : nullptr; };
+    const Variable *a = variable(find(first)), *b = variable(find(second));
+    return a != nullptr && b != nullptr && f(a->tensor, b->tensor);
   }
 
   template <class T>
@@ -49,7 +59,8 @@ class Handles {
   };
 
   Slot* find(uint64_t handle);
-  Object vacate(uint32_t index);
+  std::pair<uint64_t, Slot*> claim();
+  void vacate(uint32_t index, Slot& slot);
 
   SpinLock lock_;
   std::deque<Slot> slots_{1};  // slot 0 ends the free list

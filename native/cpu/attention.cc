@@ -27,6 +27,13 @@ Rows headOf(const Operand& operand, int64_t batch, int64_t head) {
   return {dataOf<float>(operand) + batch * strides[0] + head * strides[2], strides[1]};
 }
 
+// A head's rows lie far apart, where the hardware's prefetcher does not follow.
+void fetch(const Rows& rows, Range range, int64_t width) {
+  for (int64_t i = range.begin; i < range.end; ++i) {
+    for (int64_t j = 0; j < width; j += kCacheLine / 4) __builtin_prefetch(rows.row(i) + j, 0, 2);
+  }
+}
+
 // The right-hand side of a product, packed for the GEMM's inner loop.
 class Panels {
  public:
@@ -76,17 +83,22 @@ class Heads {
         pitch_(roundUp(keys_, kRowPadding) + kRowPadding) {}
 
   void forward(int64_t batch, int64_t keyHead, Range queries, Workspace& space) const {
-    Panels keys(simd_, space, keys_, width_);
-    Panels values(simd_, space, valueWidth_, keys_);
+    const int64_t used = keysUsed(batch, keyHead, queries);
+    Panels keys(simd_, space, used, width_);
+    Panels values(simd_, space, valueWidth_, used);
+    fetch(headOf(operands_[1], batch, keyHead), {0, used}, width_);
     keys.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
-    values.pack(headOf(operands_[2], batch, keyHead), keys_);
+    values.pack(headOf(operands_[2], batch, keyHead), used);
     const Rows weights{space.take<float>(kStripRows * pitch_), pitch_};
     for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
       for (int64_t first = queries.begin; first < queries.end; first += kStripRows) {
         const int64_t rows = std::min(kStripRows, queries.end - first);
-        weigh(weights, keys, batch, head, first, rows);
-        values.multiply(headOf(operands_[3], batch, head).from(first), weights, rows, valueWidth_,
-                        visible(first + rows - 1));
+        const int64_t cols = std::min(visible(first + rows - 1), used);
+        const Rows result = headOf(operands_[3], batch, head);
+        fetch(headOf(operands_[0], batch, head), {first + rows, std::min(first + 2 * rows, queries.end)}, width_);
+        fetch(result, {first, first + rows}, valueWidth_);
+        weigh(weights, keys, batch, head, {first, first + rows}, used);
+        values.multiply(result.from(first), weights, rows, valueWidth_, cols);
       }
     }
   }
@@ -97,6 +109,8 @@ class Heads {
     Panels valuesAcross(simd_, space, keys_, valueWidth_);
     Panels queryBlock(simd_, space, width_, kQueryBlock);
     Panels gradientBlock(simd_, space, valueWidth_, kQueryBlock);
+    fetch(headOf(operands_[1], batch, keyHead), {0, keys_}, width_);
+    fetch(headOf(operands_[2], batch, keyHead), {0, keys_}, valueWidth_);
     keysAcross.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
     keys.pack(headOf(operands_[1], batch, keyHead), keys_);
     valuesAcross.pack(headOf(operands_[2], batch, keyHead).transposed(), valueWidth_);
@@ -116,7 +130,17 @@ class Heads {
           const int64_t rows = std::min(kStripRows, end - first - i);
           const int64_t cols = visible(first + i + rows - 1);
           const int64_t padded = roundUp(cols, kRowPadding);
-          weigh(weights.from(i), keysAcross, batch, head, first + i, rows);
+          // The next strip may be the first of the next block.
+          const int64_t next = first + i + rows < end ? first + i + rows : std::max<int64_t>(first - kQueryBlock, 0);
+          fetch(headOf(operands_[0], batch, head), {next, next + kStripRows}, width_);
+          fetch(headOf(operands_[3], batch, head), {next, next + kStripRows}, valueWidth_);
+          fetch(headOf(operands_[4], batch, head), {first + i, first + i + rows}, width_);
+          weigh(weights.from(i), keysAcross, batch, head, {first + i, first + i + rows}, keys_);
+          if (!started) {
+            const Range share{keys_ * i / (end - first), keys_ * (i + rows) / (end - first)};
+            fetch(keyGradient, share, width_);
+            fetch(valueGradient, share, valueWidth_);
+          }
           valuesAcross.multiply(scores.from(i), gradient.from(i), rows, std::min(padded, keys_), valueWidth_);
           for (int64_t r = i; r < i + rows; ++r) {
             std::fill(scores.row(r) + cols, scores.row(r) + std::max(padded, seen), 0.0F);
@@ -140,22 +164,44 @@ class Heads {
     return attention_.causal ? std::max<int64_t>(query + 1 + keys_ - queries_, 0) : keys_;
   }
 
-  // The attention weights of a strip of queries, zero from each one's last visible key up to the padded length.
-  void weigh(const Rows& weights, const Panels& keys, int64_t batch, int64_t head, int64_t first, int64_t rows) const {
-    const int64_t padded = roundUp(visible(first + rows - 1), kRowPadding);
-    keys.multiply(weights, headOf(operands_[0], batch, head).from(first), rows, std::min(padded, keys_), width_);
-    for (int64_t i = 0; i < rows; ++i) {
-      float* row = weights.row(i);
-      const int64_t seen = visible(first + i);
-      std::fill(row + seen, row + padded, -INFINITY);
-      if (attention_.masked) {
-        const Dims& strides = operands_.back().layout.strides;
-        const auto* mask =
-            dataOf<const uint8_t>(operands_.back()) + batch * strides[0] + head * strides[1] + (first + i) * strides[2];
-        for (int64_t j = 0; j < seen; ++j) row[j] = mask[j * strides[3]] != 0 ? row[j] : -INFINITY;
+  const uint8_t* maskOf(int64_t batch, int64_t head, int64_t query) const {
+    const Dims& strides = operands_.back().layout.strides;
+    return dataOf<const uint8_t>(operands_.back()) + batch * strides[0] + head * strides[1] + query * strides[2];
+  }
+
+  // Keys past the last that any of these queries sees, such as padding or the unused part of a cache, cost nothing.
+  int64_t keysUsed(int64_t batch, int64_t keyHead, Range queries) const {
+    const int64_t most = visible(queries.end - 1);
+    if (!attention_.masked) return most;
+    const Dims& strides = operands_.back().layout.strides;
+    int64_t used = 0;
+    for (int64_t head = 0; head < (strides[1] == 0 ? 1 : group_); ++head) {
+      for (int64_t query = queries.end - 1; query >= (strides[2] == 0 ? queries.end - 1 : queries.begin); --query) {
+        const uint8_t* mask = maskOf(batch, keyHead * group_ + head, query);
+        int64_t end = most;
+        while (end > used && mask[(end - 1) * strides[3]] == 0) --end;
+        used = end;
       }
     }
-    for (int64_t i = 0; i < rows; ++i) simd_.rows.softmax(weights.row(i), weights.row(i), padded, attention_.scale, true);
+    return used;
+  }
+
+  // The attention weights of a strip of queries, zero from each one's last visible key up to the padded length.
+  void weigh(const Rows& weights, const Panels& keys, int64_t batch, int64_t head, Range queries, int64_t used) const {
+    const int64_t rows = lengthOf(queries);
+    const int64_t padded = roundUp(std::min(visible(queries.end - 1), used), kRowPadding);
+    keys.multiply(weights, headOf(operands_[0], batch, head).from(queries.begin), rows, std::min(padded, used), width_);
+    for (int64_t i = 0; i < rows; ++i) {
+      float* row = weights.row(i);
+      const int64_t seen = std::min(visible(queries.begin + i), used);
+      std::fill(row + seen, row + padded, -INFINITY);
+      if (!attention_.masked) continue;
+      const uint8_t* mask = maskOf(batch, head, queries.begin + i);
+      const int64_t stride = operands_.back().layout.strides[3];
+      if (stride == 1 && std::memchr(mask, 0, seen) == nullptr) continue;
+      for (int64_t j = 0; j < seen; ++j) row[j] = mask[j * stride] != 0 ? row[j] : -INFINITY;
+    }
+    simd_.rows.attend(weights.data, weights.rowStride, rows, padded, attention_.scale);
   }
 
   const Simd& simd_;
@@ -178,7 +224,7 @@ void run(const Machine& machine, const Kernel& kernel, const Attention& family) 
   // Long sequences are cut so that a few heads still fill many threads.
   const int64_t span = family.gradient ? queries[1] : 64 * kStripRows;
   const int64_t spans = ceilDiv(queries[1], span);
-  const int64_t cost = std::min<int64_t>(std::min(span, queries[1]) * keys[1], 1 << 20);
+  const int64_t cost = std::min<int64_t>((std::min(span, queries[1]) + queries[3]) * keys[1], 1 << 20);
   machine.pool.forRanges(keys[0] * keys[2] * spans, cost, [&](int64_t begin, int64_t end, Workspace& space) {
     for (int64_t i = begin; i < end; ++i, space.rewind()) {
       const int64_t batch = i / spans / keys[2];

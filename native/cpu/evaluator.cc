@@ -12,19 +12,19 @@ bool isDense(const Block& block) {
 
 void writeOffsets(int32_t* out, int64_t first, const Block& block) {
   for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t col = 0; col < block.cols; ++col) {
-      *out++ = static_cast<int32_t>(first + row * block.rowStride + col * block.colStride);
-    }
+    int64_t offset = first + row * block.rowStride;
+    for (int64_t col = 0; col < block.cols; ++col, offset += block.colStride) *out++ = static_cast<int32_t>(offset);
   }
 }
 
 }  // namespace
 
-Evaluator::Evaluator(const Script& script, Workspace& space)
+Evaluator::Evaluator(const Script& script, Workspace& space, bool streams)
     : script_(script),
       registers_(space.take(script.registerBytes)),
       values_(space.take<const void*>(std::ssize(script.steps) + 1) + 1),
-      offsets_(space.take<int64_t>(std::ssize(script.ports))) {
+      offsets_(space.take<int64_t>(std::ssize(script.ports))),
+      wanted_(streams && script.computeSteps > 0 ? space.take<Lines>(std::ssize(script.ports)) : nullptr) {
   values_[-1] = nullptr;  // what an absent argument reads
   std::fill_n(offsets_, script.ports.size(), 0);
   for (size_t i = 0; i < script.steps.size(); ++i) {
@@ -35,16 +35,49 @@ Evaluator::Evaluator(const Script& script, Workspace& space)
   }
 }
 
-const void* Evaluator::run(const Dims& origin, int64_t rows, int64_t cols, const void* product) {
-  for (size_t p = 0; p < script_.ports.size(); ++p) {
-    const Dims& strides = script_.ports[p].operand->layout.strides;
-    int64_t offset = 0;
-    for (int axis = 0; axis < origin.size(); ++axis) offset += origin[axis] * strides[axis];
-    offsets_[p] = offset;
+inline void Evaluator::moveTo(const Dims& origin, Extent tile) {
+  fetching_ = wantedEnd_ = wanted_;
+  fetchedBytes_ = 0;
+  int64_t bytes = 0;
+  int64_t* offset = offsets_;
+  for (const Script::Port& port : script_.ports) {
+    const int64_t before = *offset;
+    int64_t now = 0;
+    for (int axis = 0; axis < origin.size(); ++axis) now += origin[axis] * port.operand->layout.strides[axis];
+    *offset++ = now;
+    if (wanted_ == nullptr || now <= before || port.colStride != 1 || port.data == nullptr || port.operand->picks()) continue;
+    const bool joined = port.rowStride == tile.cols;
+    Lines& lines = *wantedEnd_++ = {reinterpret_cast<uintptr_t>(port.data) + (2 * now - before) * port.size,
+                                    joined || port.rowStride == 0 ? 1 : tile.rows, port.rowStride * port.size,
+                                    (joined ? tile.rows : 1) * tile.cols * port.size};
+    bytes += lines.rows * roundUp(lines.bytes, kCacheLine);
   }
+  if (bytes > 0) linesPerStep_ = static_cast<uint32_t>(bytes / kCacheLine) / static_cast<uint32_t>(script_.computeSteps) + 1;
+}
+
+// A core has few misses in flight at once, so the lines are asked for in helpings between the steps.
+inline void Evaluator::fetchSome() {
+  for (int64_t budget = linesPerStep_ * kCacheLine; budget > 0 && fetching_ != wantedEnd_;) {
+    Lines& lines = *fetching_;
+    const int64_t end = std::min(lines.bytes, fetchedBytes_ + budget);
+    budget -= end - fetchedBytes_;
+    int64_t at = fetchedBytes_;
+    for (; at < end; at += kCacheLine) __builtin_prefetch(reinterpret_cast<const void*>(lines.row + at), 0, 2);
+    fetchedBytes_ = at < lines.bytes ? at : 0;
+    if (at < lines.bytes) return;
+    lines.row += lines.pitch;
+    if (--lines.rows == 0) ++fetching_;
+  }
+}
+
+const void* Evaluator::run(const Dims& origin, int64_t rows, int64_t cols, const void* product) {
+  moveTo(origin, {rows, cols});
   const void** value = values_;
   for (const Script::Step& step : script_.steps) {
-    if (!step.once) *value = execute(step, {rows, cols}, product);
+    if (!step.once) {
+      if (step.action == Action::Compute && step.level == Level::Full) fetchSome();
+      *value = execute(step, {rows, cols}, product);
+    }
     ++value;
   }
   return values_[script_.result];

@@ -8,7 +8,8 @@ namespace scoria::cpu {
 // Runs a script tile by tile, on one thread.
 class Evaluator {
  public:
-  Evaluator(const Script& script, Workspace& space);
+  // With `streams`, each tile fetches the memory of the next, guessing that tiles are evenly spaced.
+  Evaluator(const Script& script, Workspace& space, bool streams = false);
 
   // Returns the program's result, if it has one, as a dense rows by cols array. `product` is such an array too.
   const void* run(const Dims& origin, int64_t rows, int64_t cols, const void* product = nullptr);
@@ -19,6 +20,16 @@ class Evaluator {
     int64_t cols;
   };
 
+  // Rows of cache lines.
+  struct Lines {
+    uintptr_t row;
+    int64_t rows;
+    int64_t pitch;
+    int64_t bytes;
+  };
+
+  void moveTo(const Dims& origin, Extent tile);
+  void fetchSome();
   const void* execute(const Script::Step& step, Extent tile, const void* product);
   Block blockOf(int port, Script::Level level, Extent tile) const;
   void pickRows(const Script::Step& step, const Block& from, std::byte* out) const;
@@ -27,6 +38,15 @@ class Evaluator {
   std::byte* registers_;
   const void** values_;
   int64_t* offsets_;  // of the tile's corner in each port, in elements
+
+  Lines* const wanted_;  // null unless it streams
+  Lines* fetching_ = nullptr;
+  Lines* wantedEnd_ = nullptr;
+  int64_t fetchedBytes_ = 0;  // of the current row
+  int64_t linesPerStep_ = 0;
 };
+
+// Whether the sweep's memory is too large to be waiting in the second-level cache.
+inline bool isStreamed(const Sweep& sweep) { return sweep.shape.product() >= 1 << 16; }
 
 }  // namespace scoria::cpu

@@ -78,7 +78,7 @@ void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
 
   const int64_t cost = tiling.tileElements() * std::min(foldedTiles, kTilesPerPart);
   machine.pool.forRanges(parts * outputTiles, cost, [&](int64_t begin, int64_t end, Workspace& space) {
-    Evaluator evaluator(script, space);
+    Evaluator evaluator(script, space, isStreamed(sweep));
     Folder folder(script, axes, family, type, space);
     Dims origin = sweep.shape;
     tiling.place(origin, 0, kept, begin % outputTiles);

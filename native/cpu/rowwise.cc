@@ -42,7 +42,7 @@ void run(const Machine& machine, const Kernel& kernel, const Rowwise& family) {
       const float* x = data(0) + row * n;
       float* y = data(1) + row * n;
       switch (family.kind) {
-        case Rowwise::Softmax: rows.softmax(y, x, n, 1, false); break;
+        case Rowwise::Softmax: rows.softmax(y, x, n); break;
         case Rowwise::LogSoftmax: rows.logSoftmax(y, x, n); break;
         case Rowwise::RMSNorm: rows.rmsNorm(y, x, data(2), n, family.epsilon); break;
         case Rowwise::LayerNorm: rows.layerNorm(y, x, data(2), data(3), n, family.epsilon); break;

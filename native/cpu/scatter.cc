@@ -66,8 +66,8 @@ class Combining {
 
   // Sums in blocks, so that millions of updates to one place neither stall nor drift.
   void grouped(const std::vector<uint64_t>& routes, Range cols, Workspace& space) const {
-    constexpr size_t kBlock = 1024;
     const int64_t n = cols.end - cols.begin;
+    if (n == 1 && target_.dtype == DType::F32 && combiner_ == Combiner::Add && target_.layout.shape[1] == 1) return addFloats(routes);
     std::byte* total = space.take(n * 8);
     std::byte* part = space.take(n * 8);
     std::byte* next = space.take(n * 8);
@@ -91,6 +91,18 @@ class Combining {
   }
 
  private:
+  static constexpr size_t kBlock = 1024;
+
+  // Single elements, as in the gradient of a gather along the last axis, are not worth a call each.
+  void addFloats(const std::vector<uint64_t>& routes) const {
+    for (size_t i = 0; i < routes.size();) {
+      const uint64_t row = routes[i] >> 32;
+      double total = dataOf<float>(target_)[row];
+      for (; i < routes.size() && routes[i] >> 32 == row; ++i) total += dataOf<float>(updates_)[static_cast<uint32_t>(routes[i])];
+      dataOf<float>(target_)[row] = static_cast<float>(total);
+    }
+  }
+
   Block blockOf(const Operand& operand, int64_t row, Range cols) const {
     return {dataOf(operand) + (row * operand.layout.shape[1] + cols.begin) * size_, 0, 1, 1, cols.end - cols.begin};
   }

@@ -60,6 +60,13 @@ class Translator {
     return step;
   }
 
+  bool isHalfPower(const Instruction& instruction) const {
+    if (instruction.code != Code::Pow || computeType(instruction.type) != DType::F32) return false;
+    const Instruction& exponent = program_.code[instruction.args[1]];
+    const auto value = std::bit_cast<float>(static_cast<uint32_t>(exponent.bits));
+    return exponent.code == Code::Scalar && (value == 0.5F || value == 1.5F || value == 2.5F);
+  }
+
   int16_t translate(const Instruction& instruction) {
     Step step = begin(instruction);
     switch (instruction.code) {
@@ -80,6 +87,7 @@ class Translator {
       default: {
         const int typed = instruction.args[instruction.code == Code::Select ? 1 : 0];
         step.primitive = script_.simd.primitive(instruction.code, program_.typeOf(typed));
+        if (isHalfPower(instruction)) step.primitive = script_.simd.halfPower;
       }
     }
     for (int16_t& arg : step.args) {
@@ -146,7 +154,9 @@ void assignRegisters(Script& script, const std::vector<int>& lastUse, int64_t el
   }
   constexpr int64_t kCacheShare = 16 << 10;
   const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(kCacheShare / (width * std::max<int64_t>(hot, 1))));
-  script.capacity = std::min(std::clamp<int64_t>(fitting, 256, 1024), roundUp(elements, 16));
+  // Short tiles let arithmetic and the fetching of the next tile overlap.
+  const int64_t most = elements >= 1 << 20 ? 512 : 1024;
+  script.capacity = std::min(std::clamp<int64_t>(fitting, 256, most), roundUp(elements, 16));
   // The odd line keeps registers from sharing cache sets.
   const int64_t pitch = script.capacity * width + kCacheLine;
   for (Step& step : script.steps) step.offset = static_cast<int32_t>(step.offset * pitch);
@@ -164,6 +174,9 @@ Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(tabl
   }
   const Translator translator(*this, sweep.program);
   const std::vector<int> lastUse = lastUses(*this);
+  computeSteps = std::ranges::count_if(steps, [](const Step& step) {
+    return step.action == Action::Compute && step.level == Level::Full && !step.once;
+  });
   removeCopies(*this, lastUse);
   assignRegisters(*this, lastUse, sweep.shape.product());
 }

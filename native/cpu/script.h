@@ -43,6 +43,7 @@ struct Script {
   int result = -1;
   int64_t capacity = 0;  // the most elements in a tile
   int64_t registerBytes = 0;
+  int64_t computeSteps = 0;  // that run for every element
 };
 
 }  // namespace scoria::cpu

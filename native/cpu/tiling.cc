@@ -13,12 +13,18 @@ int bestAxis(int rank, int except, const Score& score) {
   return best;
 }
 
-int denseOperands(const Sweep& sweep, int axis) {
-  int weight = 0;
+// Roughly how many elements move in whole vectors if tiles run along that axis.
+int64_t denseTraffic(const Sweep& sweep, int axis) {
+  int64_t traffic = 0;
   for (const Operand& operand : sweep.operands) {
-    if (operand.buffer != nullptr && operand.layout.strides[axis] == 1) weight += operand.writes() ? 3 : 2;
+    if (operand.buffer == nullptr || operand.layout.strides[axis] != 1) continue;
+    int64_t elements = operand.writes() ? 3 : 2;
+    for (int i = 0; i < sweep.shape.size(); ++i) {
+      if (operand.layout.strides[i] != 0 || operand.picks()) elements *= sweep.shape[i];
+    }
+    traffic += elements;
   }
-  return weight;
+  return traffic;
 }
 
 }  // namespace
@@ -27,17 +33,17 @@ TileAxes TileAxes::of(const Sweep& sweep) {
   const Dims& shape = sweep.shape;
   if (shape.size() < 2) return {-1, shape.size() - 1};
 
-  constexpr int64_t kShortestRow = 8;
+  constexpr int64_t kShortestRow = 16;
   TileAxes axes;
   axes.col = bestAxis(shape.size(), -1, [&](int axis) {
-    return std::pair(std::min(shape[axis], kShortestRow), denseOperands(sweep, axis));
+    return std::pair(std::min(shape[axis], kShortestRow), denseTraffic(sweep, axis));
   });
   const auto transposed = [&](int axis) {
     return std::ranges::any_of(sweep.operands, [&](const Operand& operand) {
       return operand.buffer != nullptr && operand.layout.strides[axis] == 1 && operand.layout.strides[axes.col] > 1;
     });
   };
-  constexpr int64_t kEnoughElements = 256;
+  constexpr int64_t kEnoughElements = 1024;
   axes.row = bestAxis(shape.size(), axes.col, [&](int axis) {
     return std::pair(transposed(axis), std::min(shape[axis] * shape[axes.col], kEnoughElements));
   });
@@ -52,8 +58,13 @@ Tiling::Tiling(const Sweep& sweep, TileAxes axes, int64_t capacity)
   const int64_t cols = std::min(shape_[axes.col], capacity / leastRows);
   extent_[axes.col] = cols;
   grid_[axes.col] = ceilDiv(shape_[axes.col], cols);
-  // A single long row is read in place, while several must be copied together.
-  if (axes.row < 0 || (cols >= 256 && !axes.square)) return;
+  if (axes.row < 0) return;
+  // A single long row is read in place, while several with gaps between them must be copied together.
+  const bool gaps = std::ranges::any_of(sweep.operands, [&](const Operand& operand) {
+    const Dims& strides = operand.layout.strides;
+    return operand.buffer != nullptr && !operand.picks() && strides[axes.col] == 1 && strides[axes.row] != cols;
+  });
+  if (gaps && cols >= 256 && !axes.square) return;
   extent_[axes.row] = std::min(shape_[axes.row], capacity / cols);
   grid_[axes.row] = ceilDiv(shape_[axes.row], extent_[axes.row]);
 }

@@ -73,6 +73,12 @@ class Backend {
   // Rowwise and Attention are optional: ops fall back on their composite forms.
   virtual int64_t longestFusedRow() const = 0;
   virtual bool fusesAttention() const = 0;
+  virtual bool sortsValues() const { return false; }
+
+  // One instruction over a few dense elements, without the cost of describing a kernel. Only a back end that has no
+  // queue offers it.
+  using Shortcut = void (*)(void* out, const void* a, const void* b, const void* c, int64_t count);
+  virtual Shortcut shortcut(Code /*code*/, DType /*type*/) const { return nullptr; }
 
   virtual void launch(const Kernel& kernel, Allocator& scratch) = 0;
   // Runs the kernel by itself and returns the device's time for it, in nanoseconds.

@@ -63,10 +63,12 @@ struct Gemm {
 
 // The first positions of each row in stable sorted order. NaN is largest, and -0 equals +0.
 // Operands: dense [rows, n] keys, dense [rows, kept] I32 positions.
+// With `values`, which a back end need not offer, the result is the whole rows sorted instead.
 struct Sort {
   static constexpr const char* kName = "sort";
   bool descending = false;
   bool nanFirst = false;
+  bool values = false;
 };
 
 // Groups positions by key, stably. A key outside [0, buckets) goes after all others.

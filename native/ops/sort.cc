@@ -1,26 +1,32 @@
-// Sorts, top-k and arg-reductions: all one kernel that finds positions. Values are then taken at those.
+// Sorts, top-k and arg-reductions: all one kernel that finds positions. Values are taken at those, unless
+// the back end can sort them directly.
 #include "ops/compose.h"
 
 namespace scoria::ops {
 namespace {
 
-Tensors runOrder(Call& call) {
-  Context& c = call.context;
-  const int last = call[0].rank() - 1;
-  const int axis = call.axis(last + 1);
-  const int64_t kept = call.integer();
-  const Sort sort{call.flag(), call.flag()};
-  const Tensor keys = c.dense(moveAxis(c, call[0], axis, last));
-  const Tensor result = c.empty(DType::I32, keys.shape().with(last, kept));
+Tensor launchSort(Context& c, const Sort& sort, const Tensor& x, int axis, int64_t kept) {
+  const int last = x.rank() - 1;
+  const Tensor keys = c.dense(moveAxis(c, x, axis, last));
+  const Tensor result = c.empty(sort.values ? x.dtype : DType::I32, keys.shape().with(last, kept));
   const int64_t rows = keys.shape().slice(0, last).product();
   c.launch({sort, {keys.operand({rows, keys.size(last)}), result.operand({rows, kept}, Access::Write)}});
-  return {c.dense(moveAxis(c, result, last, axis))};
+  return c.dense(moveAxis(c, result, last, axis));
+}
+
+Tensors runOrder(Call& c) {
+  const int axis = c.axis(c[0].rank());
+  const int64_t kept = c.integer();
+  return {launchSort(c.context, {c.flag(), c.flag()}, c[0], axis, kept)};
 }
 
 Tensor sortedPositions(Call& c, int axis) { return order(c.context, c[0], axis, c[0].size(axis), c.flag()); }
 
 Tensors runSort(Call& c) {
   const int axis = c.axis(c[0].rank());
+  if (c.context.backend().sortsValues() && !c.context.tracks(c[0])) {
+    return {launchSort(c.context, {.descending = c.flag(), .values = true}, c[0], axis, c[0].size(axis))};
+  }
   return {take(c.context, c[0], sortedPositions(c, axis), axis)};
 }
 

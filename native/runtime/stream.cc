@@ -4,8 +4,23 @@
 
 namespace scoria {
 
+namespace {
+
+// A plain copy of 16-bit floats moves their bits. Through F32 it would be slower, and would change a NaN's payload.
+void copyAsIntegers(Sweep& sweep) {
+  auto& code = sweep.program.code;
+  if (code.size() != 2 || code[0].code != Code::Load || code[0].type != code[1].type) return;
+  if (code[0].type != DType::F16 && code[0].type != DType::BF16) return;
+  for (Instruction& instruction : code) instruction.type = sweep.operands[instruction.slot].dtype = DType::U16;
+}
+
+}  // namespace
+
 void coalesce(Kernel& kernel) {
-  if (kernel.is<Pointwise>()) kernel.sweep.coalesce();
+  if (kernel.is<Pointwise>()) {
+    copyAsIntegers(kernel.sweep);
+    kernel.sweep.coalesce();
+  }
   if (auto* reduce = std::get_if<Reduce>(&kernel.family)) reduce->keptRank = kernel.sweep.coalesce(reduce->keptRank);
 }
 

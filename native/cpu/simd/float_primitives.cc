@@ -22,6 +22,15 @@ Primitive binary(F /*function*/) {
 
 }  // namespace
 
+void halfPower(void* out, const void* bases, const void* exponents, const void* /*unused*/, int64_t n) {
+  const auto power = [whole = static_cast<int>(*floats(exponents))](V x) {
+    // Unlike their square roots, these powers of -0 and -Inf are +0 and +Inf.
+    x = hn::IfThenElse(x == splat(-INFINITY), splat(INFINITY), x + hn::Zero(kF));
+    return whole == 0 ? hn::Sqrt(x) : whole == 1 ? hn::Sqrt(x) * x : hn::Sqrt(x) * x * x;
+  };
+  mapLanes(static_cast<float*>(out), n, power, floats(bases));
+}
+
 Primitive floatPrimitiveFor(Code code) {
   switch (code) {
     case Code::Neg: return unary([](V x) { return hn::Neg(x); });

@@ -17,15 +17,18 @@ HWY_INLINE float largest(const float* x, int64_t n) {
   return maxOf(hn::Max(a, b));
 }
 
-// Writes exp(scale * (x - top)) and returns its sum.
-HWY_INLINE float exponentials(float* y, const float* x, int64_t n, float top, float scale) {
+// Writes exp(x - top) and returns its sum.
+HWY_INLINE float exponentials(float* y, const float* x, int64_t n, float top) {
   constexpr int64_t kBlock = 2048;
-  const auto weigh = [&](V v) { return math::expOfNegative((v - splat(top)) * splat(scale)); };
+  const auto weigh = [&](V v) { return math::expOfNegative(v - splat(top)); };
   V total = hn::Zero(kF);
   int64_t i = 0;
   while (i + kLanes <= n) {
     V sum = hn::Zero(kF);
     for (const int64_t end = std::min(n, i + kBlock); i + kLanes <= end; i += kLanes) {
+      // Rows usually follow each other, and this loop has time to wait for the next.
+      prefetch(x + i, n * 4);
+      prefetch(y + i, n * 4);
       const V weight = weigh(load(x + i));
       store(y + i, weight);
       sum = sum + weight;
@@ -40,18 +43,38 @@ HWY_INLINE float exponentials(float* y, const float* x, int64_t n, float top, fl
   return sumOf(total);
 }
 
-void softmax(float* y, const float* x, int64_t n, float scale, bool zeroIfMasked) {
-  const float top = largest(x, n);
-  if (zeroIfMasked && top == -INFINITY && std::none_of(x, x + n, [](float v) { return v != v; })) {
-    return void(std::fill_n(y, n, 0.0F));
-  }
-  const V share = splat(1 / exponentials(y, x, n, top, scale));
+void softmax(float* y, const float* x, int64_t n) {
+  const V share = splat(1 / exponentials(y, x, n, largest(x, n)));
   mapLanes(y, n, [&](V weight) { return weight * share; }, y);
+}
+
+// The rows are short, so each pass goes over all of them: one row's horizontal steps then hide behind the next row.
+void attend(float* x, int64_t pitch, int64_t rows, int64_t n, float scale) {
+  std::array<V, kStripRows> tops, totals;
+  for (int64_t row = 0; row < rows; ++row) {
+    V top = splat(std::numeric_limits<float>::lowest());
+    for (int64_t i = 0; i < n; i += kLanes) top = hn::Max(load(x + row * pitch + i), top);
+    tops[row] = hn::MaxOfLanes(kF, top);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    V total = hn::Zero(kF);
+    for (float *at = x + row * pitch, *end = at + n; at != end; at += kLanes) {
+      const V weight = math::expOfNegative((load(at) - tops[row]) * splat(scale));
+      store(at, weight);
+      total = total + weight;
+    }
+    totals[row] = hn::SumOfLanes(kF, total);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const float total = hn::GetLane(totals[row]);
+    const V share = splat(total == 0 ? 0 : 1 / total);
+    for (float *at = x + row * pitch, *end = at + n; at != end; at += kLanes) store(at, load(at) * share);
+  }
 }
 
 void logSoftmax(float* y, const float* x, int64_t n) {
   const float top = largest(x, n);
-  const V logTotal = splat(std::log(exponentials(y, x, n, top, 1)));
+  const V logTotal = splat(std::log(exponentials(y, x, n, top)));
   mapLanes(y, n, [&](V v) { return v - splat(top) - logTotal; }, x);
 }
 
@@ -94,8 +117,24 @@ int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {
   return i;
 }
 
+// Counting what precedes each key takes no branch that depends on the data.
+void rank(int32_t* places, const int32_t* keys, int64_t n) {
+  for (int64_t first = 0; first < n; first += kLanes) {
+    const VInt own = hn::LoadU(kI, keys + first), positions = hn::Iota(kI, static_cast<int32_t>(first));
+    const int64_t last = std::min(first + kLanes, n);
+    VInt place = splatInt(static_cast<int32_t>(first));
+    for (int64_t j = 0; j < first; ++j) place = place + hn::VecFromMask(kI, own < splatInt(keys[j]));
+    for (int64_t j = first; j < last; ++j) {
+      const auto earlierTie = hn::And(own == splatInt(keys[j]), splatInt(static_cast<int32_t>(j)) < positions);
+      place = place - hn::VecFromMask(kI, hn::Or(splatInt(keys[j]) < own, earlierTie));
+    }
+    for (int64_t j = last; j < n; ++j) place = place - hn::VecFromMask(kI, splatInt(keys[j]) < own);
+    hn::StoreU(place, kI, places + first);
+  }
+}
+
 }  // namespace
 
-RowFunctions rowFunctions() { return {softmax, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove}; }
+RowFunctions rowFunctions() { return {softmax, attend, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove, rank}; }
 
 }  // namespace scoria::cpu::SCORIA_ISA

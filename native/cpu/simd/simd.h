@@ -83,9 +83,12 @@ struct Multiplier {
   void (*multiply)(const Strip& strip);
 };
 
+inline constexpr int64_t kMostRanked = 128;
+
 struct RowFunctions {
-  // Of scale * x. With zeroIfMasked, a row of only -Inf gives zeros.
-  void (*softmax)(float* y, const float* x, int64_t n, float scale, bool zeroIfMasked);
+  void (*softmax)(float* y, const float* x, int64_t n);
+  // The softmax of scale * x, in place, for up to kStripRows rows of whole vectors. A row of only -Inf gives zeros.
+  void (*attend)(float* x, int64_t pitch, int64_t rows, int64_t n, float scale);
   void (*logSoftmax)(float* y, const float* x, int64_t n);
   // Turns g, the gradient of p = softmax(scale * x), into that of x.
   void (*softmaxGradient)(float* g, const float* p, int64_t n, float scale);
@@ -95,6 +98,8 @@ struct RowFunctions {
   float (*rmsNormGradient)(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon);
   // The first position from `start` that is above the bar or NaN, else n.
   int64_t (*findAbove)(const float* x, int64_t start, int64_t n, float bar);
+  // The place of each key in a stable ascending order. Both arrays have room for kMostRanked.
+  void (*rank)(int32_t* places, const int32_t* keys, int64_t n);
 };
 
 inline constexpr int64_t kPhiloxBlock = 1024;
@@ -103,6 +108,7 @@ struct Simd {
   const char* name;
   Primitive (*primitive)(Code code, DType type);
   Primitive (*cast)(DType from, DType to);
+  Primitive halfPower;  // of F32, where every exponent is the same: 0.5, 1.5 or 2.5
   Fold (*fold)(Combiner combiner, DType type);
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);

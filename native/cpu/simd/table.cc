@@ -3,7 +3,7 @@
 namespace scoria::cpu::SCORIA_ISA {
 
 const Simd& table() {
-  static const Simd simd{HWY_STR(SCORIA_ISA), primitiveFor,  castFor,        foldFor,
+  static const Simd simd{HWY_STR(SCORIA_ISA), primitiveFor,  castFor, halfPower,        foldFor,
                          transferFor,         multiplierFor, dots, rowFunctions(), philox};
   return simd;
 }

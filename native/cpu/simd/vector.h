@@ -102,6 +102,7 @@ HWY_INLINE float sumLanes(int64_t n, const F& f, const In*... in) {
 // The parts of the table, each defined in the file of its subject.
 Primitive primitiveFor(Code code, DType type);
 Primitive floatPrimitiveFor(Code code);
+void halfPower(void* out, const void* bases, const void* exponents, const void* unused, int64_t n);
 Primitive castFor(DType from, DType to);
 Fold foldFor(Combiner combiner, DType type);
 Transfer transferFor(DType dtype);
