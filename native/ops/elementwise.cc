@@ -108,7 +108,8 @@ ELEMENTWISE(Ceil, Floats, kSavesNothing, OF_TERMS(compute(Code::Ceil, t.x)));
 ELEMENTWISE(Round, Floats, kSavesNothing, OF_TERMS(compute(Code::Round, t.x)));
 ELEMENTWISE(Reciprocal, Floats, kSavesInputs, OF_TERMS(1 / t.x));
 ELEMENTWISE(Sqrt, Floats, kSavesInputs, OF_TERMS(sqrt(t.x)));
-ELEMENTWISE(Rsqrt, Floats, kSavesInputs, OF_TERMS(1 / sqrt(t.x)));
+// Adding zero turns -0 into +0, so that the slope is -Inf at both.
+ELEMENTWISE(Rsqrt, Floats, kSavesInputs, OF_TERMS(1 / sqrt(t.x)), OF_TERMS(1 / sqrt(t.x + 0)));
 ELEMENTWISE(Exp, Floats, kSavesInputs, OF_TERMS(exp(t.x)));
 ELEMENTWISE(Log, Floats, kSavesInputs, OF_TERMS(log(t.x)));
 ELEMENTWISE(Sin, Floats, kSavesInputs, OF_TERMS(sin(t.x)));

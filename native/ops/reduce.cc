@@ -39,25 +39,30 @@ Tensor productGradient(Context& c, const Tensor& x, const Tensor& g, const Dims&
   const Tensor moved = permute(c, widened(c, x), arrangement);
   const Tensor others = productOfOthers(c, reshape(c, moved, {g.count(), x.count() / g.count()}));
   const Tensor placed = permute(c, reshape(c, others, moved.shape()), inversePermutation(arrangement));
-  return map(c, x.dtype, [](Expr a, Expr b) { return a * b; }, placed, g);
+  return map(
+      c, x.dtype, [](Expr a, Expr b) { return a * b; }, placed, g);
 }
 
-Tensor extremeGradient(Context& c, const Tensor& x, const Tensor& y, const Tensor& g, const Dims& axes, bool firstWins) {
+Tensor extremeGradient(Context& c, const Tensor& x, const Tensor& y, const Tensor& g, const Dims& axes,
+                       bool firstWins) {
   Sweep sweep{x.shape()};
-  const Expr wins = equal(sweep.load(x.operand()), sweep.load(y.operand()));
+  const Expr candidate = sweep.load(x.operand());
+  const Expr wins = equal(candidate, sweep.load(y.operand()));
   if (firstWins) {
     const int axis = static_cast<int>(axes[0]);
-    const Expr place = select(wins, sweep.coordinate(axis), INT32_MAX);
+    const Expr place = select(either(wins, isNaN(candidate)), sweep.coordinate(axis), INT32_MAX);
     const Tensor first = fold(c, std::move(sweep), place, Combiner::Min, axes, DType::I32);
-    return map(c, x.dtype, [](Expr at, Expr winner, Expr weight) { return select(equal(at, winner), weight, 0); },
-               positions(c, x.shape(), axis), first, g);
+    return map(
+        c, x.dtype, [](Expr at, Expr winner, Expr weight) { return select(equal(at, winner), weight, 0); },
+        positions(c, x.shape(), axis), first, g);
   }
   const Tensor ties = fold(c, std::move(sweep), wins, Combiner::Add, axes, DType::U32);
-  return map(c, x.dtype,
-             [](Expr value, Expr best, Expr count, Expr weight) {
-               return weight / cast(count, weight.type()) * cast(equal(value, best), weight.type());
-             },
-             x.detached(), y.detached(), ties, g);
+  return map(
+      c, x.dtype,
+      [](Expr value, Expr best, Expr count, Expr weight) {
+        return weight / cast(count, weight.type()) * cast(equal(value, best), weight.type());
+      },
+      x.detached(), y.detached(), ties, g);
 }
 
 Tensors reduceGradient(Backward& b) {
@@ -70,7 +75,8 @@ Tensors reduceGradient(Backward& b) {
   const Tensor g = reshape(c, b.gradient(), kept);
   if (combiner == Combiner::Add) return {expand(c, toDType(c, g, x.dtype), x.shape())};
   if (combiner == Combiner::Mul) return {productGradient(c, b.input(0), g, axes)};
-  return {extremeGradient(c, b.input(0), reshape(c, b.output().detached(), kept), g, axes, b.attributes.integers.back() != 0)};
+  return {extremeGradient(c, b.input(0), reshape(c, b.output().detached(), kept), g, axes,
+                          b.attributes.integers.back() != 0)};
 }
 
 // A sum's gradient needs no values, so sums have a record that saves none.
@@ -82,8 +88,10 @@ Tensor foldDim(Call& c, Combiner combiner, DType dtype) {
   const Tensor& x = c[0];
   const int64_t dim = c.integer();
   needElements(x);
-  require(dim >= -1 && dim < x.rank(), Status::Argument, "dim must be -1 (everything) or an axis of ", x.shape(), ", got ", dim);
-  const Tensor result = c.context.call(kReduce, {x}, combiner, dim < 0 ? Dims::range(0, x.rank()) : Dims{dim}, true, dtype, false);
+  require(dim >= -1 && dim < x.rank(), Status::Argument, "dim must be -1 (everything) or an axis of ", x.shape(),
+          ", got ", dim);
+  const Tensor result =
+      c.context.call(kReduce, {x}, combiner, dim < 0 ? Dims::range(0, x.rank()) : Dims{dim}, true, dtype, false);
   return dim < 0 ? reshape(c.context, result, {1}) : result;
 }
 
@@ -91,7 +99,8 @@ Tensors runMean(Call& c) {
   needFloat(c[0]);
   const Tensor total = foldDim(c, Combiner::Add, computeType(c[0].dtype));
   const int64_t count = c[0].count() / total.count();
-  return {map(c.context, c[0].dtype, [&](Expr x) { return x / static_cast<double>(count); }, total)};
+  return {map(
+      c.context, c[0].dtype, [&](Expr x) { return x / static_cast<double>(count); }, total)};
 }
 
 // The sum of everything as F32, by way of a type in which it cannot wrap.
@@ -149,10 +158,13 @@ Tensor sumTo(Context& c, const Tensor& x, const Dims& shape) {
 }
 
 constinit const Op kReduce{"Reduce", Op::Composite, [](Call& c) {
-                             return c.context.invoke(c.combiner() == Combiner::Add ? kAddUp : kCombine, c.inputs, c.attributes);
+                             return c.context.invoke(c.combiner() == Combiner::Add ? kAddUp : kCombine, c.inputs,
+                                                     c.attributes);
                            }};
-constinit const Op kSum{"Sum", Op::Composite, [](Call& c) -> Tensors { return {foldDim(c, Combiner::Add, c[0].dtype)}; }};
-constinit const Op kMax{"Max", Op::Composite, [](Call& c) -> Tensors { return {foldDim(c, Combiner::Max, c[0].dtype)}; }};
+constinit const Op kSum{"Sum", Op::Composite,
+                        [](Call& c) -> Tensors { return {foldDim(c, Combiner::Add, c[0].dtype)}; }};
+constinit const Op kMax{"Max", Op::Composite,
+                        [](Call& c) -> Tensors { return {foldDim(c, Combiner::Max, c[0].dtype)}; }};
 constinit const Op kMean{"Mean", Op::Composite, runMean};
 constinit const Op kTotal{"Total", Op::Opaque, runTotal};
 

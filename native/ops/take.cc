@@ -64,12 +64,15 @@ class PutGradient {
   }
 
  private:
-  Tensor fetch(const Tensor& x, double outside = 0) { return expand(c_, take(c_, x, indices_, axis_, outside), b_.shapeOf(2)); }
+  Tensor fetch(const Tensor& x, double outside = 0) {
+    return expand(c_, take(c_, x, indices_, axis_, outside), b_.shapeOf(2));
+  }
   Tensor send(const Tensor& x, const Tensor& updates, Combiner combiner) {
     return put(c_, expand(c_, x, g_.shape()), indices_, expand(c_, updates, b_.shapeOf(2)), axis_, combiner);
   }
   Tensor whereEqual(const Tensor& a, const Tensor& b, const Tensor& x) {
-    return map(c_, x.dtype, [](Expr left, Expr right, Expr kept) { return select(equal(left, right), kept, 0); }, a, b, x);
+    return map(
+        c_, x.dtype, [](Expr left, Expr right, Expr kept) { return select(equal(left, right), kept, 0); }, a, b, x);
   }
 
   Tensors ofSet() {
@@ -81,8 +84,10 @@ class PutGradient {
   // Zeros are counted apart, so that nothing is divided by one.
   Tensors ofMul() {
     const Tensor updates = b_.input(2);
-    const Tensor isZero = map(c_, DType::I32, [](Expr u) { return equal(u, 0); }, updates);
-    const Tensor nonzero = map(c_, g_.dtype, [](Expr u) { return select(equal(u, 0), 1, u); }, updates);
+    const Tensor isZero = map(
+        c_, DType::I32, [](Expr u) { return equal(u, 0); }, updates);
+    const Tensor nonzero = map(
+        c_, g_.dtype, [](Expr u) { return select(equal(u, 0), 1, u); }, updates);
     const Tensor zeros = fetch(send(c_.full(DType::I32, {}, 0), isZero, Combiner::Add));
     const Tensor all = fetch(send(c_.call(kMul, {g_, b_.input(0)}), nonzero, Combiner::Mul));
     return {send(g_, updates, Combiner::Mul), {}, whereEqual(zeros, isZero, c_.call(kDiv, {all, nonzero}))};
@@ -92,12 +97,15 @@ class PutGradient {
   Tensors ofExtreme() {
     const Tensor x = b_.input(0).detached(), updates = b_.input(2).detached(), y = b_.output().detached();
     const Tensor won = fetch(y, NAN);
-    const auto count = [&](const Tensor& a, const Tensor& b) {
-      return map(c_, DType::I32, [](Expr left, Expr right) { return equal(left, right); }, a, b);
-    };
-    const Tensor ties = send(count(x, y), count(updates, won), Combiner::Add);
-    const Tensor share = map(c_, g_.dtype, [](Expr g, Expr n) { return g / cast(max(n, 1), g.type()); }, g_, ties);
-    return {whereEqual(x, y, share), {}, whereEqual(updates, won, fetch(share))};
+    // Updates that meet a NaN count too, so that a count of zero marks a NaN that was left alone.
+    const auto claims = [](Expr u, Expr best) { return either(equal(u, best), isNaN(best)); };
+    const Tensor stayed = map(
+        c_, DType::I32, [](Expr before, Expr after) { return equal(before, after); }, x, y);
+    const Tensor ties = send(stayed, map(c_, DType::I32, claims, updates, won), Combiner::Add);
+    const Tensor share = map(
+        c_, g_.dtype, [](Expr g, Expr n) { return g / cast(max(n, 1), g.type()); }, g_, ties);
+    const auto own = [](Expr stays, Expr n, Expr part) { return select(either(stays > 0, equal(n, 0)), part, 0); };
+    return {map(c_, g_.dtype, own, stayed, ties, share), {}, whereEqual(updates, won, fetch(share))};
   }
 
   Backward& b_;

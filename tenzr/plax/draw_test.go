@@ -12,6 +12,8 @@ import (
 	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
+const maxRank = 8
+
 var (
 	floats   = []oa.DType{oa.F32, oa.F16, oa.BF16, oa.F64}
 	signed   = []oa.DType{oa.I32, oa.I8, oa.I64, oa.I16}
@@ -85,7 +87,11 @@ func (d *drawer) axes(rank int) []int { return d.permutation(rank)[:rank-d.betwe
 
 // shape has at least that rank. One axis may be longer than a vector register or a workgroup.
 func (d *drawer) shape(leastRank int) []int {
-	shape := each(max(leastRank, oneOf(d, 2, 3, 1, 4, 0)), func(int) int { return d.extent() })
+	rank := max(leastRank, oneOf(d, 2, 3, 1, 4, 0, 2, maxRank, 3))
+	if rank == maxRank {
+		return each(rank, func(int) int { return oneOf(d, 2, 1) })
+	}
+	shape := each(rank, func(int) int { return d.extent() })
 	if len(shape) > 0 && count(shape) <= 12 && d.flag() {
 		shape[d.between(0, len(shape)-1)] = oneOf(d, 17, 33, 70, 130)
 	}

@@ -113,6 +113,12 @@ func (n *tally) compare(t *testing.T, e *oa.Engine, ask func(question) (answer, 
 		q.Inputs = append(q.Inputs, input.wire())
 	}
 	weights := d.arrayOf(got.dtype, smooth, got.shape)
+	for i, w := range got.data {
+		// Which element of a window with a NaN gets its gradient depends on the order of XLA's comparisons.
+		if op.name == "ReduceWindow" && isNaN(got.dtype, w) {
+			weights.data[i] = 0
+		}
+	}
 	if isFloat(got.dtype) && isFloat(d.dtype) {
 		q.Cotangent = new(weights.wire())
 	}

@@ -62,7 +62,7 @@ func (d *drawer) place(e *oa.Engine, hosts []host) (arrays []array) {
 			arrays = append(arrays, h.upload(e))
 			continue
 		}
-		perm, margin := d.random.Perm(rank), each(rank, func(int) int { return d.random.IntN(2) })
+		perm, margin := d.random.Perm(rank), each(rank, func(i int) int { return d.random.IntN(2) * int(fromBool(i < 3)) })
 		stored := padding{margin, margin, make([]int, rank)}.apply(h, narrow(h.dtype, convert(oa.U8, h.dtype, 99)))
 		limit := each(rank, func(i int) int { return margin[i] + h.shape[i] })
 		arrays = append(arrays, plax.Slice(plax.Transpose(stored.permuted(perm).upload(e), inverse(perm)), margin, limit, nil))

@@ -33,7 +33,7 @@ func drawReshape(d *drawer) trial {
 	if len(to) > 1 && d.flag() {
 		to = with(to[1:], 0, to[0]*to[1])
 	}
-	if d.flag() {
+	if len(to) < maxRank && d.flag() {
 		to = slices.Insert(to, d.between(0, len(to)), 1)
 	}
 	return trial{
@@ -97,6 +97,9 @@ func (d *drawer) padding(shape, interior []int) padding {
 	for axis, extent := range p.shape(shape) {
 		p.low[axis] = oneOf(d, 0, 1, 2, -1, -3)
 		p.high[axis] = max(oneOf(d, 0, 1, 2, -1, -3), -extent-p.low[axis])
+		if axis > 3 {
+			p.high[axis] = -p.low[axis] // or else the result grows too large for the oracle
+		}
 	}
 	return p
 }
@@ -155,6 +158,7 @@ func drawConcatenate(d *drawer) trial {
 
 func drawStack(d *drawer) trial {
 	shape := d.shape(0)
+	shape = shape[:min(len(shape), maxRank-1)]
 	axis := d.between(0, len(shape))
 	given := d.spell(axis, len(shape)+1)
 	var inputs []host

@@ -37,6 +37,8 @@ SCATTERS = {
     "max": lax.scatter_max,
     "set": lax.scatter,
 }
+# The gradient of a NaN extreme is NaN in eager JAX, which plax follows, and 0 once XLA has simplified it.
+EAGER = ("ReduceMax", "ReduceMin")
 
 
 def decode(wire: dict[str, Any]) -> Array:
@@ -129,6 +131,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "Maximum": lax.max,
     "Minimum": lax.min,
     "Remainder": lax.rem,
+    # JAX cannot differentiate a scalar bound.
+    "Clamp": lambda lo, x, hi: lax.clamp(jnp.broadcast_to(lo, x.shape), x, jnp.broadcast_to(hi, x.shape)),
     "ConvertElementType": lambda x, dtype: lax.convert_element_type(x, DTYPES[dtype]),
     "Reshape": lambda x, shape: lax.reshape(x, shape),
     "Transpose": lambda x, perm: lax.transpose(x, perm),
@@ -187,13 +191,13 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
         return function(*map(widened, [*arrays, *constants]), **attrs).astype(result.dtype)
 
     def pull_back(cotangent: Array, *arrays: Array) -> tuple[Array, Array]:
-        value, vjp = jax.vjp(call, *arrays)
-        return value, vjp(cotangent)
+        # The value that vjp gives is computed otherwise for some scatters, and loses the sign of zero.
+        return call(*arrays), jax.vjp(call, *arrays)[1](cotangent)
 
     cotangent = question["cotangent"] and decode(question["cotangent"])
     if cotangent is not None and cotangent.shape == result.shape:
         try:
-            value, gradients = jax.jit(pull_back)(cotangent, *inputs)
+            value, gradients = (pull_back if question["op"] in EAGER else jax.jit(pull_back))(cotangent, *inputs)
         except (NotImplementedError, TypeError, ValueError) as error:
             return {"value": encode(jax.jit(call)(*inputs)), "noGradient": str(error)}
         wires = [encode(g) if g.dtype in NAMES else None for g in gradients]
