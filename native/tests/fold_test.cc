@@ -46,7 +46,7 @@ TEST_F(Folds, ScanAtEveryDepth) {
 }
 
 TEST_F(Folds, SoftmaxKeepsRowsApart) {
-  for (const int64_t n : {1, 5, 300, 16384}) {
+  for (const int64_t n : std::vector<int64_t>{1, 5, 300, backend->longestFusedRow()}) {
     auto x = wholeNumbers<float>(3 * n, 990, 1000);
     std::fill_n(x.begin() + n, n, -INFINITY);
     const Operand source = upload(DType::F32, {3, n}, x);
@@ -64,6 +64,25 @@ TEST_F(Folds, SoftmaxKeepsRowsApart) {
         ASSERT_NEAR(got[i] / (std::exp(x[i] - 1000.0) / sum), 1, 1e-6);
         ASSERT_NEAR(gotLogs[i], x[i] - 1000.0 - std::log(sum), 2e-6);
       }
+    }
+  }
+}
+
+TEST_F(Folds, LayerNormFarFromZero) {
+  for (const int64_t n : {1, 37, 768, 2052}) {
+    const auto x = wholeNumbers<float>(3 * n, 1000, 1100);
+    const auto w = wholeNumbers<float>(n, -2, 2);
+    const auto b = wholeNumbers<float>(n, -2, 2);
+    const Operand result = array(DType::F32, {3, n});
+    launch({Rowwise{Rowwise::LayerNorm, 0.5F},
+            {upload(DType::F32, {3, n}, x), result, upload(DType::F32, {n}, w), upload(DType::F32, {n}, b)}});
+    const auto y = download<float>(result);
+    for (int64_t first = 0; first < 3 * n; first += n) {
+      const double mean = std::accumulate(&x[first], &x[first] + n, 0.0) / n;
+      double squares = 0;
+      for (int64_t i = 0; i < n; ++i) squares += std::pow(x[first + i] - mean, 2);
+      const double r = 1 / std::sqrt(squares / n + 0.5);
+      for (int64_t i = 0; i < n; ++i) ASSERT_NEAR(y[first + i], (x[first + i] - mean) * r * w[i] + b[i], 1e-5) << n;
     }
   }
 }

@@ -1,4 +1,5 @@
 #include "tests/harness.h"
+#include "vulkan/target.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -16,7 +17,7 @@ class Gemms : public OnDevice {
     const Operand result = upload(dtype, shape, want);
     const Operand diagonal = array(DType::F32, {std::min(shape[1], shape[2])});
 
-    Kernel kernel{gemm, {upload(dtype, {std::ssize(a)}, a), upload(dtype, {std::ssize(b)}, b)}, {shape}};
+    Kernel kernel{gemm, {uploadFactor(dtype, a), uploadFactor(dtype, b)}, {shape}};
     if (!offsets.empty()) kernel.operands.push_back(upload(DType::I32, {std::ssize(offsets)}, offsets));
     if (gemm.diagonal) kernel.operands.push_back(diagonal);
     Sweep& sweep = kernel.sweep;
@@ -31,6 +32,21 @@ class Gemms : public OnDevice {
     std::vector<float> wantDiagonal(diagonal.layout.count());
     for (size_t i = 0; i < wantDiagonal.size(); ++i) wantDiagonal[i] = want[i * (shape[2] + 1)];
     EXPECT_TRUE(same(download<float>(diagonal), wantDiagonal));
+  }
+
+  template <class T>
+  Operand uploadFactor(DType dtype, const std::vector<T>& values) {
+    if (!narrowsToF16) return upload(dtype, {std::ssize(values)}, values);
+    std::vector<uint16_t> halves(values.size());
+    std::ranges::transform(values, halves.begin(), [](T x) { return floatToHalf(static_cast<float>(x)); });
+    return upload(DType::F16, {std::ssize(values)}, halves);
+  }
+
+  // Each operand in both orientations, by vector loads and without, at the edges of the largest tile and in groups.
+  void checkVariant() {
+    check<float>(DType::F32, {plain(2, 136, 72), transposed(2, 264, 72)});
+    check<float>(DType::F32, {transposed(1, 136, 136), plain(1, 136, 136), Grouping::None, true});
+    check<float>(DType::F32, {plain(1, 300, 41), transposed(2, 131, 41), Grouping::Rows}, {3, 150, 290});
   }
 
   template <class T>
@@ -62,6 +78,8 @@ class Gemms : public OnDevice {
   static Factor transposed(int64_t batch, int64_t outer, int64_t depth) {
     return Factor::of(Layout::dense({batch, depth, outer}).permuted({0, 2, 1}), 1, 2);
   }
+
+  bool narrowsToF16 = false;
 };
 
 TEST_F(Gemms, EveryOrientationAndEdge) {
@@ -80,6 +98,46 @@ TEST_F(Gemms, EveryOrientationAndEdge) {
       }
     }
   }
+}
+
+TEST_F(Gemms, WithEveryTile) {
+  for (const Tile& tile : kTiles) {
+    retune(text("units=1,vectors=1,tile=", tile.rows, "x", tile.columns, "x", tile.step));
+    checkVariant();
+  }
+}
+
+TEST_F(Gemms, WithEveryTileOfCooperativeMatrices) {
+  if (statusOf([&] { retune("matrices=64x64x32"); }) == Status::Unsupported) GTEST_SKIP() << "the device has none";
+  narrowsToF16 = true;
+  for (const Tile& tile : kMatrixTiles) {
+    retune(text("units=1,vectors=1,matrices=", tile.rows, "x", tile.columns, "x", tile.step));
+    checkVariant();
+  }
+}
+
+TEST_F(Gemms, OfF16) {
+  narrowsToF16 = true;
+  check<float>(DType::F32, {plain(1, 3, 520), plain(1, 40, 520)});
+  check<float>(DType::F32, {plain(1, 24, 20000), transposed(1, 16, 20000)});
+  Gemm grouped{transposed(1, 40, 100), transposed(1, 24, 100), Grouping::Depth};
+  grouped.a.batch = grouped.b.batch = {{3}, {0}};
+  check<float>(DType::F32, grouped, {2, 19, 19, 99});
+}
+
+TEST_F(Gemms, OfAMatrixAndAFewVectors) {
+  retune("units=64,vectors=1,split=256");
+  for (const int64_t few : {1, 3, 7}) {
+    check<float>(DType::F32, {plain(1, few, 1028), plain(1, 33, 1028)});
+    check<float>(DType::F32, {transposed(2, 33, 1027), plain(2, few, 1027)});
+  }
+}
+
+TEST_F(Gemms, InSlices) {
+  retune("units=1,slice=1024");
+  const int64_t before = backend->dispatches;
+  check<float>(DType::F32, {plain(3, 130, 20), plain(3, 70, 20)});
+  EXPECT_GT(backend->dispatches - before, 3);
 }
 
 TEST_F(Gemms, IntegersWrap) {

@@ -44,6 +44,15 @@ void OnDevice::TearDown() {
     }
     release(buffer);
   }
+  buffers_.clear();
+}
+
+void OnDevice::retune(const std::string& settings) {
+  OnDevice::TearDown();
+  const char* given = getenv("SCORIA_VULKAN_TUNING");
+  const Variable tuning("SCORIA_VULKAN_TUNING", text(given != nullptr ? given : "", ",", settings));
+  retuned_ = openDevice(0);
+  backend = retuned_.get();
 }
 
 Buffer OnDevice::allocate(int64_t bytes) {

@@ -16,6 +16,9 @@ class OnDevice : public testing::Test, public Allocator {
   void SetUp() override;
   void TearDown() override;
 
+  // Moves the rest of the test to a device of its own, opened with these settings after those of the environment.
+  void retune(const std::string& settings);
+
   Buffer allocate(int64_t bytes) override;
   void release(const Buffer& buffer) noexcept override { backend->free(buffer); }
 
@@ -47,6 +50,7 @@ class OnDevice : public testing::Test, public Allocator {
 
  private:
   std::deque<Buffer> buffers_;
+  std::unique_ptr<Backend> retuned_;
 };
 
 // Sets an environment variable while it lives.

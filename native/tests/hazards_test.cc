@@ -79,7 +79,8 @@ TEST(Hazards, SeparatesThePassesOfEachFamily) {
            {Bucket{}, {dense(0, {kLong}), dense(1, {kLong}), dense(2, {kLong}), dense(3, {9})}},
            {Scatter{}, {dense(0, {8, 1}), dense(1, {kLong}), dense(2, {kLong, 1})}},
        }) {
-    Lowering lowering;
+    const Target target;
+    Lowering lowering{target};
     lower(lowering, kernel);
     ASSERT_GT(lowering.dispatches.size(), 1) << kernel.familyName();
     Hazards hazards;

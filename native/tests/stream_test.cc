@@ -66,6 +66,21 @@ TEST_F(Streams, ReplaysFollowTheirBuffersAndMayDieInFlight) {
   EXPECT_EQ(download<int32_t>(counters[2])[0], 253);
 }
 
+TEST_F(Streams, AReadLeavesUnrelatedWorkQueued) {
+  const Operand early = counter(7);
+  const Operand late = counter(0);
+  backend->sync(Cancel());
+  const std::vector kernels{increment(late, late)};
+  const std::unique_ptr<Replay> replay = backend->prepare(kernels, *this);
+  const int64_t submitsBefore = backend->submits;
+  launch(increment(early, late));
+  EXPECT_EQ(download<int32_t>(early)[0], 7);
+  EXPECT_EQ(backend->submits, submitsBefore);
+  EXPECT_EQ(download<int32_t>(late)[0], 8);
+  replay->run(Cancel());
+  EXPECT_EQ(download<int32_t>(late)[0], 9);
+}
+
 TEST_F(Streams, TimesAKernel) {
   const Operand x = array(DType::I32, {1 << 20});
   EXPECT_GT(backend->launchTimed(increment(x, x), *this), 0);

@@ -1,5 +1,6 @@
 #include "vulkan/backend.h"
 
+#include "vulkan/lowering.h"
 #include "vulkan/replay.h"
 
 namespace scoria::vulkan {
@@ -20,12 +21,13 @@ class VulkanBackend final : public Backend {
   }
   void read(uint64_t address, void* data, int64_t bytes) override {
     if (bytes == 0) return;
-    context_.stream.read(context_.memory.locate(address, bytes), static_cast<std::byte*>(data), bytes);
+    context_.readback.read(context_.memory.locate(address, bytes), static_cast<std::byte*>(data), bytes);
+    context_.pipelines.saveIfDue();
   }
 
   bool holds(DType dtype) const override { return dtype != DType::F64; }
-  int64_t longestFusedRow() const override { return 16384; }
-  bool fusesAttention() const override { return false; }
+  int64_t longestFusedRow() const override { return longestRow(context_.target.limits); }
+  bool fusesAttention() const override { return true; }
 
   void launch(const Kernel& kernel, Allocator& allocator) override {
     enqueue(context_.compile({&kernel, 1}), allocator, VK_NULL_HANDLE);
@@ -62,7 +64,10 @@ class VulkanBackend final : public Backend {
   }
 
   void flush() override { context_.stream.flush(); }
-  void sync(Cancel cancel) override { context_.stream.sync(cancel); }
+  void sync(Cancel cancel) override {
+    context_.stream.sync(cancel);
+    context_.pipelines.saveIfDue();
+  }
 
  private:
   void enqueue(const Compiled& compiled, Allocator& allocator, VkQueryPool timer) {

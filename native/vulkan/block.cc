@@ -8,7 +8,8 @@ constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT 
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
 // Best first. Every device has the last.
-std::vector<VkMemoryPropertyFlags> wishesFor(Block::Purpose purpose) {
+std::vector<VkMemoryPropertyFlags> wishesFor(Block::Purpose purpose, bool isUnified) {
+  if (purpose == Block::Tensors && isUnified) return {kLocal | kCoherent | kCached, kLocal};
   switch (purpose) {
     case Block::Tensors: return {kLocal};
     case Block::Parameters: return {kLocal | kCoherent, kCoherent};
@@ -41,24 +42,25 @@ Block::Block(Device& device, Purpose purpose, int64_t bytes) : device_(device), 
                                             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                             VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   buffer_ = device.create(vk.vkCreateBuffer, vk.vkDestroyBuffer, request, "create a buffer");
-  allocateFor(purpose);
+  const VkMemoryPropertyFlags wish = allocateFor(purpose);
   device.check(vk.vkBindBufferMemory(device.handle, buffer_, memory_, 0), "bind memory");
 
   const VkBufferDeviceAddressInfo query{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, buffer_};
   address_ = vk.vkGetBufferDeviceAddress(device.handle, &query);
-  if (purpose != Tensors) {
+  if ((wish & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) != 0) {
     device.check(vk.vkMapMemory(device.handle, memory_, 0, VK_WHOLE_SIZE, 0, &mapped_), "map memory");
   }
 }
 
-void Block::allocateFor(Purpose purpose) {
+VkMemoryPropertyFlags Block::allocateFor(Purpose purpose) {
   const Functions& vk = device_.vk;
   VkMemoryRequirements needs;
   vk.vkGetBufferMemoryRequirements(device_.handle, buffer_, &needs);
   const VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
                                         VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  for (const VkMemoryPropertyFlags wish : wishesFor(purpose)) {
+  const bool isUnified = device_.adapter.info.kind != DeviceInfo::DiscreteGpu && !device_.switches.stagesReads;
+  for (const VkMemoryPropertyFlags wish : wishesFor(purpose, isUnified)) {
     const std::optional<uint32_t> type = findType(device_.adapter.memory, needs, wish);
     if (!type) continue;
     const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, *type};
@@ -66,10 +68,12 @@ void Block::allocateFor(Purpose purpose) {
     result = vk.vkAllocateMemory(device_.handle, &request, nullptr, &memory);
     if (result != VK_SUCCESS) continue;
     memory_ = {device_.handle, memory, vk.vkFreeMemory};
-    coherent_ = (device_.adapter.memory.memoryTypes[*type].propertyFlags & kCoherent) == kCoherent;
-    return;
+    coherent_ = (device_.adapter.memory.memoryTypes[*type].propertyFlags & kCoherent) == kCoherent &&
+                !device_.switches.stagesReads;
+    return wish;
   }
   device_.check(result, text("allocate ", size_, " bytes").c_str());
+  return 0;
 }
 
 void Block::invalidate() {

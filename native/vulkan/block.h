@@ -4,11 +4,13 @@
 
 namespace scoria::vulkan {
 
+inline constexpr int64_t kStagingBytes = 4 << 20;
+
 // One allocation of the driver's, with a buffer over all of it.
 class Block {
  public:
   enum Purpose : uint8_t {
-    Tensors,     // never mapped
+    Tensors,     // mapped only where the host reads them as fast as its own memory
     Parameters,  // written by the host, read by shaders
     Upload,
     Readback,
@@ -20,12 +22,14 @@ class Block {
   VkBuffer buffer() const { return buffer_; }
   uint64_t address() const { return address_; }
   int64_t size() const { return size_; }
+  // Null unless the host may touch it.
   std::byte* mapped() const { return static_cast<std::byte*>(mapped_); }
   // Lets the host see what the device has written.
   void invalidate();
 
  private:
-  void allocateFor(Purpose purpose);
+  // Returns what was asked of the memory.
+  VkMemoryPropertyFlags allocateFor(Purpose purpose);
 
   Device& device_;
   int64_t size_;

@@ -3,9 +3,18 @@
 namespace scoria::vulkan {
 namespace {
 
-constexpr int64_t kMostGroupsPerAxis = 65535;
+constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 
 }  // namespace
+
+void Commands::begin() {
+  const VkCommandBufferBeginInfo request{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
+                                         VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+  device_->check(vk_->vkBeginCommandBuffer(buffer_, &request), "begin a command buffer");
+  restart();
+}
 
 void Commands::restart() {
   hazards_.assumeAnything();
@@ -15,9 +24,6 @@ void Commands::restart() {
 void Commands::admit(std::span<const Use> uses, const Load& load) {
   load_ += load;
   if (!hazards_.admit(uses)) return;
-  constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-  constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-  constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
   const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, kReads | kWrites};
   vk_->vkCmdPipelineBarrier(buffer_, kStages, kStages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
@@ -26,7 +32,8 @@ void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, VkPipelin
                         uint64_t scratch) {
   admit(dispatch.uses(scratch), {1, dispatch.work});
   vk_->vkCmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
-  vk_->vkCmdPushConstants(buffer_, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof parameters, &parameters);
+  const Push push{parameters, static_cast<uint64_t>(dispatch.firstGroup)};
+  vk_->vkCmdPushConstants(buffer_, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push, &push);
   const int64_t height = std::max<int64_t>(ceilDiv(dispatch.groups, kMostGroupsPerAxis), 1);
   vk_->vkCmdDispatch(buffer_, static_cast<uint32_t>(ceilDiv(dispatch.groups, height)), static_cast<uint32_t>(height),
                      1);
@@ -44,11 +51,17 @@ void Commands::execute(const Commands& secondary) {
   hazards_.assumeAnything();
 }
 
-void Commands::publish() {
-  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_TRANSFER_WRITE_BIT,
-                                VK_ACCESS_HOST_READ_BIT};
-  vk_->vkCmdPipelineBarrier(buffer_, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0,
-                            nullptr, 0, nullptr);
+void Commands::submit(Device::Queue queue, Mark done, Mark after) {
+  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, VK_ACCESS_HOST_READ_BIT};
+  vk_->vkCmdPipelineBarrier(buffer_, kStages, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  const uint32_t waits = after.count > 0 ? 1 : 0;
+  const VkTimelineSemaphoreSubmitInfo counts{
+      VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, nullptr, waits, &after.count, 1, &done.count};
+  const VkSubmitInfo request{
+      VK_STRUCTURE_TYPE_SUBMIT_INFO, &counts, waits, &after.timeline, &kStages, 1, &buffer_, 1, &done.timeline};
+  VkResult result = vk_->vkEndCommandBuffer(buffer_);
+  if (result == VK_SUCCESS) result = device_->submit(queue, request);
+  if (result != VK_SUCCESS) device_->lose(result, "submit work");
 }
 
 CommandPool::CommandPool(Device& device) : device_(device) {

@@ -18,27 +18,36 @@ struct Load {
   }
 };
 
+// A count on a timeline.
+struct Mark {
+  VkSemaphore timeline = VK_NULL_HANDLE;
+  uint64_t count = 0;
+};
+
 // A command buffer that adds a barrier wherever its commands conflict.
 class Commands {
  public:
   Commands(Device& device, VkCommandBuffer buffer)
-      : vk_(&device.vk), buffer_(buffer), hazards_(device.switches.alwaysBars) {}
+      : device_(&device), vk_(&device.vk), buffer_(buffer), hazards_(device.switches.alwaysBars) {}
 
   VkCommandBuffer buffer() const { return buffer_; }
   const Load& load() const { return load_; }
 
+  // Starts a primary buffer, whose pool has been reset.
+  void begin();
   // Makes the next command wait for all earlier ones in the queue, and starts a new count.
   void restart();
   void dispatch(const Dispatch& dispatch, VkPipeline pipeline, VkPipelineLayout layout, uint64_t parameters,
                 uint64_t scratch);
   void copy(VkBuffer from, VkBuffer to, const VkBufferCopy& region, const Use& onDevice);
   void execute(const Commands& secondary);
-  // Makes earlier copies visible to the host once the submission is done.
-  void publish();
+  // Ends the buffer and queues it. Once it is done, the host sees all that it wrote. A failure loses the device.
+  void submit(Device::Queue queue, Mark done, Mark after = {});
 
  private:
   void admit(std::span<const Use> uses, const Load& load);
 
+  Device* device_;
   const Functions* vk_;
   VkCommandBuffer buffer_;
   Hazards hazards_;

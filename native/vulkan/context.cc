@@ -1,6 +1,7 @@
 #include "vulkan/context.h"
 
 #include "vulkan/lowering.h"
+#include "vulkan/tuning.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -17,9 +18,11 @@ Adapter adapterAt(const Instance& instance, int index) {
 Context::Context(int index, std::atomic<int64_t>& submits)
     : instance(Switches::fromEnvironment()),
       device(instance, adapterAt(instance, index)),
+      target(targetFor(device.adapter, device.switches)),
       pipelines(device),
       memory(device),
-      stream(device, pipelines.layout(), submits) {}
+      stream(device, pipelines.layout(), submits),
+      readback(device, stream) {}
 
 uint64_t Context::allocate(int64_t bytes) {
   device.checkHealth();
@@ -41,13 +44,13 @@ void Context::free(uint64_t address) noexcept {
 }
 
 Compiled Context::compile(std::span<const Kernel> kernels) {
-  Lowering lowering;
+  Lowering lowering{target};
   Compiled compiled;
   for (const Kernel& kernel : kernels) {
     lower(lowering, kernel);
     compiled.scratchBytes = std::max(compiled.scratchBytes, std::exchange(lowering.scratchBytes, 0));
   }
-  compiled.dispatches = std::move(lowering.dispatches);
+  compiled.dispatches = slice(std::move(lowering.dispatches), target.tuning);
   compiled.pipelines.reserve(compiled.dispatches.size());
   for (const Dispatch& dispatch : compiled.dispatches) compiled.pipelines.push_back(pipelines.get(dispatch.key));
   return compiled;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vulkan/stream.h"
+#include "vulkan/readback.h"
 
 namespace scoria::vulkan {
 
@@ -16,9 +16,11 @@ struct Context {
 
   Instance instance;
   Device device;
+  const Target target;
   Pipelines pipelines;
   Memory memory;
   Stream stream;
+  Readback readback;
 };
 
 // A kernel's working memory, if it needs any.

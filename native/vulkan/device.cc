@@ -1,5 +1,7 @@
 #include "vulkan/device.h"
 
+#include "vulkan/matrix_unit.h"
+
 namespace scoria::vulkan {
 
 Device::Device(Instance& instance, Adapter chosen)
@@ -16,22 +18,36 @@ Device::Device(Instance& instance, Adapter chosen)
   VkPhysicalDeviceFeatures2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
   v10.features.shaderInt64 = VK_TRUE;
 
-  const float priority = 0.5F;
+  const std::array priorities{0.5F, 0.5F};
   const VkDeviceQueueCreateInfo queues{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                        .queueFamilyIndex = adapter.queueFamily,
-                                       .queueCount = 1,
-                                       .pQueuePriorities = &priority};
-  const char* subset = "VK_KHR_portability_subset";
+                                       .queueCount = adapter.queues,
+                                       .pQueuePriorities = priorities.data()};
+  std::vector<const char*> extensions;
+  if (adapter.isPortabilitySubset) extensions.push_back("VK_KHR_portability_subset");
+  MatrixFeatures matrices;
+  if (adapter.matrixUnit.shape) matrices.enable(v12, extensions);
   const VkDeviceCreateInfo request{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                    .pNext = &v10,
                                    .queueCreateInfoCount = 1,
                                    .pQueueCreateInfos = &queues,
-                                   .enabledExtensionCount = adapter.isPortabilitySubset ? 1U : 0U,
-                                   .ppEnabledExtensionNames = &subset};
+                                   .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                   .ppEnabledExtensionNames = extensions.data()};
   const VkResult result = vk.vkCreateDevice(adapter.handle, &request, nullptr, &handle);
   require(result == VK_SUCCESS, Status::NoDevice, info.spec, " (", info.name, ") did not open: ", describe(result));
   vk.loadDevice(handle);
-  vk.vkGetDeviceQueue(handle, adapter.queueFamily, 0, &queue);
+  vk.vkGetDeviceQueue(handle, adapter.queueFamily, 0, &queues_[Work]);
+  vk.vkGetDeviceQueue(handle, adapter.queueFamily, adapter.queues - 1, &queues_[Copies]);
+}
+
+VkResult Device::submit(Queue queue, const VkSubmitInfo& request) {
+  const std::lock_guard lock(queueMutex_);
+  return vk.vkQueueSubmit(queues_[queue], 1, &request, VK_NULL_HANDLE);
+}
+
+void Device::awaitIdle() noexcept {
+  const std::lock_guard lock(queueMutex_);
+  vk.vkDeviceWaitIdle(handle);
 }
 
 void Device::check(VkResult result, const char* action) {

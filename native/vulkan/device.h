@@ -33,14 +33,19 @@ class Owned {
   Destroy destroy_ = nullptr;
 };
 
-// A logical device with one compute queue.
+// A logical device with a queue for work and, if it can, another for copies to the host.
 class Device {
  public:
+  enum Queue : uint8_t { Work, Copies };
+
   // Throws NoDevice.
   Device(Instance& instance, Adapter chosen);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device() { vk.vkDestroyDevice(handle, nullptr); }
+
+  VkResult submit(Queue queue, const VkSubmitInfo& request);
+  void awaitIdle() noexcept;
 
   // Throws unless the call succeeded.
   void check(VkResult result, const char* action);
@@ -61,10 +66,11 @@ class Device {
   const Adapter adapter;
   Functions vk;
   VkDevice handle = nullptr;
-  VkQueue queue = nullptr;
 
  private:
   Instance& instance_;
+  std::mutex queueMutex_;
+  std::array<VkQueue, 2> queues_{};
   std::mutex mutex_;
   std::atomic<bool> lost_ = false;
   std::string loss_;  // constant once lost_ is set

@@ -3,9 +3,6 @@
 namespace scoria::vulkan {
 namespace {
 
-// Enough invocations to fill a large GPU.
-constexpr int64_t kBusyInvocations = 1 << 17;
-
 int64_t ceilPowerOfTwo(int64_t n) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(n))); }
 
 uint64_t baseOf(const Site& site, uint64_t scratch) {
@@ -31,12 +28,30 @@ Buffer* scratchBuffer() {
 
 int64_t lanesFor(int64_t items, int64_t share) { return std::min(ceilPowerOfTwo(ceilDiv(items, share)), kGroupSize); }
 
-Teams teamsToFold(int64_t outputs, int64_t depth, bool denseInDepth) {
-  const int64_t wanted = lanesFor(kBusyInvocations, outputs);
+Teams teamsToFold(const Tuning& tuning, int64_t outputs, int64_t depth, bool denseInDepth) {
+  const int64_t wanted = lanesFor(tuning.busyInvocations(), outputs);
   if (denseInDepth) return {outputs, std::min(lanesFor(depth, 4), std::max<int64_t>(wanted, 32))};
   // Eight neighbouring outputs fill a 32-byte memory sector.
   const int64_t spare = kGroupSize / std::min<int64_t>(ceilPowerOfTwo(outputs), 8);
   return {outputs, std::min({lanesFor(depth, 8), wanted, spare}), true};
+}
+
+bool stepsInPacks(const Layout& layout, int64_t pack) {
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] % pack != 0) return false;
+  }
+  return layout.offset % pack == 0;
+}
+
+bool comesInPacks(const Layout& layout, int64_t pack) {
+  const int last = layout.rank() - 1;
+  return last >= 0 && layout.strides[last] == 1 && layout.shape[last] % pack == 0 &&
+         stepsInPacks(layout.narrowed(last, 0, 1), pack);
+}
+
+Use Site::use(uint64_t scratch) const {
+  const uint64_t base = baseOf(*this, scratch);
+  return {base + reach.begin, base + reach.end, writes};
 }
 
 void Dispatch::putLong(uint64_t bits) {
@@ -51,8 +66,8 @@ void Dispatch::putDivisor(int64_t extent) {
 }
 
 void Dispatch::putTeams(const Teams& teams) {
-  put(teams.count, teams.lanes, teams.interleaved ? kGroupSize / teams.lanes : 1);
-  groups = teams.groups();
+  put(teams.count, teams.lanes, teams.interleaved ? key.groupSize / teams.lanes : 1);
+  groups = ceilDiv(teams.count, key.groupSize / teams.lanes);
 }
 
 void Dispatch::putAddress(const Operand& operand, Access access, Range reach) {
@@ -67,6 +82,7 @@ void Dispatch::putSweep(const Sweep& sweep) {
   for (const int64_t extent : sweep.shape) putDivisor(extent);
 
   const Program& program = sweep.program;
+  const bool isWide = key.shader == Shader::PointwiseWide || key.shader == Shader::ReduceWide;
   key.result = program.result;
   key.calls.reserve(program.code.size());
   for (const Instruction& instruction : program.code) {
@@ -75,6 +91,7 @@ void Dispatch::putSweep(const Sweep& sweep) {
     if (usesOperand(call.code)) {
       const Operand& operand = sweep.operands[instruction.slot];
       call.type = operand.dtype;
+      call.packed = isWide && (call.code == Code::Load || call.code == Code::Store) && comesInPacks(operand.layout, 4);
       call.aux = static_cast<uint32_t>(putRecord(*this, operand, call.code) - start);
     } else if (call.code == Code::Scalar) {
       call.aux = static_cast<uint32_t>(words.size() - start);
@@ -100,11 +117,29 @@ void Dispatch::writeParameters(std::byte* target, uint64_t scratch) const {
 std::vector<Use> Dispatch::uses(uint64_t scratch) const {
   std::vector<Use> all;
   all.reserve(sites.size());
-  for (const Site& site : sites) {
-    const uint64_t base = baseOf(site, scratch);
-    all.push_back({base + site.reach.begin, base + site.reach.end, site.writes});
-  }
+  for (const Site& site : sites) all.push_back(site.use(scratch));
   return all;
+}
+
+std::vector<Dispatch> slice(std::vector<Dispatch> dispatches, const Tuning& tuning) {
+  const int64_t mostWork = tuning.units * tuning.slice;
+  if (std::ranges::all_of(dispatches, [&](const Dispatch& one) { return one.work <= mostWork; })) return dispatches;
+  std::vector<Dispatch> slices;
+  for (const Dispatch& whole : dispatches) {
+    if (whole.work <= mostWork) {
+      slices.push_back(whole);
+      continue;
+    }
+    // A slice's grid is never folded, since the surplus workgroups would repeat those of the next slice.
+    const int64_t length = std::min(ceilDiv(whole.groups, ceilDiv(whole.work, mostWork)), kMostGroupsPerAxis);
+    for (int64_t first = 0; first < whole.groups; first += length) {
+      Dispatch& part = slices.emplace_back(whole);
+      part.firstGroup = first;
+      part.groups = std::min(length, whole.groups - first);
+      part.work = whole.work / whole.groups * part.groups;
+    }
+  }
+  return slices;
 }
 
 }  // namespace scoria::vulkan

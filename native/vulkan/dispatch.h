@@ -6,10 +6,13 @@
 #include "kernel/kernel.h"
 #include "vulkan/hazards.h"
 #include "vulkan/shaders.h"
+#include "vulkan/target.h"
 
 namespace scoria::vulkan {
 
+// Unless a dispatch asks for another.
 inline constexpr int64_t kGroupSize = 128;
+inline constexpr int64_t kMostGroupsPerAxis = 65535;
 
 // One instruction of a program, as a call of its function in program.glsl.
 struct Call {
@@ -17,6 +20,7 @@ struct Call {
   DType type = DType::F32;
   uint32_t aux = 0;
   std::array<int16_t, 3> args{};
+  bool packed = false;  // a wide shader's load or store of four neighbours at once
 
   auto operator<=>(const Call&) const = default;
 };
@@ -27,6 +31,7 @@ struct PipelineKey {
   std::vector<uint32_t> constants;  // by specialization id
   std::vector<Call> calls;
   int result = -1;
+  int64_t groupSize = kGroupSize;
 
   auto operator<=>(const PipelineKey&) const = default;
 };
@@ -41,6 +46,8 @@ struct Site {
   int64_t offset = 0;
   Range reach;
   bool writes = false;
+
+  Use use(uint64_t scratch) const;
 };
 
 // How the invocations of a workgroup share out their work: Teams in team.glsl.
@@ -48,17 +55,21 @@ struct Teams {
   int64_t count = 0;
   int64_t lanes = 1;
   bool interleaved = false;  // neighbouring invocations belong to different teams
-
-  int64_t groups() const { return ceilDiv(count, kGroupSize / lanes); }
 };
 
 // The fewest lanes, at most a workgroup, of which each gets no more than its share of the items.
 int64_t lanesFor(int64_t items, int64_t share);
 // Teams that each fold `depth` elements, laid out so that neighbouring invocations load neighbouring elements.
-Teams teamsToFold(int64_t outputs, int64_t depth, bool denseInDepth);
+Teams teamsToFold(const Tuning& tuning, int64_t outputs, int64_t depth, bool denseInDepth);
+
+// Whether the offset and every stride are whole packs of that many elements.
+bool stepsInPacks(const Layout& layout, int64_t pack);
+// Whether vector loads can read it along its last axis. Buffers are aligned for any pack.
+bool comesInPacks(const Layout& layout, int64_t pack);
 
 struct Dispatch {
   PipelineKey key;
+  int64_t firstGroup = 0;
   int64_t groups = 0;
   int64_t work = 0;  // roughly, elements touched
   std::vector<uint32_t> words;
@@ -77,7 +88,7 @@ struct Dispatch {
   void putFloat(float value) { put(std::bit_cast<uint32_t>(value)); }
   void putLong(uint64_t bits);
   void putDivisor(int64_t extent);
-  // Also sizes the grid.
+  // Also sizes the grid, so the size of a workgroup must be settled.
   void putTeams(const Teams& teams);
   void putAddress(const Operand& operand, Access access) { putAddress(operand, access, operand.byteSpan()); }
   void putAddress(const Operand& operand, Access access, Range reach);
@@ -89,5 +100,8 @@ struct Dispatch {
   std::vector<Use> uses(uint64_t scratch) const;
   int64_t parameterBytes() const { return roundUp(static_cast<int64_t>(words.size() * sizeof(uint32_t)), 16); }
 };
+
+// Cuts up any dispatch that is long enough to wake the driver's watchdog.
+std::vector<Dispatch> slice(std::vector<Dispatch> dispatches, const Tuning& tuning);
 
 }  // namespace scoria::vulkan

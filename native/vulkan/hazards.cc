@@ -3,13 +3,10 @@
 #include <algorithm>
 
 namespace scoria::vulkan {
-namespace {
 
 bool conflict(const Use& a, const Use& b) {
   return (a.writes || b.writes) && std::max(a.begin, b.begin) < std::min(a.end, b.end);
 }
-
-}  // namespace
 
 bool Hazards::admit(std::span<const Use> uses) {
   const bool bars = alwaysBars_ || unknown_ || std::ranges::find_first_of(uses, pending_, conflict) != uses.end();

@@ -14,6 +14,8 @@ struct Use {
   bool writes = false;
 };
 
+bool conflict(const Use& a, const Use& b);
+
 // Remembers what the commands since the last barrier have used.
 class Hazards {
  public:

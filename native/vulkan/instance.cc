@@ -7,88 +7,6 @@ namespace {
 
 constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 
-DeviceInfo::Kind kindOf(VkPhysicalDeviceType type) {
-  switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return DeviceInfo::DiscreteGpu;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return DeviceInfo::IntegratedGpu;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU: return DeviceInfo::Software;
-    default: return DeviceInfo::OtherGpu;
-  }
-}
-
-// The names of the required features that the device lacks.
-std::string missingFeatures(const Functions& vk, VkPhysicalDevice device) {
-  VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
-  VkPhysicalDeviceFeatures2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
-  vk.vkGetPhysicalDeviceFeatures2(device, &v10);
-  std::string missing;
-  const auto need = [&](VkBool32 present, const char* name) {
-    if (present == VK_FALSE) missing += text(missing.empty() ? "" : ", ", name);
-  };
-  need(v10.features.shaderInt64, "shaderInt64");
-  need(v11.storageBuffer16BitAccess, "storageBuffer16BitAccess");
-  need(v12.storageBuffer8BitAccess, "storageBuffer8BitAccess");
-  need(v12.bufferDeviceAddress, "bufferDeviceAddress");
-  need(v12.timelineSemaphore, "timelineSemaphore");
-  return missing;
-}
-
-void readProperties(const Functions& vk, Adapter& adapter) {
-  const auto extensions = enumerate<VkExtensionProperties>(vk.vkEnumerateDeviceExtensionProperties, adapter.handle,
-                                                           static_cast<const char*>(nullptr));
-  adapter.isPortabilitySubset = hasExtension(extensions, "VK_KHR_portability_subset");
-
-  VkPhysicalDeviceMaintenance4Properties buffers{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
-  buffers.maxBufferSize = UINT64_MAX;
-  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
-  if (hasExtension(extensions, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) v12.pNext = &buffers;
-  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
-  VkPhysicalDeviceProperties2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
-  vk.vkGetPhysicalDeviceProperties2(adapter.handle, &v10);
-  vk.vkGetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
-
-  adapter.info.detail += text(", ", v12.driverName, " ", v12.driverInfo);
-  adapter.nanosecondsPerTick = v10.properties.limits.timestampPeriod;
-  adapter.largestAllocation = std::min(v11.maxMemoryAllocationSize, buffers.maxBufferSize);
-  // Where modes cannot be set for one width alone, setting them for F32 is invalid.
-  constexpr auto kTied = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
-  adapter.floatControls = {
-      .keepsSpecialValues = v12.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE,
-      .keepsSubnormals = v12.shaderDenormPreserveFloat32 == VK_TRUE && v12.denormBehaviorIndependence != kTied,
-      .roundsToEven = v12.shaderRoundingModeRTEFloat32 == VK_TRUE && v12.roundingModeIndependence != kTied,
-  };
-}
-
-Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index) {
-  VkPhysicalDeviceProperties properties;
-  vk.vkGetPhysicalDeviceProperties(device, &properties);
-  const uint32_t version = properties.apiVersion;
-  Adapter adapter{device,
-                  {.spec = text("vulkan:", index),
-                   .name = properties.deviceName,
-                   .detail = text("Vulkan ", VK_API_VERSION_MAJOR(version), ".", VK_API_VERSION_MINOR(version)),
-                   .kind = kindOf(properties.deviceType)}};
-  if (version < VK_API_VERSION_1_2) {
-    adapter.info.problem = "its driver is older than Vulkan 1.2";
-    return adapter;
-  }
-  readProperties(vk, adapter);
-
-  const auto families = enumerate<VkQueueFamilyProperties>(vk.vkGetPhysicalDeviceQueueFamilyProperties, device);
-  const auto family =
-      std::ranges::find_if(families, [](const auto& one) { return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
-  if (const std::string missing = missingFeatures(vk, device); !missing.empty()) {
-    adapter.info.problem = "it lacks " + missing;
-  } else if (family == families.end()) {
-    adapter.info.problem = "it has no compute queue";
-  } else {
-    adapter.queueFamily = static_cast<uint32_t>(family - families.begin());
-    adapter.timestampBits = family->timestampValidBits;
-  }
-  return adapter;
-}
-
 }  // namespace
 
 Instance::Instance(const Switches& switches) : switches_(switches) {
@@ -147,6 +65,7 @@ std::vector<Adapter> Instance::adapters() const {
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(vk_.vkEnumeratePhysicalDevices, instance_)) {
     adapters.push_back(inspect(vk_, device, adapters.size()));
+    if (switches_.clampsLimits) clampLimits(adapters.back());
   }
   return adapters;
 }

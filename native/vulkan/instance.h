@@ -3,31 +3,10 @@
 #include <atomic>
 #include <mutex>
 
-#include "kernel/backend.h"
-#include "vulkan/loader.h"
+#include "vulkan/adapter.h"
 #include "vulkan/switches.h"
 
 namespace scoria::vulkan {
-
-// Which IEEE rules a device can be told to follow for F32.
-struct FloatControls {
-  bool keepsSpecialValues = false;
-  bool keepsSubnormals = false;
-  bool roundsToEven = false;
-};
-
-// A physical device. Unless info.problem is empty, the fields after it may be unset.
-struct Adapter {
-  VkPhysicalDevice handle = nullptr;
-  DeviceInfo info;
-  uint32_t queueFamily = 0;
-  uint32_t timestampBits = 0;
-  double nanosecondsPerTick = 0;
-  uint64_t largestAllocation = 0;
-  bool isPortabilitySubset = false;
-  FloatControls floatControls;
-  VkPhysicalDeviceMemoryProperties memory{};
-};
 
 class Instance {
  public:

@@ -104,7 +104,7 @@ void writeProgram(Words& module, const Outline& outline, const PipelineKey& key)
     for (size_t i = 0; i < key.calls.size(); ++i) {
       const Call& call = key.calls[i];
       if ((call.code == Code::Store) != stores) continue;
-      const uint32_t function = outline.find(text("op", nameOf(call.code)));
+      const uint32_t function = outline.find(text("op", nameOf(call.code), call.packed ? "Packed" : ""));
       require(function != 0, Status::Internal, "a shader lacks the function op", nameOf(call.code));
       const auto argument = [&](int a) { return a < arityOf(call.code) ? values[call.args[a]] : outline.product; };
       values[i] = nextId++;

@@ -16,7 +16,14 @@ namespace scoria::vulkan {
   X(vkEnumerateInstanceLayerProperties)     \
   X(vkEnumerateInstanceVersion)
 
+#ifdef SCORIA_MATRICES
+#define SCORIA_VK_MATRICES(X) X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+#else
+#define SCORIA_VK_MATRICES(X)
+#endif
+
 #define SCORIA_VK_INSTANCE(X)             \
+  SCORIA_VK_MATRICES(X)                   \
   X(vkCreateDebugUtilsMessengerEXT)       \
   X(vkCreateDevice)                       \
   X(vkDestroyDebugUtilsMessengerEXT)      \
@@ -46,6 +53,7 @@ namespace scoria::vulkan {
   X(vkCreateBuffer)                 \
   X(vkCreateCommandPool)            \
   X(vkCreateComputePipelines)       \
+  X(vkCreatePipelineCache)          \
   X(vkCreatePipelineLayout)         \
   X(vkCreateQueryPool)              \
   X(vkCreateSemaphore)              \
@@ -54,21 +62,24 @@ namespace scoria::vulkan {
   X(vkDestroyCommandPool)           \
   X(vkDestroyDevice)                \
   X(vkDestroyPipeline)              \
+  X(vkDestroyPipelineCache)         \
   X(vkDestroyPipelineLayout)        \
   X(vkDestroyQueryPool)             \
   X(vkDestroySemaphore)             \
   X(vkDestroyShaderModule)          \
+  X(vkDeviceWaitIdle)               \
   X(vkEndCommandBuffer)             \
   X(vkFreeMemory)                   \
   X(vkGetBufferDeviceAddress)       \
   X(vkGetBufferMemoryRequirements)  \
   X(vkGetDeviceQueue)               \
+  X(vkGetPipelineCacheData)         \
   X(vkGetQueryPoolResults)          \
   X(vkGetSemaphoreCounterValue)     \
   X(vkInvalidateMappedMemoryRanges) \
   X(vkMapMemory)                    \
+  X(vkMergePipelineCaches)          \
   X(vkQueueSubmit)                  \
-  X(vkQueueWaitIdle)                \
   X(vkResetCommandPool)             \
   X(vkWaitSemaphores)
 

@@ -8,6 +8,7 @@ namespace {
 
 // Few enough to keep sums accurate, and loops far below the limit at which some drivers end them.
 constexpr int64_t kStepsPerLane = 128;
+constexpr int64_t kLeastStepsPerLane = 16;
 // kPerLane in scan.comp.
 constexpr int64_t kScannedPerLane = 8;
 
@@ -70,14 +71,20 @@ void lower(Lowering& lowering, const Kernel& kernel, const Reduce& reduce) {
   require(depth <= kMaxElements, Status::Argument, "a reduction over ", depth, " elements is past the limit of ",
           kMaxElements);
 
-  Teams teams = teamsToFold(outputs, depth, isDenseInDepth(sweep, keptRank));
-  const int64_t chunk = std::max(teams.lanes * kStepsPerLane, ceilDiv(depth, kMaxElements / outputs));
+  const Tuning& tuning = lowering.target.tuning;
+  const bool wide = keptRank < sweep.shape.size() && goesWide(tuning, sweep);
+  const int64_t width = wide ? 4 : 1;
+  Teams teams = teamsToFold(tuning, outputs, depth / width, isDenseInDepth(sweep, keptRank));
+  // Shorter chunks fill the chip, but cost a second pass.
+  const int64_t steps =
+      std::clamp(outputs * depth / width / tuning.busyInvocations(), kLeastStepsPerLane, kStepsPerLane);
+  const int64_t chunk = std::max(teams.lanes * steps * width, roundUp(ceilDiv(depth, kMaxElements / outputs), width));
   const int64_t parts = ceilDiv(depth, chunk);
   teams.count *= parts;
   const DType type = computeType(result.dtype);
   const Operand target = parts > 1 ? lowering.reserve(type, {parts, outputs}) : result;
 
-  Dispatch& dispatch = lowering.add(Shader::Reduce, outputs * depth);
+  Dispatch& dispatch = lowering.add(wide ? Shader::ReduceWide : Shader::Reduce, outputs * depth);
   dispatch.specialize(sweep.shape.size(), keptRank, reduce.combiner, target.dtype);
   dispatch.putAddress(target, Access::Write);
   dispatch.putLong(scalarBits(type, identityOf(reduce.combiner)));

@@ -1,16 +1,18 @@
-#include <cstdlib>
-
+#include "vulkan/gemm_plan.h"
 #include "vulkan/lowering.h"
 
 namespace scoria::vulkan {
 namespace {
 
-// kTile in gemm_tiled.comp, and kNoDiagonal in gemm.glsl.
-constexpr int64_t kTile = 64;
+// As in gemm.glsl.
 constexpr uint32_t kNoDiagonal = 255;
 // Keeps an invocation's loops below the limit at which some drivers end them.
 constexpr int64_t kLongestDepth = 16384;
 constexpr int64_t kLongestUnblockedDepth = 1024;
+// Parts start on whole packs.
+constexpr int64_t kPartUnit = 32;
+// A tile does about this many products in the time that it takes to move one element.
+constexpr int64_t kProductsPerElement = 64;
 // The most partial sums that are kept side by side.
 constexpr int64_t kPartialsBudget = 1 << 24;
 
@@ -25,11 +27,6 @@ Factor collapse(const Factor& factor) {
   return {factor.batch.collapsed(), factor.outer.collapsed(), factor.depth.collapsed()};
 }
 
-bool isDenseInDepth(const Factor& factor) {
-  if (factor.outer.count() == 1) return true;
-  return factor.depth.count() > 1 && std::abs(factor.depth.strides.back()) <= std::abs(factor.outer.strides.back());
-}
-
 Range reachOf(const Operand& operand, const Factor& factor) {
   Range reach{operand.layout.offset, operand.layout.offset + 1};
   for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
@@ -40,14 +37,14 @@ Range reachOf(const Operand& operand, const Factor& factor) {
   return {reach.begin * sizeOf(operand.dtype), reach.end * sizeOf(operand.dtype)};
 }
 
-void putFactor(Dispatch& dispatch, const Operand& operand, const Factor& factor) {
+void putFactor(Dispatch& dispatch, const Operand& operand, const Factor& factor, const Reading& reading) {
+  dispatch.specialize(operand.dtype, reading.alongDepth, reading.packed);
   dispatch.putAddress(operand, Access::Read, reachOf(operand, factor));
   for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
     dispatch.specialize(walk->rank());
     for (int axis = 0; axis < kMaxRank; ++axis) dispatch.put(axis < walk->rank() ? walk->strides[axis] : 0);
     for (int axis = 0; axis < kMaxRank; ++axis) dispatch.putDivisor(axis < walk->rank() ? walk->shape[axis] : 1);
   }
-  dispatch.put(isDenseInDepth(factor));
 }
 
 Expr productOf(Sweep& sweep, DType type) { return emit(sweep.program, {.code = Code::Product, .type = type}); }
@@ -66,62 +63,62 @@ class GemmLowering {
         rows_(kernel.sweep.shape[1]),
         columns_(kernel.sweep.shape[2]),
         depth_(a_.depth.count()),
-        groups_(grouping_ == Grouping::Rows ? b_.batch.count() : 0) {}
+        groups_(grouping_ == Grouping::Rows ? b_.batch.count() : 0),
+        plan_(planGemm(lowering.target, kernel, {a_, b_, grouping_})) {}
 
   void run() {
     require(depth_ <= kMaxElements, Status::Argument, "a product over ", depth_, " elements is past the limit of ",
             kMaxElements);
     Sweep epilogue = kernel_.sweep;
     if (diagonal_.buffer != nullptr) castResult(epilogue.program, diagonal_.dtype);
-    if (depth_ <= kLongestDepth) addProduct({0, depth_}, epilogue, diagonal_);
-    else addEpilogue(std::move(epilogue), sumInParts());
+    const int64_t parts = std::max(plan_.parts, ceilDiv(depth_, kLongestDepth));
+    if (parts == 1) addProduct({0, depth_}, epilogue, diagonal_);
+    else addEpilogue(std::move(epilogue), sumInParts(parts));
   }
 
  private:
-  // Whether at most a sixteenth of a tile would be used.
-  bool isThin() const {
-    const int64_t rows = ceilDiv(rows_, std::max<int64_t>(groups_, 1));
-    return std::min(rows, kTile) * std::min(columns_, kTile) <= kTile * kTile / 16;
-  }
-
-  Shader shader() const {
-    if (isThin()) return Shader::GemmThin;
-    if (isFloat(type_)) return Shader::GemmF32;
-    return sizeOf(type_) == 4 ? Shader::GemmU32 : Shader::GemmU64;
-  }
-
   void addProduct(const Parts& parts, const Sweep& epilogue, const Operand& diagonal) {
+    const bool isThin = plan_.shader == Shader::GemmThin;
     const int64_t slabs = parts.count * batches_;
-    const int64_t edge = isThin() ? 1 : kTile;
-    const int64_t rowUnits =
-        !isThin() && grouping_ == Grouping::Rows ? rows_ / kTile + groups_ + 2 : ceilDiv(rows_, edge);
-    const int64_t columnUnits = ceilDiv(columns_, edge);
-    const int64_t units = slabs * rowUnits * columnUnits;
+    const int64_t units = slabs * plan_.rowUnits * plan_.columnUnits;
+    const int64_t typicalLength = grouping_ == Grouping::Depth ? parts.length / batches_ : parts.length;
 
-    Dispatch& dispatch = lowering_.add(shader(), slabs * rows_ * columns_ * (1 + parts.length / edge));
-    dispatch.specialize(epilogue.shape.size(), kernel_.operands[0].dtype, grouping_,
+    Dispatch& dispatch = lowering_.add(
+        plan_.shader, slabs * rows_ * columns_ * (1 + typicalLength / (isThin ? 1 : kProductsPerElement)));
+    dispatch.key.groupSize = plan_.groupSize;
+    dispatch.specialize(epilogue.shape.size(), grouping_,
                         diagonal.buffer != nullptr ? static_cast<uint32_t>(diagonal.dtype) : kNoDiagonal);
-    putFactor(dispatch, kernel_.operands[0], a_);
-    putFactor(dispatch, kernel_.operands[1], b_);
-    dispatch.specialize(kernel_.operands[1].dtype,
-                        shader() == Shader::GemmF32 && parts.length > kLongestUnblockedDepth);
+    putFactor(dispatch, kernel_.operands[0], a_, plan_.readings[0]);
+    putFactor(dispatch, kernel_.operands[1], b_, plan_.readings[1]);
+    specializeVariant(dispatch, parts);
     dispatch.putAddress(grouping_ != Grouping::None ? kernel_.operands[2] : Operand{}, Access::Read);
     dispatch.putAddress(diagonal, Access::Write);
     dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);
     dispatch.put(groups_, rows_, columns_, depth_, parts.first, parts.length);
-    for (const int64_t extent : {batches_, rowUnits, columnUnits}) dispatch.putDivisor(extent);
-    const bool dense = isDenseInDepth(rows_ > columns_ && grouping_ != Grouping::Rows ? a_ : b_);
-    dispatch.putTeams(isThin() ? teamsToFold(units, parts.length, dense) : Teams{units, kGroupSize});
+    for (const int64_t extent : {batches_, plan_.rowUnits, plan_.columnUnits}) dispatch.putDivisor(extent);
+    dispatch.putTeams(isThin ? teamsToFold(lowering_.target.tuning, units, parts.length, plan_.foldsAlongDepth)
+                             : Teams{units, plan_.groupSize});
     dispatch.putSweep(epilogue);
   }
 
+  void specializeVariant(Dispatch& dispatch, const Parts& parts) const {
+    const Tile& tile = plan_.tile;
+    if (plan_.shader == Shader::GemmThin) return dispatch.specialize(tile.columns > 1, tile.rows * tile.columns);
+    dispatch.specialize(tile.rows, tile.columns, tile.step, plan_.buffers);
+    if (plan_.shader == Shader::GemmMatrices) {
+      const MatrixUnit& unit = lowering_.target.matrixUnit;
+      return dispatch.specialize(unit.shape.rows, unit.shape.columns, unit.shape.step, unit.subgroupSize);
+    }
+    // The largest tiles have no registers to spare for a second set of sums.
+    dispatch.specialize(plan_.rowPacks(), plan_.columnPacks(),
+                        isFloat(type_) && plan_.columnPacks() == 1 && parts.length > kLongestUnblockedDepth);
+  }
+
   // Parts run side by side as far as the budget allows. Further rounds add to the same partial sums.
-  Operand sumInParts() {
+  Operand sumInParts(int64_t wanted) {
     const int64_t outputs = batches_ * rows_ * columns_;
     const int64_t most = std::max<int64_t>(kPartialsBudget / outputs, 1);
-    // Shorter parts give a small product enough workgroups.
-    const int64_t length =
-        std::clamp(roundUp(ceilDiv(depth_, std::min<int64_t>(most, 64)), 256), kLongestUnblockedDepth, kLongestDepth);
+    const int64_t length = std::min(roundUp(ceilDiv(depth_, std::min(wanted, most)), kPartUnit), kLongestDepth);
     const int64_t count = std::min(ceilDiv(depth_, length), most);
     Operand partials = lowering_.reserve(type_, {count * batches_, rows_, columns_});
     for (int64_t first = 0; first < depth_; first += count * length) {
@@ -176,6 +173,7 @@ class GemmLowering {
   int64_t columns_;
   int64_t depth_;
   int64_t groups_;
+  GemmPlan plan_;
 };
 
 }  // namespace

@@ -4,8 +4,9 @@
 namespace scoria::vulkan {
 namespace {
 
-// How many keys a team searches when only the first is kept.
-constexpr int64_t kSearchedRun = 16384;
+// How many keys a lane searches when only the first is kept.
+constexpr int64_t kLeastSearched = 16;
+constexpr int64_t kMostSearched = 128;
 // The block of scatter.comp.
 constexpr int64_t kScatterBlock = 64;
 
@@ -50,7 +51,9 @@ void sortRows(Lowering& lowering, const Sort& order, const Operand& keys, const 
   };
 
   const int64_t lanes = lanesFor(n, kept == 1 ? 4 : 1);
-  Runs runs{n, kept == 1 ? kSearchedRun : lanes};
+  const int64_t searched =
+      std::clamp(rows * n / lowering.target.tuning.busyInvocations(), kLeastSearched, kMostSearched);
+  Runs runs{n, kept == 1 ? lanes * searched : lanes};
   runs = addPass(kept == 1 ? Shader::SortFirst : Shader::SortRuns, runs, runs, runs.count(), lanes);
   while (runs.count() > 1) runs = addPass(Shader::SortMerge, runs, {runs.row, 2 * runs.run}, runs.row, 1);
 }

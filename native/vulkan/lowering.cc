@@ -20,24 +20,6 @@ void lower(Lowering& lowering, const Kernel& kernel, const Philox& philox) {
   for (const float value : {philox.scale, philox.shift, philox.ceiling}) dispatch.putFloat(value);
 }
 
-void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise) {
-  const Layout& x = kernel.operands[0].layout;
-  const int64_t n = x.shape.back();
-  Dispatch& dispatch = lowering.add(Shader::Rowwise, 3 * x.count());
-  dispatch.specialize(rowwise.kind);
-  dispatch.putTeams({x.count() / n, lanesFor(n, 4)});
-  dispatch.put(n);
-  dispatch.putFloat(rowwise.epsilon);
-  constexpr std::array accesses{Access::Read, Access::Write, Access::Read, Access::Read, Access::Write};
-  for (size_t i = 0; i < accesses.size(); ++i) {
-    dispatch.putAddress(i < kernel.operands.size() ? kernel.operands[i] : Operand{}, accesses[i]);
-  }
-}
-
-void lower(Lowering& /*lowering*/, const Kernel& /*kernel*/, const Attention& /*attention*/) {
-  fail(Status::Unsupported, "Vulkan runs attention only in its composite form");
-}
-
 }  // namespace
 
 Dispatch& Lowering::add(Shader shader, int64_t work) {
@@ -64,12 +46,23 @@ void lowerPointwise(Lowering& lowering, Sweep sweep) {
   sweep.coalesce();
   const int64_t count = sweep.shape.product();
   // Small sweeps spread as widely as they can. Large ones would be bound by the rate of starting workgroups.
-  const int64_t perGroup = kGroupSize * std::clamp<int64_t>(count >> 17, 1, 8);
-  Dispatch& dispatch = lowering.add(Shader::Pointwise, count * std::ssize(sweep.operands));
+  const Tuning& tuning = lowering.target.tuning;
+  const bool wide = goesWide(tuning, sweep);
+  const int64_t width = wide ? 4 : 1;
+  const int64_t perGroup =
+      kGroupSize * width * std::clamp<int64_t>(count / width / tuning.busyInvocations(), 1, 8 / width);
+  Dispatch& dispatch =
+      lowering.add(wide ? Shader::PointwiseWide : Shader::Pointwise, count * std::ssize(sweep.operands));
   dispatch.specialize(sweep.shape.size());
   dispatch.groups = ceilDiv(count, perGroup);
   dispatch.put(count, perGroup);
   dispatch.putSweep(sweep);
+}
+
+bool goesWide(const Tuning& tuning, const Sweep& sweep) {
+  const auto isPacked = [](const Operand& x) { return x.buffer != nullptr && !x.picks() && comesInPacks(x.layout, 4); };
+  return tuning.vectors && sweep.shape.product() >= tuning.busyInvocations() &&
+         std::ranges::any_of(sweep.operands, isPacked);
 }
 
 void castResult(Program& program, DType dtype) {

@@ -1,4 +1,4 @@
-// Turns a kernel into dispatches. The result depends on the kernel alone, so every device sums in the same order.
+// Turns a kernel into dispatches. The result depends on the kernel and the target alone.
 #pragma once
 
 #include "vulkan/dispatch.h"
@@ -6,6 +6,7 @@
 namespace scoria::vulkan {
 
 struct Lowering {
+  const Target& target;
   std::vector<Dispatch> dispatches;
   int64_t scratchBytes = 0;
 
@@ -24,7 +25,14 @@ void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm);
 void lower(Lowering& lowering, const Kernel& kernel, const Sort& sort);
 void lower(Lowering& lowering, const Kernel& kernel, const Bucket& bucket);
 void lower(Lowering& lowering, const Kernel& kernel, const Scatter& scatter);
+void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise);
+void lower(Lowering& lowering, const Kernel& kernel, const Attention& attention);
 void lowerPointwise(Lowering& lowering, Sweep sweep);
+
+// The longest row that a workgroup can hold in its registers.
+int64_t longestRow(const Limits& limits);
+// Whether a coalesced sweep gains from a shader whose invocations take four neighbours along its last axis at a time.
+bool goesWide(const Tuning& tuning, const Sweep& sweep);
 
 // Makes the program's result fit for a store to that dtype.
 void castResult(Program& program, DType dtype);

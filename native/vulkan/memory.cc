@@ -39,7 +39,7 @@ Place Memory::locate(uint64_t address, int64_t bytes) {
   const Block& block = *regionOf(address)->second.block;
   const uint64_t offset = address - block.address();
   require(offset + bytes <= static_cast<uint64_t>(block.size()), Status::Internal, "a copy runs past its allocation");
-  return {block.buffer(), static_cast<int64_t>(offset), address};
+  return Place{block.buffer(), 0, block.address(), block.mapped()}.after(static_cast<int64_t>(offset));
 }
 
 Memory::Regions::iterator Memory::regionOf(uint64_t address) {

@@ -13,8 +13,11 @@ struct Place {
   VkBuffer buffer = VK_NULL_HANDLE;
   int64_t offset = 0;
   uint64_t address = 0;
+  const std::byte* mapped = nullptr;
 
-  Place after(int64_t bytes) const { return {buffer, offset + bytes, address + bytes}; }
+  Place after(int64_t bytes) const {
+    return {buffer, offset + bytes, address + bytes, mapped != nullptr ? mapped + bytes : nullptr};
+  }
 };
 
 // Device-local memory, cut from large blocks because a driver may allow only 4,096 allocations.

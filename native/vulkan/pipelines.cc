@@ -3,12 +3,18 @@
 #include "vulkan/linker.h"
 
 namespace scoria::vulkan {
+namespace {
 
-Pipelines::Pipelines(Device& device) : device_(device) {
-  const VkPushConstantRange address{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(uint64_t)};
+// That of kGroupSize in common.glsl.
+constexpr uint32_t kGroupSizeId = 100;
+
+}  // namespace
+
+Pipelines::Pipelines(Device& device) : device_(device), cache_(device) {
+  const VkPushConstantRange push{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Push)};
   const VkPipelineLayoutCreateInfo request{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                            .pushConstantRangeCount = 1,
-                                           .pPushConstantRanges = &address};
+                                           .pPushConstantRanges = &push};
   layout_ = device.create(device.vk.vkCreatePipelineLayout, device.vk.vkDestroyPipelineLayout, request,
                           "create a pipeline layout");
 }
@@ -23,6 +29,7 @@ VkPipeline Pipelines::get(const PipelineKey& key) {
 }
 
 Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
+  require(key.groupSize <= device_.adapter.limits.invocations, Status::Internal, "a workgroup is too large");
   const Functions& vk = device_.vk;
   const std::vector<uint32_t> spirv = link(key, device_.adapter.floatControls);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -30,20 +37,27 @@ Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
                                         .pCode = spirv.data()};
   const auto module = device_.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule, source, "load a shader");
 
-  const auto count = static_cast<uint32_t>(key.constants.size());
+  std::vector<uint32_t> values = key.constants;
+  values.push_back(static_cast<uint32_t>(key.groupSize));
+  const auto count = static_cast<uint32_t>(values.size());
   std::vector<VkSpecializationMapEntry> places(count);
   for (uint32_t id = 0; id < count; ++id) places[id] = {id, id * uint32_t{sizeof(uint32_t)}, sizeof(uint32_t)};
-  const VkSpecializationInfo constants{count, places.data(), count * sizeof(uint32_t), key.constants.data()};
+  places.back().constantID = kGroupSizeId;
+  const VkPipelineShaderStageCreateFlags flags =
+      key.shader == Shader::GemmMatrices ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0;
+  const VkSpecializationInfo constants{count, places.data(), count * sizeof(uint32_t), values.data()};
   const VkComputePipelineCreateInfo request{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                             .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                      .flags = flags,
                                                       .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                       .module = module,
                                                       .pName = "main",
                                                       .pSpecializationInfo = &constants},
                                             .layout = layout_};
   VkPipeline pipeline = VK_NULL_HANDLE;
-  device_.check(vk.vkCreateComputePipelines(device_.handle, VK_NULL_HANDLE, 1, &request, nullptr, &pipeline),
+  device_.check(vk.vkCreateComputePipelines(device_.handle, cache_.handle(), 1, &request, nullptr, &pipeline),
                 "compile a shader");
+  cache_.noteGrowth();
   return {device_.handle, pipeline, vk.vkDestroyPipeline};
 }
 

@@ -2,10 +2,16 @@
 
 #include <map>
 
-#include "vulkan/device.h"
 #include "vulkan/dispatch.h"
+#include "vulkan/pipeline_cache.h"
 
 namespace scoria::vulkan {
+
+// Push in common.glsl.
+struct Push {
+  uint64_t parameters;
+  uint64_t firstGroup;
+};
 
 // Compiles each pipeline on first use, and keeps it.
 class Pipelines {
@@ -13,7 +19,8 @@ class Pipelines {
   explicit Pipelines(Device& device);
 
   VkPipeline get(const PipelineKey& key);
-  // All pipelines share it: one push constant, the address of the parameters.
+  void saveIfDue() noexcept { cache_.saveIfDue(); }
+  // All pipelines share it. It holds a Push and nothing else.
   VkPipelineLayout layout() const { return layout_; }
 
  private:
@@ -26,6 +33,7 @@ class Pipelines {
   Owned<VkPipeline> compile(const PipelineKey& key);
 
   Device& device_;
+  PipelineCache cache_;
   Owned<VkPipelineLayout> layout_;
   std::mutex mutex_;
   std::map<PipelineKey, Entry> entries_;

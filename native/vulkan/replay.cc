@@ -21,9 +21,11 @@ void RecordedReplay::run(Cancel cancel) {
   const Scratch scratch(allocator_, compiled_.scratchBytes);
   if (pool_ == nullptr) record(scratch.address());
   uploadParameters(scratch.address(), cancel);
+  std::span<const Dispatch> rest = compiled_.dispatches;
   for (const Commands& segment : segments_) {
     cancel.check();
-    context_.stream.execute(segment, cancel);
+    context_.stream.execute(segment, rest.first(segment.load().commands), scratch.address(), cancel);
+    rest = rest.subspan(segment.load().commands);
     dispatches_ += segment.load().commands;
   }
 }

@@ -46,6 +46,25 @@ constexpr uint32_t kBucket[] = {
 constexpr uint32_t kScatter[] = {
 #include "scatter.inc"
 };
+constexpr uint32_t kPointwiseWide[] = {
+#include "pointwise_wide.inc"
+};
+constexpr uint32_t kReduceWide[] = {
+#include "reduce_wide.inc"
+};
+constexpr uint32_t kAttention[] = {
+#include "attention.inc"
+};
+constexpr uint32_t kAttentionMerge[] = {
+#include "attention_merge.inc"
+};
+#ifdef SCORIA_MATRICES
+constexpr uint32_t kGemmMatrices[] = {
+#include "gemm_matrices.inc"
+};
+#else
+constexpr std::span<const uint32_t> kGemmMatrices;
+#endif
 
 }  // namespace
 
@@ -65,6 +84,11 @@ std::span<const uint32_t> spirvOf(Shader shader) {
     case Shader::SortMerge: return kSortMerge;
     case Shader::Bucket: return kBucket;
     case Shader::Scatter: return kScatter;
+    case Shader::PointwiseWide: return kPointwiseWide;
+    case Shader::ReduceWide: return kReduceWide;
+    case Shader::Attention: return kAttention;
+    case Shader::AttentionMerge: return kAttentionMerge;
+    case Shader::GemmMatrices: return kGemmMatrices;
   }
   return {};
 }

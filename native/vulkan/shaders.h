@@ -7,7 +7,10 @@ namespace scoria::vulkan {
 
 enum class Shader : uint8_t {
   Pointwise,
+  PointwiseWide,
   Reduce,
+  ReduceWide,
+  GemmMatrices,
   GemmThin,
   GemmF32,
   GemmU32,
@@ -20,6 +23,8 @@ enum class Shader : uint8_t {
   SortMerge,
   Bucket,
   Scatter,
+  Attention,
+  AttentionMerge,
 };
 
 // Whether the shader includes program.glsl.

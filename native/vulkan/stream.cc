@@ -5,9 +5,6 @@ namespace {
 
 // The parameters of the longest program that can be written fit.
 constexpr int64_t kParameterBytes = 2 << 20;
-constexpr int64_t kStagingBytes = 4 << 20;
-constexpr size_t kMostIdleReadbacks = 4;
-constexpr uint64_t kPollNanoseconds = 2'000'000;
 
 }  // namespace
 
@@ -17,19 +14,19 @@ Stream::Batch::Batch(Device& device)
       parameters(device, Block::Parameters, kParameterBytes),
       uploads(device, Block::Upload, kStagingBytes) {}
 
+void Stream::Batch::noteWrites(const Dispatch& dispatch, uint64_t scratch) {
+  for (const Site& site : dispatch.sites) {
+    if (site.writes) writes.push_back(site.use(scratch));
+  }
+}
+
 Stream::Stream(Device& device, VkPipelineLayout layout, std::atomic<int64_t>& submits)
-    : device_(device), layout_(layout), submits_(submits) {
-  const VkSemaphoreTypeCreateInfo type{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
-                                       VK_SEMAPHORE_TYPE_TIMELINE};
-  const VkSemaphoreCreateInfo request{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
-  timeline_ = device.create(device.vk.vkCreateSemaphore, device.vk.vkDestroySemaphore, request, "create a semaphore");
-  // All are made now, so that results can still be read when tensors have filled the device.
+    : device_(device), layout_(layout), submits_(submits), timeline_(device) {
   for (auto& batch : ring_) batch = std::make_unique<Batch>(device);
-  idleReadbacks_.push_back(std::make_shared<Block>(device, Block::Readback, kStagingBytes));
 }
 
 Stream::~Stream() {
-  device_.vk.vkQueueWaitIdle(device_.queue);
+  device_.awaitIdle();
   // Command buffers go before what they refer to.
   ring_ = {};
 }
@@ -47,6 +44,7 @@ void Stream::launch(const Compiled& compiled, uint64_t scratch, VkQueryPool time
   for (size_t i = 0; i < compiled.dispatches.size(); ++i) {
     const Dispatch& dispatch = compiled.dispatches[i];
     Batch& batch = open(lock, Cancel(), dispatch.parameterBytes());
+    batch.noteWrites(dispatch, scratch);
     dispatch.writeParameters(batch.parameters.mapped() + batch.parametersUsed, scratch);
     batch.commands.dispatch(dispatch, compiled.pipelines[i], layout_, batch.parameters.address() + batch.parametersUsed,
                             scratch);
@@ -56,9 +54,11 @@ void Stream::launch(const Compiled& compiled, uint64_t scratch, VkQueryPool time
   }
 }
 
-void Stream::execute(const Commands& secondary, Cancel cancel) {
+void Stream::execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t scratch, Cancel cancel) {
   Lock lock(mutex_);
-  open(lock, cancel).commands.execute(secondary);
+  Batch& batch = open(lock, cancel);
+  for (const Dispatch& dispatch : dispatches) batch.noteWrites(dispatch, scratch);
+  batch.commands.execute(secondary);
   submitIfFull();
 }
 
@@ -71,40 +71,25 @@ void Stream::write(const Place& target, const std::byte* data, int64_t bytes, Ca
     std::memcpy(batch.uploads.mapped() + batch.uploadsUsed, data + done, size);
     const VkBufferCopy region{static_cast<VkDeviceSize>(batch.uploadsUsed), static_cast<VkDeviceSize>(place.offset),
                               static_cast<VkDeviceSize>(size)};
-    batch.commands.copy(batch.uploads.buffer(), place.buffer, region, {place.address, place.address + size, true});
+    batch.writes.push_back({place.address, place.address + size, true});
+    batch.commands.copy(batch.uploads.buffer(), place.buffer, region, batch.writes.back());
     batch.uploadsUsed += roundUp(size, 16);
     submitIfFull();
   }
 }
 
-void Stream::read(const Place& source, std::byte* data, int64_t bytes) {
-  Lock lock(mutex_);
-  if (idleReadbacks_.empty())
-    idleReadbacks_.push_back(std::make_shared<Block>(device_, Block::Readback, kStagingBytes));
-  const std::shared_ptr<Block> staging = std::move(idleReadbacks_.back());
-  idleReadbacks_.pop_back();
-
-  for (int64_t done = 0; done < bytes; done += kStagingBytes) {
-    const int64_t size = std::min(bytes - done, kStagingBytes);
-    const Place place = source.after(done);
-    Commands& commands = open(lock, Cancel()).commands;
-    const uint64_t batch = submitted_ + 1;
-    // The copy may outlive this call, if that fails.
-    retired_.emplace_back(batch, staging);
-    const VkBufferCopy region{static_cast<VkDeviceSize>(place.offset), 0, static_cast<VkDeviceSize>(size)};
-    commands.copy(place.buffer, staging->buffer(), region, {place.address, place.address + size, false});
-    commands.publish();
-    submit();
-
-    lock.unlock();
-    await(batch, Cancel());
-    staging->invalidate();
-    std::memcpy(data + done, staging->mapped(), size);
-    lock.lock();
-  }
-  if (idleReadbacks_.size() < kMostIdleReadbacks) idleReadbacks_.push_back(staging);
-  releaseRetired();
+uint64_t Stream::submitWriterOf(const Use& bytes) {
+  const Lock lock(mutex_);
   device_.checkHealth();
+  releaseRetired();
+  // Batches that have left the ring are finished.
+  uint64_t batch = submitted_ + static_cast<uint64_t>(recording_ != nullptr);
+  for (size_t seen = 0; seen < ring_.size() && batch > 0; ++seen, --batch) {
+    const auto overlaps = [&](const Use& write) { return conflict(write, bytes); };
+    if (std::ranges::any_of(ring_[(batch - 1) % ring_.size()]->writes, overlaps)) break;
+  }
+  if (batch > submitted_) submit();
+  return batch;
 }
 
 void Stream::flush() {
@@ -119,7 +104,7 @@ void Stream::sync(Cancel cancel) {
   submit();
   const uint64_t last = submitted_;
   lock.unlock();
-  await(last, cancel);
+  timeline_.await(last, cancel);
   lock.lock();
   releaseRetired();
   device_.checkHealth();
@@ -143,7 +128,7 @@ void Stream::drain() noexcept {
   } catch (const std::exception&) {
     // A failed submit is repeated to every later call.
   }
-  device_.vk.vkQueueWaitIdle(device_.queue);
+  device_.awaitIdle();
 }
 
 Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, int64_t uploadBytes) {
@@ -157,10 +142,10 @@ Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, i
       }
       submit();
     }
-    if (finished() + ring_.size() <= submitted_) {
+    if (timeline_.reached() + ring_.size() <= submitted_) {
       const uint64_t oldest = submitted_ + 1 - ring_.size();
       lock.unlock();
-      await(oldest, cancel);
+      timeline_.await(oldest, cancel);
       lock.lock();
       continue;
     }
@@ -168,10 +153,8 @@ Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, i
     Batch& batch = *ring_[submitted_ % ring_.size()];
     batch.pool.reset();
     releaseRetired();
-    const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
-                                         VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    device_.check(device_.vk.vkBeginCommandBuffer(batch.commands.buffer(), &begin), "begin a command buffer");
-    batch.commands.restart();
+    batch.commands.begin();
+    batch.writes.clear();
     batch.parametersUsed = 0;
     batch.uploadsUsed = 0;
     recording_ = &batch;
@@ -180,23 +163,15 @@ Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, i
 
 void Stream::submit() {
   if (recording_ == nullptr) return;
-  VkCommandBuffer buffer = std::exchange(recording_, nullptr)->commands.buffer();
-  VkSemaphore timeline = timeline_;
+  Batch& recorded = *std::exchange(recording_, nullptr);
   const uint64_t batch = submitted_ + 1;
-  const VkTimelineSemaphoreSubmitInfo values{.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-                                             .signalSemaphoreValueCount = 1,
-                                             .pSignalSemaphoreValues = &batch};
-  if (batch == device_.switches.losingSubmit) feignsLoss_ = true;
-  const VkSubmitInfo request{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                             .pNext = &values,
-                             .commandBufferCount = feignsLoss_ ? 0U : 1U,
-                             .pCommandBuffers = &buffer,
-                             .signalSemaphoreCount = 1,
-                             .pSignalSemaphores = &timeline};
-  VkResult result = device_.vk.vkEndCommandBuffer(buffer);
-  if (batch == device_.switches.failingSubmit) result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  if (result == VK_SUCCESS) result = device_.vk.vkQueueSubmit(device_.queue, 1, &request, VK_NULL_HANDLE);
-  if (result != VK_SUCCESS) device_.lose(result, "submit work");
+  if (batch == device_.switches.failingSubmit) device_.lose(VK_ERROR_OUT_OF_DEVICE_MEMORY, "submit work");
+  if (batch == device_.switches.losingSubmit) timeline_.feignLoss();
+  if (timeline_.feignsLoss()) {
+    recorded.pool.reset();
+    recorded.commands.begin();
+  }
+  recorded.commands.submit(Device::Work, {timeline_, batch});
   submitted_ = batch;
   ++submits_;
 }
@@ -205,30 +180,9 @@ void Stream::submitIfFull() {
   if (recording_->commands.load().isFull()) submit();
 }
 
-uint64_t Stream::finished() {
-  uint64_t count = 0;
-  device_.check(device_.vk.vkGetSemaphoreCounterValue(device_.handle, timeline_, &count), "follow the device's work");
-  // Some drivers report a reset only by signalling every value at once.
-  if (count == UINT64_MAX) device_.lose(VK_ERROR_DEVICE_LOST, "follow the device's work");
-  return count;
-}
-
-void Stream::await(uint64_t batch, Cancel cancel) {
-  VkSemaphore timeline = timeline_;
-  const VkSemaphoreWaitInfo request{VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &batch};
-  VkResult result = VK_TIMEOUT;
-  while ((result = device_.vk.vkWaitSemaphores(device_.handle, &request, kPollNanoseconds)) == VK_TIMEOUT) {
-    cancel.check();
-    device_.checkHealth();
-  }
-  device_.check(feignsLoss_ ? VK_ERROR_DEVICE_LOST : result, "wait for the device");
-  // A wait on a lost device may report success.
-  finished();
-}
-
 void Stream::releaseRetired() {
   if (retired_.empty()) return;
-  const uint64_t count = finished();
+  const uint64_t count = timeline_.reached();
   while (!retired_.empty() && retired_.front().first <= count) retired_.pop_front();
 }
 

@@ -4,6 +4,7 @@
 
 #include "vulkan/commands.h"
 #include "vulkan/memory.h"
+#include "vulkan/timeline.h"
 
 namespace scoria::vulkan {
 
@@ -23,11 +24,16 @@ class Stream {
   // Waits for submitted work, and drops the rest.
   ~Stream();
 
+  // Counts finished batches.
+  const Timeline& timeline() const { return timeline_; }
+
   // A timer gets two timestamps, one on each side of the work.
   void launch(const Compiled& compiled, uint64_t scratch, VkQueryPool timer = VK_NULL_HANDLE);
-  void execute(const Commands& secondary, Cancel cancel);
+  // The secondary buffer holds those dispatches.
+  void execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t scratch, Cancel cancel);
   void write(const Place& target, const std::byte* data, int64_t bytes, Cancel cancel = Cancel());
-  void read(const Place& source, std::byte* data, int64_t bytes);
+  // Returns the count on the timeline from which these bytes are up to date, and sees that the device will get there.
+  uint64_t submitWriterOf(const Use& bytes);
   void flush();
   void sync(Cancel cancel);
   // Keeps the object alive until all work that is queued now has finished.
@@ -38,6 +44,7 @@ class Stream {
 
   struct Batch {
     explicit Batch(Device& device);
+    void noteWrites(const Dispatch& dispatch, uint64_t scratch);
 
     CommandPool pool;
     Commands commands;
@@ -45,6 +52,7 @@ class Stream {
     Block uploads;
     int64_t parametersUsed = 0;
     int64_t uploadsUsed = 0;
+    std::vector<Use> writes;
   };
 
   // The batch being recorded, with that much room. May let go of the lock while it waits for a free one.
@@ -53,22 +61,18 @@ class Stream {
   void submitIfFull();
   // Waits for everything under the lock: the last resort of a call that cannot fail.
   void drain() noexcept;
-  uint64_t finished();
-  void await(uint64_t batch, Cancel cancel);
   void releaseRetired();
 
   Device& device_;
   VkPipelineLayout layout_;
   std::atomic<int64_t>& submits_;
-  Owned<VkSemaphore> timeline_;  // counts finished batches
-  std::atomic<bool> feignsLoss_ = false;
+  Timeline timeline_;
 
   std::mutex mutex_;
   std::array<std::unique_ptr<Batch>, 4> ring_;
   Batch* recording_ = nullptr;
   uint64_t submitted_ = 0;
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;  // each with the batch that it waits for
-  std::vector<std::shared_ptr<Block>> idleReadbacks_;
 };
 
 }  // namespace scoria::vulkan

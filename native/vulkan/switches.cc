@@ -20,6 +20,13 @@ bool isOn(const char* name, const char* on) {
   return value == on;
 }
 
+std::string findCacheFolder() {
+  if (const std::string chosen = variable("SCORIA_VULKAN_CACHE"); !chosen.empty()) return chosen == "off" ? "" : chosen;
+  if (const std::string caches = variable("XDG_CACHE_HOME"); caches.starts_with('/')) return caches + "/scoria/vulkan";
+  const std::string home = variable("HOME");
+  return home.empty() ? "" : home + "/.cache/scoria/vulkan";
+}
+
 void readFault(Switches& switches) {
   const std::string fault = variable("SCORIA_VULKAN_FAULT");
   if (fault.empty()) return;
@@ -36,6 +43,11 @@ Switches Switches::fromEnvironment() {
   Switches switches{
       .validates = isOn("SCORIA_VULKAN_VALIDATE", "1"),
       .alwaysBars = isOn("SCORIA_VULKAN_BARRIERS", "all"),
+      .clampsLimits = isOn("SCORIA_VULKAN_LIMITS", "minimum"),
+      .stagesReads = isOn("SCORIA_VULKAN_MEMORY", "discrete"),
+      .alwaysSplits = isOn("SCORIA_VULKAN_SPLIT", "always"),
+      .tuning = variable("SCORIA_VULKAN_TUNING"),
+      .cacheFolder = findCacheFolder(),
   };
   readFault(switches);
   return switches;

@@ -14,6 +14,11 @@ struct Switches {
 
   bool validates = false;
   bool alwaysBars = false;
+  bool clampsLimits = false;
+  bool stagesReads = false;
+  bool alwaysSplits = false;
+  std::string tuning;
+  std::string cacheFolder;  // empty for none
   // Submits count from 1, so 0 is none.
   uint64_t failingSubmit = 0;
   uint64_t losingSubmit = 0;

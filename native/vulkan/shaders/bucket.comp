@@ -11,7 +11,6 @@ PARAMETERS {
   uint n;
   uint buckets;
 };
-PUSH_PARAMETERS;
 
 void main() {
   const uint index = invocationIndex();

@@ -5,14 +5,18 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 
-const uint kGroupSize = 128;
-layout(local_size_x = 128) in;
+layout(local_size_x = 128, local_size_x_id = 100) in;
+const uint kGroupSize = gl_WorkGroupSize.x;
 
 #define PARAMETERS layout(buffer_reference, std430, buffer_reference_align = 8) restrict readonly buffer Parameters
-#define PUSH_PARAMETERS layout(push_constant) uniform Push { Parameters p; }
+layout(buffer_reference) buffer Parameters;
+layout(push_constant) uniform Push {
+  Parameters p;
+  uint firstGroup;  // of a slice of a long dispatch
+};
 
 // Grids are folded into two axes, so a few workgroups lie past the end.
-uint groupIndex() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+uint groupIndex() { return firstGroup + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 uint invocationIndex() { return groupIndex() * kGroupSize + gl_LocalInvocationIndex; }
 
 uint multiplyHigh(uint a, uint b) {

@@ -68,6 +68,46 @@ void storeElement(uint type, uint64_t base, uint index, uvec2 value) {
   else Bits8(address).bits = uint8_t(bits.x);
 }
 
+// The values of four neighbouring elements. In memory they must be aligned to their joint size, or to 16 bytes.
+struct Four {
+  uvec2 x, y, z, w;
+};
+
+Four widenWords(uint type, uvec4 bits) {
+  return Four(widen(type, ofWord(bits.x)), widen(type, ofWord(bits.y)), widen(type, ofWord(bits.z)),
+              widen(type, ofWord(bits.w)));
+}
+
+Four loadFour(uint type, uint64_t base, uint index) {
+  const int size = sizeOf(type);
+  const uint64_t address = locate(base, index, size);
+  if (size == 8) {
+    const uvec4 low = Bits128(address).bits;
+    const uvec4 high = Bits128(address + 16).bits;
+    return Four(low.xy, low.zw, high.xy, high.zw);
+  }
+  uvec4 bits;
+  if (size == 4) bits = Bits128(address).bits;
+  else if (size == 2) bits = Bits64(address).bits.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu;
+  else bits = uvec4(Bits32(address).bits) >> uvec4(0, 8, 16, 24) & 0xffu;
+  return widenWords(type, bits);
+}
+
+void storeFour(uint type, uint64_t base, uint index, Four four) {
+  const int size = sizeOf(type);
+  const uint64_t address = locate(base, index, size);
+  if (size == 8) {
+    Bits128(address).bits = uvec4(four.x, four.y);
+    Bits128(address + 16).bits = uvec4(four.z, four.w);
+    return;
+  }
+  const uvec4 all = uvec4(narrow(type, four.x).x, narrow(type, four.y).x, narrow(type, four.z).x, narrow(type, four.w).x);
+  const uvec4 bits = all & ~0u >> (32 - 8 * size);
+  if (size == 4) Bits128(address).bits = bits;
+  else if (size == 2) Bits64(address).bits = bits.xz | bits.yw << 16;
+  else Bits32(address).bits = bits.x | bits.y << 8 | bits.z << 16 | bits.w << 24;
+}
+
 uvec2 extendToLong(uint type, uvec2 value) {
   return isLong(type) ? value : uvec2(value.x, isNegative(type, value) ? ~0u : 0u);
 }

@@ -1,4 +1,4 @@
-// What the tiled and the thin GEMM share: parameters, operand walks, groups and the epilogue.
+// What the GEMM shaders share: parameters, operand walks, groups and the epilogue.
 #include "team.glsl"
 
 // The axes that one index walks, outermost first.
@@ -12,7 +12,6 @@ struct Factor {
   Walk batch;
   Walk outer;
   Walk depth;
-  uint alongDepth;  // whether neighbours in memory are neighbours in depth
 };
 
 // A long depth is cut into parts, and the sweep's first axis then runs over parts and batches.
@@ -29,28 +28,31 @@ PARAMETERS {
   uint firstDepth;
   uint partDepth;
   Divisor batches;
-  Divisor rowUnits;  // tiles, or single rows and columns in the thin shader
+  Divisor rowUnits;  // tiles, or what a team takes in the thin shader
   Divisor columnUnits;
   Teams teams;
   uint sweep[];
 };
-PUSH_PARAMETERS;
 
 #include "program.glsl"
 
 const uint kUngrouped = 0, kGroupedRows = 1, kGroupedDepth = 2;
 const uint kNoDiagonal = 255;
 
-layout(constant_id = 1) const uint kTypeA = 0;
-layout(constant_id = 2) const uint kGrouping = 0;
-layout(constant_id = 3) const uint kDiagonalType = 0;
-layout(constant_id = 4) const int kBatchRankA = 1;
-layout(constant_id = 5) const int kOuterRankA = 1;
-layout(constant_id = 6) const int kDepthRankA = 1;
-layout(constant_id = 7) const int kBatchRankB = 1;
-layout(constant_id = 8) const int kOuterRankB = 1;
-layout(constant_id = 9) const int kDepthRankB = 1;
-layout(constant_id = 10) const uint kTypeB = 0;
+layout(constant_id = 1) const uint kGrouping = 0;
+layout(constant_id = 2) const uint kDiagonalType = 0;
+layout(constant_id = 3) const uint kTypeA = 0;
+layout(constant_id = 4) const bool kAlongDepthA = true;  // whether neighbours in memory are neighbours in depth
+layout(constant_id = 5) const bool kPackedA = false;     // whether vector loads can read it
+layout(constant_id = 6) const int kBatchRankA = 1;
+layout(constant_id = 7) const int kOuterRankA = 1;
+layout(constant_id = 8) const int kDepthRankA = 1;
+layout(constant_id = 9) const uint kTypeB = 0;
+layout(constant_id = 10) const bool kAlongDepthB = true;
+layout(constant_id = 11) const bool kPackedB = false;
+layout(constant_id = 12) const int kBatchRankB = 1;
+layout(constant_id = 13) const int kOuterRankB = 1;
+layout(constant_id = 14) const int kDepthRankB = 1;
 
 // A macro, because a Walk passed to a function would be copied whole.
 #define DEFINE_WALK(name, walk, rank)                                 \
@@ -67,6 +69,15 @@ DEFINE_WALK(depthInA, p.a.depth, kDepthRankA)
 DEFINE_WALK(batchInB, p.b.batch, kBatchRankB)
 DEFINE_WALK(outerInB, p.b.outer, kOuterRankB)
 DEFINE_WALK(depthInB, p.b.depth, kDepthRankB)
+
+// A side is always a constant, so the driver keeps one branch of each.
+const uint kA = 0, kB = 1;
+uint typeOf(const uint side) { return side == kA ? kTypeA : kTypeB; }
+bool alongDepth(const uint side) { return side == kA ? kAlongDepthA : kAlongDepthB; }
+bool isPacked(const uint side) { return side == kA ? kPackedA : kPackedB; }
+uint64_t addressOf(const uint side) { return side == kA ? p.a.address : p.b.address; }
+uint outerIn(const uint side, uint position) { return side == kA ? outerInA(position) : outerInB(position); }
+uint depthIn(const uint side, uint position) { return side == kA ? depthInA(position) : depthInB(position); }
 
 // Clamped, so that no content of the offsets can lead outside an operand.
 uint groupOffset(uint group, uint limit) { return uint(clamp(int(loadWord(p.offsets, group)), 0, int(limit))); }

@@ -15,7 +15,6 @@ PARAMETERS {
   float shift;
   float ceiling;
 };
-PUSH_PARAMETERS;
 
 const uint kUniform = 0, kNormal = 1, kKeep = 2;
 layout(constant_id = 0) const uint kKind = 0;

@@ -7,15 +7,14 @@ PARAMETERS {
   uint perGroup;
   uint sweep[];
 };
-PUSH_PARAMETERS;
 
 #include "program.glsl"
 
 void main() {
   const uint first = groupIndex() * p.perGroup;
   const uint end = min(first + p.perGroup, p.count);
-  for (uint position = first + gl_LocalInvocationIndex; position < end; position += kGroupSize) {
+  for (uint position = first + kWidth * gl_LocalInvocationIndex; position < end; position += kWidth * kGroupSize) {
     moveTo(position, 0, kRank);
-    program(uvec2(0));
+    program(NO_VALUE);
   }
 }

@@ -27,7 +27,37 @@ uint offsetIn(uint record) {
 
 // `type` is the operand's dtype for an op on memory, and the target for a cast. Otherwise it is the compute type of
 // the arguments. `aux` is the position of a record or scalar, or the type that a cast comes from.
-#define OP(name) uvec2 name(const uint type, const uint aux, const uvec2 a, const uvec2 b, const uvec2 c)
+#define SIGNATURE(Type, name) Type name(const uint type, const uint aux, const Type a, const Type b, const Type c)
+
+#ifdef WIDE
+// A value is that of four neighbours along the last axis, and each op runs on them in turn.
+#define Value Four
+#define NO_VALUE Four(uvec2(0), uvec2(0), uvec2(0), uvec2(0))
+const uint kWidth = 4;
+const int kLast = (kRank - 1) & 7;
+
+#define AT(name, member) four.member = name##Once(type, aux, a.member, b.member, c.member), ++coordinates[kLast]
+#define OP(name)                                        \
+  SIGNATURE(uvec2, name##Once);                         \
+  SIGNATURE(Four, name) {                               \
+    Four four;                                          \
+    AT(name, x), AT(name, y), AT(name, z), AT(name, w); \
+    coordinates[kLast] -= 4;                            \
+    return four;                                        \
+  }                                                     \
+  SIGNATURE(uvec2, name##Once)
+
+SIGNATURE(Four, opLoadPacked) { return loadFour(type, baseOf(aux), offsetIn(aux)); }
+SIGNATURE(Four, opStorePacked) {
+  storeFour(type, baseOf(aux), offsetIn(aux), a);
+  return a;
+}
+#else
+#define Value uvec2
+#define NO_VALUE uvec2(0)
+const uint kWidth = 1;
+#define OP(name) SIGNATURE(uvec2, name)
+#endif
 
 OP(opLoad) { return loadElement(type, baseOf(aux), offsetIn(aux)); }
 OP(opPick) {
@@ -79,4 +109,4 @@ OP(opLe) { return ofBool(isLess(type, a, b) || isEqual(type, a, b)); }
 OP(opSelect) { return a.x != 0 ? b : c; }
 
 // Runs the program at the current coordinates and returns its result.
-uvec2 program(const uvec2 product) { return product; }
+Value program(const Value product) { return product; }

@@ -13,7 +13,6 @@ PARAMETERS {
   uint chunk;
   uint sweep[];
 };
-PUSH_PARAMETERS;
 
 #include "program.glsl"
 #include "fold.glsl"
@@ -21,6 +20,14 @@ PUSH_PARAMETERS;
 layout(constant_id = 1) const int kKeptRank = 0;
 layout(constant_id = 2) const uint kCombiner = 0;
 layout(constant_id = 3) const uint kResultType = 0;
+
+uvec2 foldValue(const uint type, Value value) {
+#ifdef WIDE
+  return combine(kCombiner, type, combine(kCombiner, type, value.x, value.y), combine(kCombiner, type, value.z, value.w));
+#else
+  return value;
+#endif
+}
 
 void main() {
   const bool present = joinTeam(p.teams);
@@ -31,9 +38,9 @@ void main() {
     moveTo(peel(part, p.outputs), 0, kKeptRank);
     const uint first = part * p.chunk;
     const uint end = min(first + p.chunk, p.depth);
-    for (uint position = first + lane; position < end; position += lanes) {
+    for (uint position = first + kWidth * lane; position < end; position += kWidth * lanes) {
       moveTo(position, kKeptRank, kRank);
-      total = combine(kCombiner, type, total, program(uvec2(0)));
+      total = combine(kCombiner, type, total, foldValue(type, program(NO_VALUE)));
     }
   }
   total = foldTeam(kCombiner, type, total);

@@ -16,7 +16,6 @@ PARAMETERS {
   uint identity;
   uint writesTotals;
 };
-PUSH_PARAMETERS;
 
 layout(constant_id = 0) const uint kType = 0;
 layout(constant_id = 1) const uint kCombiner = 0;

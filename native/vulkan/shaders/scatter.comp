@@ -18,7 +18,6 @@ PARAMETERS {
   uint count;
   uint level;  // the level to build, or 0 to update the target
 };
-PUSH_PARAMETERS;
 
 layout(constant_id = 0) const uint kType = 0;
 layout(constant_id = 1) const uint kCombiner = 0;

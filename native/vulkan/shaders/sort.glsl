@@ -17,7 +17,6 @@ PARAMETERS {
   uint nanFirst;
   uint largestKey;
 };
-PUSH_PARAMETERS;
 
 layout(constant_id = 0) const uint kType = 0;
 

@@ -1,0 +1,142 @@
+#include "vulkan/gemm_plan.h"
+
+#include <cstdlib>
+
+namespace scoria::vulkan {
+namespace {
+
+constexpr int64_t kMostThinSpan = 8;
+// A wide operand smaller than this stays in the cache, however often it is read.
+constexpr int64_t kLeastSpannedElements = 16384;
+constexpr int64_t kMostParts = 64;
+// A smaller tile is preferred to more parts than this.
+constexpr int64_t kCheapParts = 8;
+
+bool isDenseInDepth(const Factor& factor) {
+  if (factor.outer.count() == 1) return true;
+  return factor.depth.count() > 1 && std::abs(factor.depth.strides.back()) <= std::abs(factor.outer.strides.back());
+}
+
+class Planner {
+ public:
+  Planner(const Target& target, const Kernel& kernel, const Gemm& gemm)
+      : target_(target),
+        tuning_(target.tuning),
+        kernel_(kernel),
+        gemm_(gemm),
+        batches_(kernel.sweep.shape[0]),
+        rows_(kernel.sweep.shape[1]),
+        columns_(kernel.sweep.shape[2]),
+        groups_(gemm.grouping == Grouping::Rows ? gemm.b.batch.count() : 0),
+        typicalRows_(ceilDiv(rows_, std::max<int64_t>(groups_, 1))),
+        typicalDepth_(gemm.a.depth.count() / (gemm.grouping == Grouping::Depth ? batches_ : 1)) {}
+
+  GemmPlan plan() const {
+    if (typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan) return thin();
+    const auto isHalf = [&](int side) { return kernel_.operands[side].dtype == DType::F16; };
+    if (tuning_.matrices && isHalf(0) && isHalf(1)) {
+      if (const auto plan = largest(Shader::GemmMatrices, kMatrixTiles, tuning_.matrices)) return *plan;
+    }
+    const DType type = computeType(kernel_.operands[0].dtype);
+    const Shader shader = isFloat(type) ? Shader::GemmF32 : sizeOf(type) == 4 ? Shader::GemmU32 : Shader::GemmU64;
+    // The smallest tile fits every device.
+    return *largest(shader, kTiles, tuning_.tile);
+  }
+
+ private:
+  const Factor& factor(int side) const { return side == 0 ? gemm_.a : gemm_.b; }
+
+  // No pack may straddle the edge of a group, which only the device knows.
+  Reading reading(int side, int64_t pack) const {
+    const Factor& f = factor(side);
+    const bool alongDepth = isDenseInDepth(f);
+    const bool straddles =
+        alongDepth ? gemm_.grouping == Grouping::Depth : side == 0 && gemm_.grouping == Grouping::Rows;
+    const Layout& dense = alongDepth ? f.depth : f.outer;
+    return {alongDepth, tuning_.vectors && !straddles && kernel_.operands[side].layout.offset % pack == 0 &&
+                            comesInPacks(dense, pack) && stepsInPacks(alongDepth ? f.outer : f.depth, pack) &&
+                            stepsInPacks(f.batch, pack)};
+  }
+
+  // `busy` is how many of the `wanted` workgroups or invocations one part gives.
+  int64_t partsToFill(int64_t busy, int64_t wanted) const {
+    if (tuning_.alwaysSplits) return std::clamp<int64_t>(gemm_.a.depth.count() / 32, 1, 3);
+    if (3 * busy > 2 * wanted) return 1;
+    return std::clamp<int64_t>(std::min(ceilDiv(wanted, busy), typicalDepth_ / tuning_.split), 1, kMostParts);
+  }
+
+  GemmPlan thin() const {
+    const int wide = rows_ > columns_ && (groups_ == 0 || columns_ <= kMostThinSpan) ? 0 : 1;
+    const int64_t narrow = wide == 0 ? columns_ : rows_;
+    const bool spans = narrow > 1 && (wide == 0 || groups_ == 0) &&
+                       factor(wide).outer.count() * typicalDepth_ >= kLeastSpannedElements;
+    const int64_t span = !spans ? 1 : narrow <= kMostThinSpan / 2 ? kMostThinSpan / 2 : kMostThinSpan;
+
+    GemmPlan plan{.tile = wide == 0 ? Tile{1, span, 1} : Tile{span, 1, 1}};
+    const std::array readings{reading(0, 4), reading(1, 4)};
+    const bool packed = std::ranges::all_of(readings, [](const Reading& r) { return r.alongDepth && r.packed; });
+    plan.readings.fill({true, packed});
+    plan.foldsAlongDepth = readings[wide].alongDepth;
+    plan.rowUnits = ceilDiv(rows_, plan.tile.rows);
+    plan.columnUnits = ceilDiv(columns_, plan.tile.columns);
+    const Teams teams =
+        teamsToFold(tuning_, batches_ * plan.rowUnits * plan.columnUnits, typicalDepth_, plan.foldsAlongDepth);
+    plan.parts = partsToFill(teams.count * teams.lanes, tuning_.busyInvocations() / 2);
+    return plan;
+  }
+
+  std::optional<GemmPlan> tiled(Shader shader, const Tile& tile) const {
+    const bool cooperates = shader == Shader::GemmMatrices;
+    const int64_t pack = cooperates ? 8 : 4;
+    GemmPlan plan{.shader = shader, .tile = tile, .readings = {reading(0, pack), reading(1, pack)}};
+    plan.groupSize = cooperates ? target_.matrixUnit.subgroupSize * (tile.rows >= 128 ? 8 : 4)
+                                : tile.rows * tile.columns / (16 * plan.rowPacks() * plan.columnPacks());
+    // As gemm_tile.glsl lays them out.
+    const auto packsFor = [&](int64_t outer, const Reading& r) {
+      return r.alongDepth ? outer * (tile.step / pack + 1) : tile.step * (outer / pack + 1);
+    };
+    const int64_t bytes = (packsFor(tile.rows, plan.readings[0]) + packsFor(tile.columns, plan.readings[1])) *
+                          (shader == Shader::GemmU64 ? 32 : 16);
+    plan.buffers = std::min<int64_t>(target_.limits.sharedBytes / bytes, 2);
+    if (plan.buffers == 0 || plan.groupSize > target_.limits.invocations) return std::nullopt;
+
+    plan.rowUnits = groups_ > 0 ? rows_ / tile.rows + groups_ + 2 : ceilDiv(rows_, tile.rows);
+    plan.columnUnits = ceilDiv(columns_, tile.columns);
+    plan.parts = partsToFill(busyTiles(tile), tuning_.units * std::max<int64_t>(256 / plan.groupSize, 1));
+    return plan;
+  }
+
+  int64_t busyTiles(const Tile& tile) const {
+    return batches_ * ceilDiv(rows_, tile.rows) * ceilDiv(columns_, tile.columns);
+  }
+
+  // The first tile, from the tuned one down, that is more than half used and gives every unit some work.
+  std::optional<GemmPlan> largest(Shader shader, std::span<const Tile> tiles, const Tile& tuned) const {
+    std::optional<GemmPlan> plan;
+    for (auto tile = std::ranges::find(tiles, tuned); tile != tiles.end(); ++tile) {
+      plan = tiled(shader, *tile);
+      const bool used = 2 * typicalRows_ > tile->rows && 2 * columns_ > tile->columns;
+      if (plan && used && 3 * busyTiles(*tile) * std::min(plan->parts, kCheapParts) > 2 * tuning_.units) break;
+    }
+    return plan;
+  }
+
+  const Target& target_;
+  const Tuning& tuning_;
+  const Kernel& kernel_;
+  const Gemm& gemm_;
+  int64_t batches_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t groups_;
+  int64_t typicalRows_;  // of one group
+  int64_t typicalDepth_;
+};
+
+}  // namespace
+
+GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm) {
+  return Planner(target, kernel, gemm).plan();
+}
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,35 @@
+// Chooses a GEMM's variant from its shape and the device.
+#pragma once
+
+#include "vulkan/dispatch.h"
+#include "vulkan/target.h"
+
+namespace scoria::vulkan {
+
+// How a shader reads one operand.
+struct Reading {
+  bool alongDepth = false;  // neighbours in memory are neighbours in depth
+  bool packed = false;      // by vector loads
+};
+
+struct GemmPlan {
+  Shader shader = Shader::GemmThin;
+  Tile tile;  // in the thin shader, what one team takes
+  int64_t groupSize = kGroupSize;
+  int64_t buffers = 1;
+  std::array<Reading, 2> readings;
+  bool foldsAlongDepth = false;  // whether the thin shader's wide operand is dense that way
+  // The places for tiles along each side of one batch.
+  int64_t rowUnits = 0;
+  int64_t columnUnits = 0;
+  int64_t parts = 1;  // of the depth, to fill the chip
+
+  // The sums that an invocation of the tiled shader keeps, in packs of four along each side.
+  int64_t rowPacks() const { return tile.rows >= 64 ? 2 : 1; }
+  int64_t columnPacks() const { return tile.rows >= 128 ? 2 : 1; }
+};
+
+// The factors must be collapsed.
+GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm);
+
+}  // namespace scoria::vulkan

@@ -1,0 +1,39 @@
+// Softmax and the norms.
+#include "vulkan/lowering.h"
+
+namespace scoria::vulkan {
+namespace {
+
+constexpr int64_t kMostQuads = 8;
+// More would leave an invocation too few registers.
+constexpr int64_t kMostLanes = 512;
+
+}  // namespace
+
+int64_t longestRow(const Limits& limits) {
+  const auto lanes = std::bit_floor(static_cast<uint64_t>(std::min(limits.invocations, kMostLanes)));
+  return 4 * kMostQuads * static_cast<int64_t>(lanes);
+}
+
+void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise) {
+  const Layout& x = kernel.operands[0].layout;
+  const int64_t n = x.shape.back();
+  // Three sizes keep the number of pipelines small.
+  const int64_t quads = n <= 128 ? 1 : n <= 2048 ? 4 : kMostQuads;
+  const auto lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceilDiv(n, 4 * quads))));
+  const auto isAligned = [](const Operand& operand) { return operand.layout.offset % 4 == 0; };
+
+  Dispatch& dispatch = lowering.add(Shader::Rowwise, 3 * x.count());
+  dispatch.key.groupSize = std::max(lanes, kGroupSize);
+  dispatch.specialize(rowwise.kind, quads,
+                      lowering.target.tuning.vectors && n % 4 == 0 && std::ranges::all_of(kernel.operands, isAligned));
+  dispatch.putTeams({x.count() / n, lanes});
+  dispatch.put(n);
+  dispatch.putFloat(rowwise.epsilon);
+  constexpr std::array accesses{Access::Read, Access::Write, Access::Read, Access::Read, Access::Write};
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    dispatch.putAddress(i < kernel.operands.size() ? kernel.operands[i] : Operand{}, accesses[i]);
+  }
+}
+
+}  // namespace scoria::vulkan
