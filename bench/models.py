@@ -57,7 +57,7 @@ class Benchmark:
         self.peers: dict[str, Process] = {}
         self.speeds = ["| model | library | median | range | Scoria's median over it |", "|---|---|---|---|---|"]
         self.memory = [
-            "| model | weights | cache and activations | 1.3 × weights + those | peak resident |",
+            "| model | weights | cache and activations | 1.3 x weights + those | peak resident |",
             "|---|---|---|---|---|",
         ]
 
@@ -89,7 +89,7 @@ class Benchmark:
         scoria = self.start("scoria", Program([self.worker], {"SCORIA_DEVICE": "cpu"}))
         weights = scoria.ask(do="load", **workload.request)["live_bytes"]
         first = scoria.ask(do="run")
-        timers = {"scoria": lambda: float(scoria.ask(do="run")["seconds"])}
+        timers: dict[str, Callable[[], float]] = {"scoria": lambda: float(scoria.ask(do="run")["seconds"])}
         for peer in [] if self.options.alone else workload.peers:
             timers[peer] = self.timer(peer, workload, first["answer"])
         rounds = [{key: workload.count / time() for key, time in timers.items()} for _ in range(self.options.rounds)]

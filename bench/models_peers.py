@@ -56,7 +56,7 @@ def embedding(network: Network, model: str, texts: list[str]) -> Callable[[], Re
         start = time.perf_counter()
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
         waiting = sorted(range(len(texts)), key=lambda i: -len(tokens[i]))
-        vectors = {}
+        vectors: dict[int, Any] = {}
         while waiting:
             longest = len(tokens[waiting[0]])
             count = max(BATCH_TOKENS // longest, 1)
