@@ -37,7 +37,7 @@ bool takeShortcut(scoria_call& call, const Op& op, std::span<const scoria_handle
     sources = {a.storage, b.storage};
     data = {reinterpret_cast<const void*>(a.storage->address + a.layout.offset * sizeOf(dtype)),
             reinterpret_cast<const void*>(b.storage->address + b.layout.offset * sizeOf(dtype))};
-    layout = Layout::dense(a.shape());
+    layout = a.layout;
     return true;
   });
   const int64_t count = layout.count();
@@ -46,6 +46,8 @@ bool takeShortcut(scoria_call& call, const Op& op, std::span<const scoria_handle
   const Backend::Shortcut shortcut = engine.backend->shortcut(entry->second, dtype);
   if (shortcut == nullptr || engine.profile.isOn()) return false;
 
+  layout.offset = 0;
+  if (layout.rank() != 1 || count == 1) layout = Layout::dense(layout.shape);
   auto storage = std::make_shared<Storage>(sources[0]->engine, count * sizeOf(dtype));
   shortcut(reinterpret_cast<void*>(storage->address), data[0], data[1], nullptr, count);
   engine.backend->dispatches.fetch_add(1, std::memory_order_relaxed);

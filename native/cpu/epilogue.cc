@@ -3,11 +3,19 @@
 namespace scoria::cpu {
 namespace {
 
+// Also true of zero plus the product, which is how a plan fills a gradient's accumulator.
+bool isProduct(const Program& program, int value) {
+  const Instruction& instruction = program.code[value];
+  if (instruction.code != Code::Add) return instruction.code == Code::Product;
+  const Instruction& first = program.code[instruction.args[0]];
+  return first.code == Code::Scalar && first.bits == 0 && isProduct(program, instruction.args[1]);
+}
+
 // The operand, if the sweep only stores the product there, unconverted and in dense rows.
 const Operand* plainTarget(const Sweep& sweep) {
-  const auto& code = sweep.program.code;
-  if (code.size() != 2 || code[0].code != Code::Product || code[1].code != Code::Store) return nullptr;
-  const Operand& target = sweep.operands[code[1].slot];
+  const Instruction& last = sweep.program.code.back();
+  if (sweep.operands.size() != 1 || last.code != Code::Store || !isProduct(sweep.program, last.args[0])) return nullptr;
+  const Operand& target = sweep.operands[0];
   const bool denseRows = target.layout.strides[2] == 1 || sweep.shape[2] == 1;
   return target.dtype == computeType(target.dtype) && denseRows ? &target : nullptr;
 }

@@ -1,6 +1,7 @@
 #include "cpu/product.h"
 
 #include <optional>
+#include <utility>
 
 namespace scoria::cpu {
 namespace {
@@ -12,14 +13,25 @@ constexpr int64_t kPackedStrips = 16;
 constexpr int64_t kPackedRows = kPackedStrips * kStripRows;
 
 void listOffsets(const Layout& axes, Range range, int64_t* out) {
-  const int64_t inner = axes.shape.back();
-  const int64_t stride = axes.strides.back();
-  for (int64_t first = range.begin; first < range.end;) {
-    const bool flat = axes.rank() == 1;
-    const int64_t base = flat ? first * stride : axes.locate(first);
-    const int64_t run = flat ? range.end - first : std::min(range.end - first, inner - first % inner);
-    for (int64_t i = 0; i < run; ++i) *out++ = base + i * stride;
-    first += run;
+  const int last = axes.rank() - 1;
+  std::array<int64_t, kMaxRank> position{range.begin};
+  int64_t base = 0;
+  for (int axis = last; axis > 0; --axis) {
+    position[axis] = position[0] % axes.shape[axis];
+    position[0] /= axes.shape[axis];
+  }
+  for (int axis = 0; axis < last; ++axis) base += position[axis] * axes.strides[axis];
+
+  const int64_t stride = axes.strides[last];
+  for (int64_t left = lengthOf(range); left > 0; position[last] = 0) {
+    const int64_t run = std::min(left, axes.shape[last] - position[last]);
+    for (int64_t i = 0, offset = base + position[last] * stride; i < run; ++i, offset += stride) *out++ = offset;
+    left -= run;
+    for (int axis = last - 1; axis >= 0; --axis) {
+      base += axes.strides[axis];
+      if (++position[axis] < axes.shape[axis]) break;
+      base -= std::exchange(position[axis], 0) * axes.strides[axis];
+    }
   }
 }
 

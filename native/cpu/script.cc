@@ -67,7 +67,23 @@ class Translator {
     return exponent.code == Code::Scalar && (value == 0.5F || value == 1.5F || value == 2.5F);
   }
 
+  // A clamp selects between the two sides of its own comparison, which one pass can do.
+  int16_t translateBound(const Instruction& select) {
+    if (select.code != Code::Select || select.type != DType::F32) return -1;
+    const Instruction& test = program_.code[select.args[0]];
+    // Outside plans, equal constants are not merged.
+    const auto same = [&](int a, int b) { return program_.code[a] == program_.code[b]; };
+    const int16_t bound = select.args[1], x = select.args[2];
+    const bool larger = same(test.args[0], x) && same(test.args[1], bound);
+    if (test.code != Code::Lt || !(larger || (same(test.args[0], bound) && same(test.args[1], x)))) return -1;
+    Step step = begin({.code = Code::Max, .args = {x, bound}});
+    step.primitive = script_.simd.bound(larger);
+    step.args = {raise(step.args[0], step.level), raise(step.args[1], step.level), -1};
+    return add(step);
+  }
+
   int16_t translate(const Instruction& instruction) {
+    if (const int16_t bounded = translateBound(instruction); bounded >= 0) return bounded;
     Step step = begin(instruction);
     switch (instruction.code) {
       case Code::Load: step.action = Action::Load; break;
@@ -100,6 +116,20 @@ class Translator {
   const Program& program_;
   std::vector<int16_t> values_;
 };
+
+// Steps that nothing reads become constants, which cost nothing for each tile.
+void silenceUnused(Script& script) {
+  std::vector<bool> used(script.steps.size());
+  for (auto i = std::ssize(script.steps) - 1; i >= 0; --i) {
+    Step& step = script.steps[i];
+    if (!used[i] && i != script.result && step.action != Action::Store) {
+      step = {.action = Action::Scalar, .level = Level::Uniform, .once = true};
+    }
+    for (const int16_t arg : step.args) {
+      if (arg >= 0) used[arg] = true;
+    }
+  }
+}
 
 std::vector<int> lastUses(const Script& script) {
   const int count = static_cast<int>(script.steps.size());
@@ -173,6 +203,7 @@ Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(tabl
                      stride(axes.row), stride(axes.col), simd.transfer(operand.dtype)});
   }
   const Translator translator(*this, sweep.program);
+  if (sweep.program.code.size() > 4) silenceUnused(*this);
   const std::vector<int> lastUse = lastUses(*this);
   computeSteps = std::ranges::count_if(steps, [](const Step& step) {
     return step.action == Action::Compute && step.level == Level::Full && !step.once;

@@ -1,49 +1,47 @@
 #include <functional>
 
-#include "cpu/kernels.h"
-#include "cpu/radix.h"
+#include "cpu/quicksort.h"
 
 namespace scoria::cpu {
 namespace {
 
-using radix::Entry;
-
-// Maps values to unsigned integers that rise in the order asked for.
+// Maps values to signed integers that rise in the order asked for.
 template <class T>
 class Keys {
  public:
-  using Key = std::conditional_t<sizeof(Wide<T>) == 4, uint32_t, uint64_t>;
-  static constexpr int kBits = 8 * sizeof(Key);
+  using Key = std::conditional_t<sizeof(Wide<T>) == 4, int32_t, int64_t>;
   static constexpr bool kFloat = std::is_floating_point_v<Wide<T>>;
 
-  explicit Keys(const Sort& sort) : flip_(sort.descending ? ~Key{0} : 0), nan_(sort.nanFirst ? 0 : ~flip_) {}
+  explicit Keys(const Sort& sort) : flip_(sort.descending ? -1 : 0), nan_(sort.nanFirst ? kLeast : ~kLeast ^ flip_) {}
 
   Key of(T stored) const {
     const Wide<T> value = widen(stored);
-    if constexpr (kFloat) {
-      const auto bits = std::bit_cast<Key>(value + 0);  // -0 + 0 is +0
-      const Key key = bits ^ (signsOf(bits) | kSign) ^ flip_;
-      const Key isNaN = -static_cast<Key>(value != value);
-      return (key & ~isNaN) | (nan_ & isNaN);
-    } else {
-      return static_cast<Key>(value) ^ (std::is_signed_v<Wide<T>> ? kSign : 0) ^ flip_;
-    }
+    const Key key = reorder(std::bit_cast<Key>(value + 0)) ^ flip_;  // -0 + 0 is +0
+    const Key isNaN = -static_cast<Key>(value != value);
+    return (key & ~isNaN) | (nan_ & isNaN);
   }
 
   // Exact but for the sign of a zero and the payload of a NaN.
-  T valueOf(Key key) const {
-    key ^= flip_;
-    if constexpr (kFloat) key ^= signsOf(~key) | kSign;
-    else if constexpr (std::is_signed_v<Wide<T>>) key ^= kSign;
-    return convert<T>(std::bit_cast<Wide<T>>(key));
-  }
+  T valueOf(Key key) const { return convert<T>(std::bit_cast<Wide<T>>(reorder(key ^ flip_))); }
 
  private:
-  static constexpr Key kSign = Key{1} << (kBits - 1);
-  static Key signsOf(Key bits) { return static_cast<Key>(static_cast<std::make_signed_t<Key>>(bits) >> (kBits - 1)); }
+  static constexpr Key kLeast = std::numeric_limits<Key>::min();
+
+  // Its own inverse.
+  static Key reorder(Key bits) {
+    if constexpr (kFloat) return bits ^ (bits >> (8 * sizeof bits - 1) & ~kLeast);
+    else return std::is_signed_v<Wide<T>> ? bits : bits ^ kLeast;
+  }
 
   Key flip_;
   Key nan_;
+};
+
+template <class Key>
+struct Entry {
+  Key key;
+  int32_t position;
+  bool operator<(const Entry& other) const { return key != other.key ? key < other.key : position < other.position; }
 };
 
 // Runs of a fixed length are what the compiler vectorises at this level of optimisation.
@@ -69,47 +67,85 @@ void restoreTies(const Keys<T>& keys, const T* row, T* sorted, int64_t n) {
   }
 }
 
-// Sorts each row by radix, as bare keys for the values or as entries for the positions.
-template <class T, class Item>
-void sortWhole(const Machine& machine, const Kernel& kernel, const Keys<T> keys) {
-  constexpr bool kValues = std::is_integral_v<Item>;
-  using Result = std::conditional_t<kValues, T, int32_t>;
-  const int64_t rows = kernel.operands[0].layout.shape[0], n = kernel.operands[0].layout.shape[1];
-  const int64_t kept = kernel.operands[1].layout.shape[1];
-  const auto sortRow = [&](int64_t r, Item* items, bool alone) {
-    const T* row = dataOf<T>(kernel.operands[0]) + r * n;
-    Result* out = dataOf<Result>(kernel.operands[1]) + r * kept;
-    const auto fill = [=](int64_t begin, int64_t end) {
-      forRuns(begin, end, [=](int64_t i) {
-        if constexpr (kValues) items[i] = keys.of(row[i]);
-        else items[i] = {keys.of(row[i]), static_cast<int32_t>(i)};
-      });
-    };
-    const auto emit = [=](int64_t first, const Item* sorted, int64_t count) {
-      forRuns(0, std::min(count, kept - first), [=](int64_t i) {
-        if constexpr (kValues) out[first + i] = keys.valueOf(sorted[i]);
-        else out[first + i] = sorted[i].position;
-      });
-    };
-    if (alone) {
-      fill(0, n);
-      emit(0, radix::sort(items, items + n, n, keys.kBits), n);
-    } else {
-      using Emit = std::function<void(int64_t, const Item*, int64_t)>;
-      radix::sortInParallel(machine.pool, items, items + n, n, std::function<void(int64_t, int64_t)>(fill), Emit(emit));
-    }
-    if constexpr (kValues && Keys<T>::kFloat) restoreTies(keys, row, out, n);
-  };
+// Sorts one row's keys: a long row on all threads, and a short one on the caller's.
+template <class Key>
+struct RowSort {
+  const Machine& machine;
+  Key* keys;  // with room for twice as many if the row is long
+  int64_t n;
 
-  if (n >= 1 << 16) {
-    const Lease items(machine.scratch, 2 * n * static_cast<int64_t>(sizeof(Item)));
-    for (int64_t r = 0; r < rows; ++r) sortRow(r, reinterpret_cast<Item*>(items.address), false);
-    return;
+  static bool isLong(int64_t length) { return length >= 1 << 16; }
+
+  void run(const std::function<void(int64_t, int64_t)>& fill,
+           const std::function<void(int64_t, const Key*, int64_t)>& emit) const {
+    if (isLong(n)) {
+      machine.pool.forRanges(n, 1, [&](int64_t begin, int64_t end, Workspace&) { fill(begin, end); });
+      return sortInParallel(machine, keys, keys + n, n, emit);
+    }
+    fill(0, n);
+    std::get<Sorter<Key>>(machine.simd.sorters).sort(keys, n);
+    emit(0, keys, n);
   }
-  machine.pool.forRanges(rows, 16 * n, [&](int64_t begin, int64_t end, Workspace& space) {
-    Item* items = space.take<Item>(2 * n);
-    for (int64_t r = begin; r < end; ++r) sortRow(r, items, true);
+
+  // Calls f with each row's number and its sort. `extra` more keys follow each sort's own.
+  static void forRows(const Machine& machine, int64_t rows, int64_t n, int64_t extra,
+                      const std::function<void(int64_t, const RowSort&)>& f) {
+    if (isLong(n)) {
+      const Lease room(machine.scratch, (2 * n + extra) * static_cast<int64_t>(sizeof(Key)));
+      for (int64_t row = 0; row < rows; ++row) f(row, {machine, reinterpret_cast<Key*>(room.address), n});
+      return;
+    }
+    machine.pool.forRanges(rows, 8 * n, [&](int64_t begin, int64_t end, Workspace& space) {
+      const RowSort sort{machine, space.take<Key>(2 * n + extra), n};
+      for (int64_t row = begin; row < end; ++row) f(row, sort);
+    });
+  }
+};
+
+template <class T>
+void sortValues(const Machine& machine, const Kernel& kernel, const Keys<T> keys) {
+  using Key = typename Keys<T>::Key;
+  const int64_t n = kernel.operands[0].layout.shape[1];
+  RowSort<Key>::forRows(machine, kernel.operands[0].layout.shape[0], n, 0, [&](int64_t r, const RowSort<Key>& sort) {
+    const T* row = dataOf<T>(kernel.operands[0]) + r * n;
+    T* out = dataOf<T>(kernel.operands[1]) + r * n;
+    sort.run(
+        [&](int64_t begin, int64_t end) { forRuns(begin, end, [=, to = sort.keys](int64_t i) { to[i] = keys.of(row[i]); }); },
+        [&](int64_t first, const Key* sorted, int64_t count) {
+          forRuns(0, count, [=](int64_t i) { out[first + i] = keys.valueOf(sorted[i]); });
+        });
+    if constexpr (Keys<T>::kFloat) restoreTies(keys, row, out, n);
   });
+}
+
+// A position in the low half of a word breaks ties, which makes the sort stable.
+int64_t tagged(int32_t key, int64_t position) { return int64_t{key} << 32 | position; }
+
+// Keys of 64 bits take two rounds: by their low halves, and then by their high ones.
+template <class T>
+void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> keys) {
+  constexpr bool kTwoRounds = sizeof(Wide<T>) == 8;
+  const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
+  const auto sortRow = [&](int64_t r, const RowSort<int64_t>& sort) {
+    const T* row = dataOf<T>(kernel.operands[0]) + r * n;
+    int32_t* out = dataOf<int32_t>(kernel.operands[1]) + r * kept;
+    int64_t* earlier = sort.keys + 2 * n;
+    const auto fillWith = [&](auto keyAt) {
+      return [=, to = sort.keys](int64_t begin, int64_t end) {
+        forRuns(begin, end, [=](int64_t i) { to[i] = tagged(static_cast<int32_t>(keyAt(i)), i); });
+      };
+    };
+    const auto positionOf = [=](int64_t i) { return kTwoRounds ? static_cast<int32_t>(earlier[i]) : static_cast<int32_t>(i); };
+    if constexpr (kTwoRounds) {
+      sort.run(fillWith([=](int64_t i) { return keys.of(row[i]) ^ INT32_MIN; }),
+               [&](int64_t first, const int64_t* sorted, int64_t count) { std::copy_n(sorted, count, earlier + first); });
+    }
+    sort.run(fillWith([=](int64_t i) { return keys.of(row[kTwoRounds ? positionOf(i) : i]) >> (kTwoRounds ? 32 : 0); }),
+             [&](int64_t first, const int64_t* sorted, int64_t count) {
+               forRuns(0, std::min(count, kept - first), [=](int64_t i) { out[first + i] = positionOf(static_cast<int32_t>(sorted[i])); });
+             });
+  };
+  RowSort<int64_t>::forRows(machine, kernel.operands[0].layout.shape[0], n, kTwoRounds ? n : 0, sortRow);
 }
 
 // Keeps the best so far in a heap whose top is the bar that a later element must beat.
@@ -139,7 +175,7 @@ void rankShortRows(const Machine& machine, const Kernel& kernel, const Sort& sor
     std::array<int32_t, kMostRanked> keys{}, places{}, positions{};
     for (int64_t r = begin; r < end; ++r) {
       const T* row = dataOf<T>(kernel.operands[0]) + r * n;
-      forRuns(0, n, [&, order = Keys<T>(sort)](int64_t i) { keys[i] = static_cast<int32_t>(order.of(row[i])) ^ INT32_MIN; });
+      forRuns(0, n, [&, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(row[i]); });
       machine.simd.rows.rank(places.data(), keys.data(), n);
       for (int32_t i = 0; i < n; ++i) positions[places[i]] = i;
       for (int64_t i = 0; i < kept; ++i) {
@@ -157,8 +193,8 @@ void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   if constexpr (sizeof(Key) == 4) {
     if (n <= kMostRanked && (kept > 1 || n <= 16)) return rankShortRows<T>(machine, kernel, sort);
   }
-  if (sort.values) return sortWhole<T, Key>(machine, kernel, Keys<T>(sort));
-  if (kept > 4 && kept * 32 > n) return sortWhole<T, Entry<Key>>(machine, kernel, Keys<T>(sort));
+  if (sort.values) return sortValues(machine, kernel, Keys<T>(sort));
+  if (kept > 4 && kept * 32 > n) return sortPositions(machine, kernel, Keys<T>(sort));
   machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept, [&](int64_t begin, int64_t end, Workspace& space) {
     auto* best = space.take<Entry<Key>>(kept);
     for (int64_t r = begin; r < end; ++r) {

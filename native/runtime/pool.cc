@@ -6,7 +6,8 @@ namespace {
 // Eight classes for each doubling, and finer ones for large blocks, where an eighth would be much to waste.
 int64_t classOf(int64_t bytes) {
   const auto eighth = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
-  return roundUp(bytes, std::clamp<int64_t>(eighth, 64, 1 << 20));
+  const int64_t step = std::clamp<int64_t>(eighth, 64, 1 << 20);
+  return (bytes + step - 1) & -step;
 }
 
 }  // namespace

@@ -31,6 +31,11 @@ void halfPower(void* out, const void* bases, const void* exponents, const void* 
   mapLanes(static_cast<float*>(out), n, power, floats(bases));
 }
 
+Primitive boundFor(bool larger) {
+  return larger ? binary([](V a, V b) { return hn::IfThenElse(a < b, b, a); })
+                : binary([](V a, V b) { return hn::IfThenElse(b < a, b, a); });
+}
+
 Primitive floatPrimitiveFor(Code code) {
   switch (code) {
     case Code::Neg: return unary([](V x) { return hn::Neg(x); });

@@ -63,6 +63,19 @@ HWY_INLINE V reduceForExp(V x, V rounded) {
   return hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
 }
 
+#ifdef __AVX512F__
+// AVX-512 scales by a power of two in one instruction. Arguments below `least` give zero, and compute no underflow.
+HWY_INLINE V expFrom(float least, V x) {
+  const V rounded = hn::MulAdd(x, splat(kLog2E), splat(kRounder));
+  const V mantissa = expNearZero(reduceForExp(x, rounded));
+  const __mmask16 kept = _mm512_cmp_ps_mask(x.raw, splat(least).raw, _CMP_NLT_UQ);
+  return V{_mm512_maskz_scalef_ps(kept, mantissa.raw, (rounded - splat(kRounder)).raw)};
+}
+
+// The second argument of x86's minimum wins if it is NaN.
+HWY_INLINE V exp(V x) { return expFrom(-104, V{_mm512_maskz_min_ps(0xffff, splat(89).raw, x.raw)}); }
+HWY_INLINE V expOfNegative(V x) { return expFrom(-87.3F, x); }
+#else
 HWY_INLINE V exp(V x) {
   // Lanes that underflow are set aside, because computing an underflow is slow on some processors.
   const auto vanishes = x < splat(-104);
@@ -80,6 +93,7 @@ HWY_INLINE V expOfNegative(V x) {
   return hn::IfThenZeroElse(vanishes, expNearZero(r)) *
          hn::IfThenZeroElse(vanishes, fromBits(hn::ShiftLeft<23>(bitsOf(rounded))));
 }
+#endif
 
 // Splits a positive normal x into 2^exponent * m, with m near 1, and returns log(m).
 HWY_INLINE V logOfMantissa(V x, V& exponent) {

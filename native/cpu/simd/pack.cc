@@ -26,12 +26,14 @@ HWY_INLINE void copyRun(const Packing& p, const Run& run, int64_t first) {
   const T* source = static_cast<const T*>(p.source) + run.from;
   Wide<T>* panel = static_cast<Wide<T>*>(p.panels) + first * width + run.to;
   const auto each = [&](const auto& copy) __attribute__((always_inline)) {
-#pragma GCC unroll 2
-    for (int64_t k = 0; k < depths; ++k) {
-      prefetch(source + along[k + ahead]);
-      copy(panel + k * width, source + along[k]);
-    }
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < depths; ++k) copy(panel + k * width, source + along[k]);
   };
+  // Of the runs that share a cache line, one asks for it.
+  if (ahead > 0 && ((run.from + length - 1) % 16 < length || run.to == 0)) {
+#pragma GCC unroll 16
+    for (int64_t k = 0; k < kRunDepths; ++k) prefetch(source + length - 1 + along[k + ahead]);
+  }
   if constexpr (kLoadsAsFloats<T>) {
     if (length == kLanes) return each([](float* to, const T* from) { store(to, load(from)); });
   }

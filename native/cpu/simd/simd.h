@@ -102,6 +102,14 @@ struct RowFunctions {
   void (*rank)(int32_t* places, const int32_t* keys, int64_t n);
 };
 
+template <class Key>
+struct Sorter {
+  void (*sort)(Key* keys, int64_t n);
+  // Copies the keys below the pivot to the front of `out` and the others to its back. Returns how many are below.
+  int64_t (*split)(Key* out, const Key* keys, int64_t n, Key pivot);
+};
+using Sorters = std::pair<Sorter<int32_t>, Sorter<int64_t>>;
+
 inline constexpr int64_t kPhiloxBlock = 1024;
 
 struct Simd {
@@ -109,11 +117,14 @@ struct Simd {
   Primitive (*primitive)(Code code, DType type);
   Primitive (*cast)(DType from, DType to);
   Primitive halfPower;  // of F32, where every exponent is the same: 0.5, 1.5 or 2.5
+  // Of F32: a < b ? b : a if `larger`, else b < a ? b : a.
+  Primitive (*bound)(bool larger);
   Fold (*fold)(Combiner combiner, DType type);
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);
   void (*dots)(const Dots& dots, DType bType);
   RowFunctions rows;
+  Sorters sorters;
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
 };

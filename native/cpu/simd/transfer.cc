@@ -20,9 +20,27 @@ HWY_INLINE void forColumns(int64_t cols, const F& f) {
   for (; col < cols; ++col) f(col);
 }
 
+// Rows of whole vectors of words, where a column stride of 0 repeats a row's first.
+template <int64_t kColStride>
+HWY_INLINE void copyVectors(void* target, int64_t toStride, const void* source, int64_t fromStride, int64_t rows, int64_t cols) {
+  auto* to = static_cast<float*>(target);
+  const auto* from = static_cast<const float*>(source);
+  const auto read = [&](int64_t col) { return kColStride == 0 ? splat(*from) : load(from + col); };
+  if (cols == kLanes) {
+#pragma GCC unroll 4
+    for (; rows > 0; --rows, to += toStride, from += fromStride) store(to, read(0));
+  }
+  for (; rows > 0; --rows, to += toStride, from += fromStride) {
+#pragma GCC unroll 2
+    for (int64_t col = 0; col < cols; col += kLanes) store(to + col, read(col));
+  }
+}
+
 template <class T>
 void loadBlock(void* reg, const Block& block) {
   const auto [data, rowStride, colStride, rows, cols] = block;
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1) return copyVectors<1>(reg, cols, data, rowStride, rows, cols);
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 0) return copyVectors<0>(reg, cols, data, rowStride, rows, cols);
   for (int64_t row = 0; row < rows; ++row) {
     const T* __restrict from = static_cast<const T*>(data) + row * rowStride;
     Wide<T>* __restrict to = static_cast<Wide<T>*>(reg) + row * cols;
@@ -40,6 +58,7 @@ void loadBlock(void* reg, const Block& block) {
 template <class T>
 void storeBlock(const Block& block, const void* reg) {
   const auto [data, rowStride, colStride, rows, cols] = block;
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1) return copyVectors<1>(data, rowStride, reg, cols, rows, cols);
   for (int64_t row = 0; row < rows; ++row) {
     const Wide<T>* __restrict from = static_cast<const Wide<T>*>(reg) + row * cols;
     T* __restrict to = static_cast<T*>(data) + row * rowStride;

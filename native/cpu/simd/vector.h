@@ -103,6 +103,7 @@ HWY_INLINE float sumLanes(int64_t n, const F& f, const In*... in) {
 Primitive primitiveFor(Code code, DType type);
 Primitive floatPrimitiveFor(Code code);
 void halfPower(void* out, const void* bases, const void* exponents, const void* unused, int64_t n);
+Primitive boundFor(bool larger);
 Primitive castFor(DType from, DType to);
 Fold foldFor(Combiner combiner, DType type);
 Transfer transferFor(DType dtype);
@@ -110,6 +111,7 @@ void (*packFor(DType dtype))(const Packing&);
 Multiplier multiplierFor(DType type);
 void dots(const Dots& dots, DType bType);
 RowFunctions rowFunctions();
+Sorters sorters();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
 
 }  // namespace scoria::cpu::SCORIA_ISA
