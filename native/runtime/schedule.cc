@@ -26,13 +26,19 @@ Schedule::Schedule(std::vector<Step> steps, const BufferSet& lasting) : steps_(s
 
 void Schedule::remove(int at) {
   if (!has(at)) return;
-  forEachOperand(steps_[at]->kernel, [&](const Operand& operand) { users_[operand.buffer].erase(at); });
+  forEachOperand(steps_[at]->kernel, [&](const Operand& operand) {
+    users_[operand.buffer].erase(at);
+    if (operand.writes()) writers_[operand.buffer].erase(at);
+  });
   steps_[at].reset();
 }
 
 void Schedule::replace(int at, Step step) {
   remove(at);
-  forEachOperand(step.kernel, [&](const Operand& operand) { users_[operand.buffer].insert(at); });
+  forEachOperand(step.kernel, [&](const Operand& operand) {
+    users_[operand.buffer].insert(at);
+    if (operand.writes()) writers_[operand.buffer].insert(at);
+  });
   steps_[at] = std::move(step);
 }
 
@@ -45,10 +51,12 @@ std::vector<Step> Schedule::finish() {
 }
 
 int Schedule::lastWriter(const Operand& operand, int at) const {
-  const std::set<int>& users = users_.at(operand.buffer);
-  for (auto user = std::make_reverse_iterator(users.lower_bound(at)); user != users.rend(); ++user) {
-    if (anyOperand(steps_[*user]->kernel, [&](const Operand& o) { return o.writes() && o.overlaps(operand); })) {
-      return *user;
+  const auto found = writers_.find(operand.buffer);
+  if (found == writers_.end()) return -1;
+  const std::set<int>& writers = found->second;
+  for (auto writer = std::make_reverse_iterator(writers.lower_bound(at)); writer != writers.rend(); ++writer) {
+    if (anyOperand(steps_[*writer]->kernel, [&](const Operand& o) { return o.writes() && o.overlaps(operand); })) {
+      return *writer;
     }
   }
   return -1;

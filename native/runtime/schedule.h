@@ -34,6 +34,7 @@ class Schedule {
  private:
   std::vector<std::optional<Step>> steps_;
   std::unordered_map<const Buffer*, std::set<int>> users_;
+  std::unordered_map<const Buffer*, std::set<int>> writers_;  // so that a search passes no readers, which may be many
   const BufferSet& lasting_;
 };
 
