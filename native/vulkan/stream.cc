@@ -95,7 +95,8 @@ uint64_t Stream::submitWriterOf(const Use& bytes) {
 void Stream::flush() {
   const Lock lock(mutex_);
   device_.checkHealth();
-  submit();
+  // With no batch left to record into, the next call would have to wait. The device is busy meanwhile.
+  if (timeline_.reached() + ring_.size() > submitted_ + 1) submit();
 }
 
 void Stream::sync(Cancel cancel) {
