@@ -58,6 +58,14 @@ func scoped(f func()) {
 	}))
 }
 
+// inParallel returns a subtest that runs beside its siblings, and frees what it makes.
+func inParallel(test func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) {
+		t.Parallel()
+		scoped(func() { test(t) })
+	}
+}
+
 func isCPU(e *oa.Engine) bool { return e.Device().Spec() == "cpu" }
 
 // rounds picks a number of trials. Vulkan gets fewer, since a software driver is slow to compile each new program.

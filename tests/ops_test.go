@@ -53,7 +53,7 @@ func TestOps(t *testing.T) {
 		for _, r := range table() {
 			for _, tr := range trialsOn(e) {
 				if tr.dtype == oa.F32 || !r.is(onlyF32) {
-					t.Run(r.name+"/"+tr.name, func(t *testing.T) { scoped(func() { tr.run(t, e, r) }) })
+					t.Run(r.name+"/"+tr.name, inParallel(func(t *testing.T) { tr.run(t, e, r) }))
 				}
 			}
 		}
@@ -166,7 +166,7 @@ func TestSecondDerivatives(t *testing.T) {
 			if r.variables() == nil || (!isCPU(e) && r.name != "Tanh" && r.name != "MatMulNT" && r.name != "Softmax") {
 				continue
 			}
-			t.Run(r.name, func(t *testing.T) { scoped(func() { checkCurvature(t, e, r) }) })
+			t.Run(r.name, inParallel(func(t *testing.T) { checkCurvature(t, e, r) }))
 		}
 	})
 }

@@ -32,7 +32,13 @@ func sweep(t *testing.T, onCPU, onVulkan int, pose func(r *rand.Rand, dtype oa.D
 				}
 			}
 			p := pose(r, dtype)
-			t.Run(fmt.Sprint(seed, " ", dtype, " ", p.name), func(t *testing.T) { scoped(func() { p.solve(t, r, engines) }) })
+			t.Run(fmt.Sprint(seed, " ", dtype, " ", p.name), func(t *testing.T) {
+				// On the CPU a lone caller gets all the threads, which is what is being compared.
+				if !isCPU(e) {
+					t.Parallel()
+				}
+				scoped(func() { p.solve(t, r, engines) })
+			})
 		}
 	})
 }

@@ -15,7 +15,11 @@ func expertRows() []row {
 	routes := reals(n, 2).of(oa.I32).holding(2, 0, 3, 2, -1, 0, 2, 4)
 	allRoutes := routes
 	allRoutes.shape = []int{4, 2}
-	planOf := func(indices m) oa.ExpertPlan { return must(oa.MoEExpertPlan(indices, experts)) }
+	planOf := func(indices m) oa.ExpertPlan {
+		plan, err := oa.MoEExpertPlan(indices, experts)
+		plan.Offsets = carry(plan.Offsets, err)
+		return plan
+	}
 	grouped := func(name string, weights input, traits trait) row {
 		return row{
 			name, []input{fractions(6, n), weights, reals(4).of(oa.U32).holding(0, 2, 2, 5)},
@@ -35,10 +39,7 @@ func expertRows() []row {
 		}).but(refusesEmpty | onlyF32),
 		unary("MoEExpertPlan", routes,
 			func(x m) m {
-				p, err := oa.MoEExpertPlan(x, experts)
-				if err != nil {
-					return carry(nil, err)
-				}
+				p := planOf(x)
 				return carry(oa.Concat(matrices{p.Counts, p.Offsets, p.PackedToken, p.PackedExpert, p.PackedSlot, p.Inverse}, 0))
 			},
 			func(x array) array {

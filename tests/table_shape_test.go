@@ -26,7 +26,10 @@ func shapeRows() []row {
 		unary("Transpose", x, func(x m) m { return x.Transpose(-1, 0) }, func(x array) array { return x.permuted(2, 1, 0) }),
 		unary("Narrow", x, func(x m) m { return x.Narrow(1, 1, 3) }, middle),
 		unary("Slice", x, func(x m) m { return x.Slice(-2, 1, 3) }, middle),
-		unary("Split", x, func(x m) m { return must(oa.Split(x, []int{1, 0, 2}, 1))[2] }, middle),
+		unary("Split", x, func(x m) m {
+			parts, err := oa.Split(x, []int{1, 0, 2}, 1)
+			return carry(append(parts, nil, nil, nil)[2], err)
+		}, middle),
 		unary("RepeatInterleave", x, func(x m) m { return x.RepeatInterleave(2, 1) }, func(x array) array {
 			return x.along(1, 6, func(v []float64) []float64 { return []float64{v[0], v[0], v[1], v[1], v[2], v[2]} })
 		}),
@@ -84,6 +87,10 @@ func reductionRows() (rows []row) {
 
 func selectionRows() []row {
 	type m = *oa.Matrix
+	best := func(x m, k, axis int) oa.TopKResult {
+		r, err := oa.TopK(x, k, axis)
+		return oa.TopKResult{Values: carry(r.Values, err), Indices: carry(r.Indices, err)}
+	}
 	gather := func(table, indices array) array {
 		return tabulate(table.dtype, []int{len(indices.data), table.shape[1]}, func(i []int) float64 {
 			return lookUp(table, int(indices.data[i[0]]), i[1], nan)
@@ -93,12 +100,12 @@ func selectionRows() []row {
 		binaryRow("Gather", reals(3, 5), reals(n, 2).of(oa.U8).holding(2, 0, 2), m.Gather, gather),
 		binaryRow("Gather/out of range", reals(3, 5), reals(n).of(oa.I64).holding(-1, 1, 3, 1<<32), m.Gather, gather).but(kinked),
 		binaryRow("GatherLastDim", reals(n, 5), reals(n, 3).of(oa.I32).holding(4, 4, -1, 0, 5), m.GatherLastDim, gatherLastDim),
-		unary("TopK/values", reals(n, 6), func(x m) m { return must(oa.TopK(x, 2, -1)).Values }, func(x array) array {
+		unary("TopK/values", reals(n, 6), func(x m) m { return best(x, 2, -1).Values }, func(x array) array {
 			values, _ := topK(x, 2, 1)
 			return values
 		}),
 		unary("TopK/indices", reals(5, n).holding(1, nan, 1, -inf, 0, 1, inf),
-			func(x m) m { return must(oa.TopK(x, 9, 0)).Indices },
+			func(x m) m { return best(x, 9, 0).Indices },
 			func(x array) array {
 				_, indices := topK(x, 9, 0)
 				return indices
