@@ -77,6 +77,9 @@ func Default() (*Engine, error) {
 // Device returns the engine's device.
 func (e *Engine) Device() Device { return Device{e.core().Device()} }
 
+// Threads returns what [WithThreads] set, or its default.
+func (e *Engine) Threads() int { return e.core().Threads() }
+
 // Sync waits for the work queued so far, and reports a failure in it.
 func (e *Engine) Sync(ctx context.Context) error { return e.core().Sync(ctx, "oa.Engine.Sync") }
 

@@ -14,6 +14,7 @@ import (
 type Engine struct {
 	handle    abi.Handle
 	device    Device
+	threads   int
 	closed    atomic.Bool
 	collector collector
 }
@@ -28,13 +29,21 @@ func OpenEngine(name, spec string, threads int, memoryLimit int64) (*Engine, err
 	if status := cgo.EngineOpen(&record, device.Index-1, threads, memoryLimit); status != abi.OK {
 		return nil, statusError(name, status, &record)
 	}
-	e := &Engine{handle: record.Engine, device: device}
+	e := &Engine{handle: record.Engine, device: device, threads: threads}
 	runtime.AddCleanup(e, closeEngine, e.handle)
 	return e, nil
 }
 
 func closeEngine(handle abi.Handle) {
 	cgo.EngineDo(&abi.Call{Engine: handle}, abi.CloseEngine, 0)
+}
+
+// Threads returns the count with which the engine was opened, or 0 if it never was.
+func (e *Engine) Threads() int {
+	if e == nil {
+		return 0
+	}
+	return e.threads
 }
 
 // Close frees the engine and all its tensors and plans. Calls in progress finish first.
