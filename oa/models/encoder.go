@@ -17,6 +17,7 @@ type Encoder struct {
 	parts
 	sentenceSettings
 	network *bert.Network
+	engine  *oa.Engine
 }
 
 // Embedding is the vector of one text.
@@ -45,7 +46,7 @@ func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Opt
 	if err != nil {
 		return nil, err
 	}
-	m := &Encoder{}
+	m := &Encoder{engine: e}
 	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {
 		return nil, err
 	}
@@ -94,25 +95,26 @@ func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error
 	if err := checkCall(ctx, m.loaded()); err != nil {
 		return nil, err
 	}
-	embeddings := make([]Embedding, len(texts))
-	var waiting queue
-	for i, text := range texts {
-		ids, dropped, err := m.tokenize(text)
+	embeddings, all := make([]Embedding, len(texts)), make([]tokenized, len(texts))
+	workers := m.engine.Threads()
+	if err := inParallel(ctx, workers, len(texts), func(_ context.Context, i int) error {
+		ids, dropped, err := m.tokenize(texts[i])
 		if err != nil {
-			return nil, fmt.Errorf("text %d: %w", i, err)
+			return fmt.Errorf("text %d: %w", i, err)
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		embeddings[i] = Embedding{Tokens: len(ids), Dropped: dropped}
-		waiting.add(tokenized{ids, &embeddings[i]})
+		embeddings[i], all[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
+		return nil
+	}); err != nil {
+		return nil, err
 	}
-	for len(waiting) > 0 {
-		if err := m.embedBatch(ctx, waiting.take(bert.BatchTokens)); err != nil {
-			return nil, err
-		}
+	// A CPU's threads do better with a batch each than by sharing every kernel. They still share those of a lone batch.
+	if m.engine.Device().IsGPU() {
+		workers = 1
 	}
-	return embeddings, nil
+	batches := pack(all, m.network.BatchTokens)
+	return embeddings, inParallel(ctx, workers, len(batches), func(ctx context.Context, i int) error {
+		return m.embedBatch(ctx, batches[i])
+	})
 }
 
 func (m *Encoder) tokenize(text string) (ids []int32, dropped int, err error) {

@@ -8,16 +8,18 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 )
 
-// BatchTokens is the best size of a batch: enough to repay reading the weights, and few enough for the activations to
-// stay in a CPU's caches.
-const BatchTokens = 512
-
-// A batch that lacks no more tokens than this is filled up, which costs less than running it unfused.
-const mostFiller = BatchTokens / 32
+// The tokens in a full batch. On a CPU, they are enough to repay reading the weights, and few enough for the activations
+// to stay in one core's cache. A GPU needs more to fill it.
+const (
+	cpuBatchTokens = 256
+	gpuBatchTokens = 4096
+)
 
 // Network is a loaded BERT. It is safe for concurrent use.
 type Network struct {
 	*Config
+	BatchTokens int // the best size of a batch
+
 	engine                   *oa.Engine
 	words, places, firstType *oa.Matrix
 	norm                     layer.Func
@@ -50,7 +52,8 @@ func (r run) of(rows *oa.Matrix, inner ...int) *oa.Matrix {
 func (n *Network) Encode(ctx context.Context, texts [][]int32, pool func(*oa.Matrix) (*oa.Matrix, error)) (*oa.Matrix, error) {
 	ids, positions, runs := lay(texts)
 	withFiller := runs
-	if lacking := BatchTokens - len(ids); lacking > 0 && lacking <= mostFiller {
+	// A little filler costs less than running the batch unfused.
+	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/32 {
 		withFiller = append(slices.Clip(runs), run{firstRow: len(ids), texts: lacking, length: 1})
 		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
 	}
@@ -98,7 +101,7 @@ func (n *Network) block(ctx context.Context, b block, x *oa.Matrix, runs []run) 
 	}
 	in := append([]*oa.Matrix{x, attended}, b.rest...)
 	var out []*oa.Matrix
-	if x.Size(0) == BatchTokens {
+	if x.Size(0) == n.BatchTokens {
 		out, err = n.fusedRest.Run(ctx, in...)
 	} else {
 		out, err = n.rest(in...)
