@@ -171,7 +171,7 @@ int64_t Product::depthBlockOf(const Task& task) const {
 int64_t Product::blockCols(const Task& whole) const {
   const Method method = methodFor(whole);
   const int64_t depth = method == Method::Panels ? depthBlockOf(whole) : 2 * roundUp(lengthOf(whole.rows), 16);
-  const int64_t fitting = std::min<int64_t>(machine_.level2Bytes / 2 / (depth * size), method == Method::Dots ? 4096 : 1024);
+  const int64_t fitting = std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (depth * size), method == Method::Dots ? 4096 : 1024);
   return std::max<int64_t>(fitting / colStep(method), 1) * colStep(method);
 }
 

@@ -23,6 +23,17 @@ HWY_INLINE void lookAhead(Lookahead*& ahead) {
   if (--ahead->count == 0) ++ahead;
 }
 
+// sum += a * b. Left to itself, GCC moves the sums between registers, which costs a fifth more instructions.
+template <class Vector>
+HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
+#ifdef __FMA__
+  if constexpr (sizeof(hn::TFromV<Vector>) == 4) asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  else asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 // Returns what is left of the lookahead.
 template <class T, int kRows, int kVectors>
 HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
@@ -52,9 +63,10 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     for (int row = 0; row < kRows; ++row) {
       const auto left = hn::Set(d, a[row * aRowStride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(left, right[v], sums[row][v]);
+      for (int v = 0; v < kVectors; ++v) addProduct(sums[row][v], left, right[v]);
     }
     a += aDepthStride;
+    asm("" : "+r"(a));  // or GCC would work out, and spill, an address for every row of every unrolled step
     b += kWidth;
   };
   for (int64_t rounds = strip.depth / kStride; rounds > 0; --rounds) {
