@@ -2,6 +2,9 @@
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 file(GLOB simd_sources CONFIGURE_DEPENDS native/cpu/simd/*.cc)
 
+# Highway 1.0 keeps its shuffle tables in local arrays, which GCC would otherwise copy on every use.
+set_source_files_properties(native/cpu/simd/sort.cc PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
+
 function(scoria_instruction_set name)
   add_library(scoria_${name} OBJECT ${simd_sources})
   target_include_directories(scoria_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})

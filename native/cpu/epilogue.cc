@@ -31,7 +31,8 @@ Epilogue::Epilogue(const Simd& simd, const Kernel& kernel, const Gemm& gemm)
 Lookahead* Epilogue::listMemory(const Patch& strip, Lookahead* first, const Lookahead* last) const {
   for (const Script::Port& port : script_.ports) {
     if (first == last || port.data == nullptr || port.colStride != 1 || port.rowStride == 0) continue;
-    const int64_t corner = strip.batch * port.operand->layout.strides[0] + strip.rows.begin * port.rowStride + strip.cols.begin;
+    const int64_t corner =
+        strip.batch * port.operand->layout.strides[0] + strip.rows.begin * port.rowStride + strip.cols.begin;
     *first++ = {port.data + corner * port.size, port.rowStride * port.size, kCacheLine,
                 ceilDiv(lengthOf(strip.cols) * port.size, kCacheLine)};
   }

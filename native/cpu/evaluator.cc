@@ -30,8 +30,8 @@ Evaluator::Evaluator(const Script& script, Workspace& space, bool streams)
   for (size_t i = 0; i < script.steps.size(); ++i) {
     const Script::Step& step = script.steps[i];
     if (!step.once) continue;
-    values_[i] = execute(step, step.level == Level::PerRow ? Extent{script.capacity, 1} : Extent{1, script.capacity},
-                         nullptr);
+    values_[i] =
+        execute(step, step.level == Level::PerRow ? Extent{script.capacity, 1} : Extent{1, script.capacity}, nullptr);
   }
 }
 
@@ -45,14 +45,16 @@ inline void Evaluator::moveTo(const Dims& origin, Extent tile) {
     int64_t now = 0;
     for (int axis = 0; axis < origin.size(); ++axis) now += origin[axis] * port.operand->layout.strides[axis];
     *offset++ = now;
-    if (wanted_ == nullptr || now <= before || port.colStride != 1 || port.data == nullptr || port.operand->picks()) continue;
+    if (wanted_ == nullptr || now <= before || port.colStride != 1 || port.data == nullptr || port.operand->picks())
+      continue;
     const bool joined = port.rowStride == tile.cols;
     Lines& lines = *wantedEnd_++ = {reinterpret_cast<uintptr_t>(port.data) + (2 * now - before) * port.size,
                                     joined || port.rowStride == 0 ? 1 : tile.rows, port.rowStride * port.size,
                                     (joined ? tile.rows : 1) * tile.cols * port.size};
     bytes += lines.rows * roundUp(lines.bytes, kCacheLine);
   }
-  if (bytes > 0) linesPerStep_ = static_cast<uint32_t>(bytes / kCacheLine) / static_cast<uint32_t>(script_.computeSteps) + 1;
+  if (bytes > 0)
+    linesPerStep_ = static_cast<uint32_t>(bytes / kCacheLine) / static_cast<uint32_t>(script_.computeSteps) + 1;
 }
 
 // A core has few misses in flight at once, so the lines are asked for in helpings between the steps.
@@ -103,7 +105,8 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
       std::memcpy(out + row * rowBytes, outside + row * rowBytes, rowBytes);
       continue;
     }
-    auto* source = static_cast<std::byte*>(from.data) + (row * from.rowStride + at * port.operand->pickStride) * port.size;
+    auto* source =
+        static_cast<std::byte*>(from.data) + (row * from.rowStride + at * port.operand->pickStride) * port.size;
     port.transfer.load(out + row * rowBytes, {source, 0, from.colStride, 1, from.cols});
   }
 }
@@ -126,8 +129,8 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
   if (step.action == Action::Spread) {
     void* source = const_cast<void*>(first);
     const bool byRow = script_.steps[step.args[0]].level == Level::PerRow;
-    script_.simd.transfer(step.type).load(out, byRow ? Block{source, 1, 0, tile.rows, tile.cols}
-                                                     : Block{source, 0, 0, 1, count});
+    script_.simd.transfer(step.type).load(
+        out, byRow ? Block{source, 1, 0, tile.rows, tile.cols} : Block{source, 0, 0, 1, count});
     return out;
   }
 

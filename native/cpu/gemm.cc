@@ -47,7 +47,7 @@ class Grid {
     const double worthwhile = threads == 1 ? 1 : workOf(whole) / kLeastWork;
     const auto needed = static_cast<int64_t>(std::min(share * static_cast<double>(threads) + 0.99, worthwhile));
     const auto wanted = static_cast<int64_t>(std::min(share * static_cast<double>(threads) * 4, worthwhile));
-    const bool cutsRows = method == Method::Panels;
+    const bool cutsRows = method == Method::Panels || method == Method::Vector;
 
     across_ = ceilDiv(width, product.blockCols(whole));
     int64_t down = ceilDiv(height, kMostTaskRows);
@@ -66,6 +66,7 @@ class Grid {
 
   Task piece(int64_t index) const {
     Task task = whole_;
+    if (count == 1) return task;
     const int64_t row = task.rows.begin + index / across_ * rows_;
     const int64_t col = index % across_ * cols_;
     task.rows = {row, std::min(row + rows_, task.rows.end)};
@@ -124,7 +125,8 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
     const Grid grid(product, group, workOf(group) / total, machine.pool.threads());
     for (int64_t i = 0; i < grid.count; ++i) tasks.emplace_back(grid.piece(i), grid.method);
   }
-  machine.pool.forEach(std::ssize(tasks), [&](int64_t i, Workspace& space) { product.run(tasks[i].first, tasks[i].second, space); });
+  machine.pool.forEach(std::ssize(tasks),
+                       [&](int64_t i, Workspace& space) { product.run(tasks[i].first, tasks[i].second, space); });
 }
 
 }  // namespace

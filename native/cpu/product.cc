@@ -50,7 +50,8 @@ void forDepthBlocks(Range depth, int64_t block, const F& f) {
 // Runs the rows of one factor, a strip at a time, past packed panels of the other.
 class Product::Strips {
  public:
-  Strips(const Product& product, const Side& moving, const Side& packed, Range cols, int64_t mostDepth, Workspace& space)
+  Strips(const Product& product, const Side& moving, const Side& packed, Range cols, int64_t mostDepth,
+         Workspace& space)
       : multiplier_(product.multiplier_),
         size_(product.size),
         moving_(moving),
@@ -67,12 +68,17 @@ class Product::Strips {
   void begin(Range rows, Range depth, bool accumulate) {
     all_ = rows;
     depth_ = depth;
-    strip_ = {.b = panels_, .panelPitch = panelPitch_, .cols = lengthOf(cols_), .depth = lengthOf(depth),
-              .accumulate = accumulate, .ahead = ahead_.data()};
+    strip_ = {.b = panels_,
+              .panelPitch = panelPitch_,
+              .cols = lengthOf(cols_),
+              .depth = lengthOf(depth),
+              .accumulate = accumulate,
+              .ahead = ahead_.data()};
     if (strip_.depth == 0) return;
     listOffsets(packed_.factor.outer, cols_, across_);
     listOffsets(packed_.factor.depth, depth, along_);
-    packed_.transfer.pack({packed_.data, across_, strip_.cols, along_, strip_.depth, panels_, multiplier_.panelWidth, panelPitch_});
+    packed_.transfer.pack(
+        {packed_.data, across_, strip_.cols, along_, strip_.depth, panels_, multiplier_.panelWidth, panelPitch_});
     if (!moving_.isDenseInDepth()) listOffsets(moving_.factor.depth, depth, along_);
   }
 
@@ -101,7 +107,8 @@ class Product::Strips {
     strip_.aRowStride = inPlace ? stride : strip_.depth;
     strip_.aDepthStride = 1;
     if (rows.end == all_.end) return {};
-    return {moving_.at(rows.end, depth_.begin), stride * element, kCacheLine, ceilDiv(strip_.depth * element, kCacheLine)};
+    return {moving_.at(rows.end, depth_.begin), stride * element, kCacheLine,
+            ceilDiv(strip_.depth * element, kCacheLine)};
   }
 
   Lookahead packRows(Range rows) {
@@ -109,13 +116,15 @@ class Product::Strips {
     const int64_t blockEnd = std::min(rows.begin - place + kPackedRows, all_.end);
     if (place == 0) {
       listOffsets(moving_.factor.outer, {rows.begin, blockEnd}, across_);
-      moving_.transfer.pack({moving_.data, across_, blockEnd - rows.begin, along_, strip_.depth, rows_, kStripRows, strip_.depth * kStripRows});
+      moving_.transfer.pack({moving_.data, across_, blockEnd - rows.begin, along_, strip_.depth, rows_, kStripRows,
+                             strip_.depth * kStripRows});
     }
     strip_.a = rows_ + place * strip_.depth * size_;
     strip_.aRowStride = 1;
     strip_.aDepthStride = kStripRows;
     const Factor& factor = moving_.factor;
-    if (blockEnd == all_.end || factor.outer.rank() > 1 || factor.outer.strides[0] != 1 || factor.depth.rank() > 1) return {};
+    if (blockEnd == all_.end || factor.outer.rank() > 1 || factor.outer.strides[0] != 1 || factor.depth.rank() > 1)
+      return {};
     // Each strip fetches its share of the depths of the next block.
     const int64_t share = ceilDiv(strip_.depth, kPackedStrips);
     const int64_t first = std::min(place / kStripRows * share, strip_.depth - 1);
@@ -151,35 +160,49 @@ Product::Side Product::sideOf(int index, int64_t batch) const {
   const Operand& operand = kernel_.operands[index];
   const Factor& factor = index == 0 ? gemm_.a : gemm_.b;
   return {factor, operand.dtype, machine_.simd.transfer(operand.dtype),
-          dataOf(operand) + (batch == 0 ? 0 : factor.batch.locate(batch)) * sizeOf(operand.dtype)};
+          dataOf(operand) + (factor.batch.rank() == 1 ? batch * factor.batch.strides[0] : factor.batch.locate(batch)) *
+                                sizeOf(operand.dtype)};
 }
 
 Method Product::methodFor(const Task& whole) const {
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
-  if (computeType(kernel_.operands[1].dtype) != DType::F32 || !sideOf(1, 0).isDenseInDepth()) return Method::Panels;
+  if (computeType(kernel_.operands[1].dtype) != DType::F32) return Method::Panels;
+  const int64_t cols = lengthOf(whole.cols);
+  if (cols <= 4 && cols < rows && depth >= 32 * cols && sideOf(0, 0).isDenseInDepth()) return Method::Vector;
+  if (!sideOf(1, 0).isDenseInDepth()) return Method::Panels;
   if (rows <= 8 && depth >= 16 * rows) return Method::Dots;
-  return rows <= 192 && 3 * rows <= std::min(depth, lengthOf(whole.cols)) ? Method::Flipped : Method::Panels;
+  return rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
 }
 
 int64_t Product::depthBlockOf(const Task& task) const {
   // With one strip, packing is most of the work, and it goes fastest along whole rows of b.
-  const bool streams = kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 && kernel_.sweep.shape[2] >= 256;
+  const bool streams =
+      kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 && kernel_.sweep.shape[2] >= 256;
   const int64_t depth = std::max<int64_t>(lengthOf(task.depth), 1);
-  return std::min(depth, roundUp(ceilDiv(depth, ceilDiv(depth, streams ? 64 : kDepthBlock)), 16));
+  const int64_t most = streams ? 64 : kDepthBlock;
+  return depth <= most ? depth : roundUp(ceilDiv(depth, ceilDiv(depth, most)), 16);
 }
 
 int64_t Product::blockCols(const Task& whole) const {
   const Method method = methodFor(whole);
   const int64_t depth = method == Method::Panels ? depthBlockOf(whole) : 2 * roundUp(lengthOf(whole.rows), 16);
-  const int64_t fitting = std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (depth * size), method == Method::Dots ? 4096 : 1024);
+  const int64_t fitting =
+      std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (depth * size), method == Method::Dots ? 4096 : 1024);
   return std::max<int64_t>(fitting / colStep(method), 1) * colStep(method);
 }
 
 void Product::run(const Task& task, Method method, Workspace& space, std::byte* unfinished) const {
   if (method == Method::Panels) return runPanels(task, space, unfinished);
   std::byte* sums = unfinished != nullptr ? unfinished : space.take(lengthOf(task.rows) * lengthOf(task.cols) * size);
-  if (method == Method::Flipped) sumFlipped(task, space, sums);
-  else sumDots(task, space, sums);
+  if (method == Method::Flipped) {
+    sumFlipped(task, space, sums);
+  } else if (method == Method::Dots) {
+    sumDots(sideOf(0, task.batch), task.rows, sideOf(1, task.bBatch), task.cols, task.depth, space, sums);
+  } else {
+    auto* flipped = space.take<float>(lengthOf(task.rows) * lengthOf(task.cols));
+    sumDots(sideOf(1, task.bBatch), task.cols, sideOf(0, task.batch), task.rows, task.depth, space, flipped);
+    transpose(flipped, lengthOf(task.rows), task, space, sums);
+  }
   if (unfinished == nullptr) Epilogue::Finisher(epilogue, space).finish(task, sums);
 }
 
@@ -194,7 +217,8 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
   std::optional<Epilogue::Finisher> finisher;
   if (const Operand* direct = epilogue.directTarget(); direct != nullptr && sums == nullptr) {
     rowStride = direct->layout.strides[1];
-    sums = dataOf(*direct) + (task.batch * direct->layout.strides[0] + task.rows.begin * rowStride + task.cols.begin) * size;
+    sums = dataOf(*direct) +
+           (task.batch * direct->layout.strides[0] + task.rows.begin * rowStride + task.cols.begin) * size;
   } else if (sums == nullptr) {
     reused = lengthOf(task.depth) <= block;
     sums = space.take((reused ? kStripRows : lengthOf(task.rows)) * rowStride * size);
@@ -209,7 +233,8 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
       std::byte* to = sums + (reused ? 0 : row - task.rows.begin) * rowStride * size;
       strips.multiply(strip.rows, to, rowStride, [&](Lookahead* next, const Lookahead* last) {
         if (!reused && strip.rows.end < task.rows.end) {
-          *next++ = {to + kStripRows * rowStride * size, rowStride * size, kCacheLine, ceilDiv(lengthOf(task.cols) * size, kCacheLine)};
+          *next++ = {to + kStripRows * rowStride * size, rowStride * size, kCacheLine,
+                     ceilDiv(lengthOf(task.cols) * size, kCacheLine)};
         }
         return finishes ? epilogue.listMemory(strip, next, last) : next;
       });
@@ -222,43 +247,49 @@ void Product::sumFlipped(const Task& task, Workspace& space, std::byte* sums) co
   const int64_t rows = lengthOf(task.rows), cols = lengthOf(task.cols);
   // Long blocks read b in long runs, as far as the packed a still fits the cache.
   const int64_t pitch = roundUp(rows, 16);
-  const int64_t most = std::clamp<int64_t>(machine_.level2Bytes / 2 / (roundUp(rows, multiplier_.panelWidth) * size), 256, 1024);
+  const int64_t most =
+      std::clamp<int64_t>(machine_.level2Bytes / 2 / (roundUp(rows, multiplier_.panelWidth) * size), 256, 1024);
   const int64_t block = roundUp(ceilDiv(lengthOf(task.depth), ceilDiv(lengthOf(task.depth), most)), 16);
   Strips strips(*this, sideOf(1, task.bBatch), sideOf(0, task.batch), task.rows, block, space);
   auto* flipped = space.take<float>(cols * pitch);
   forDepthBlocks(task.depth, block, [&](Range depth) {
     strips.begin(task.cols, depth, depth.begin > task.depth.begin);
     for (int64_t col = task.cols.begin; col < task.cols.end; col += kStripRows) {
-      strips.multiply({col, std::min(col + kStripRows, task.cols.end)}, flipped + (col - task.cols.begin) * pitch, pitch,
-                      [](Lookahead* next, const Lookahead*) { return next; });
+      strips.multiply({col, std::min(col + kStripRows, task.cols.end)}, flipped + (col - task.cols.begin) * pitch,
+                      pitch, [](Lookahead* next, const Lookahead*) { return next; });
     }
   });
+  transpose(flipped, pitch, task, space, sums);
+}
 
-  // Packing into one panel is a transposition.
+// Packing into one panel is a transposition.
+void Product::transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const {
+  const int64_t rows = lengthOf(patch.rows), cols = lengthOf(patch.cols);
   auto* offsets = space.take<int64_t>(cols + rows);
   listOffsets({{cols}, {pitch}}, {0, cols}, offsets);
   listOffsets({{rows}, {1}}, {0, rows}, offsets + cols);
-  machine_.simd.transfer(DType::F32).pack({flipped, offsets, cols, offsets + cols, rows, sums, cols, 0});
+  machine_.simd.transfer(DType::F32).pack({from, offsets, cols, offsets + cols, rows, sums, cols, 0});
 }
 
-void Product::sumDots(const Task& task, Workspace& space, std::byte* sums) const {
-  const Side a = sideOf(0, task.batch), b = sideOf(1, task.bBatch);
-  const int64_t rows = lengthOf(task.rows), cols = lengthOf(task.cols);
-  const int64_t block = std::min<int64_t>(lengthOf(task.depth), 8192);
-  const bool inPlace = a.isDenseInDepth() && a.dtype == DType::F32;
-  auto* copy = space.take<float>(inPlace ? 0 : rows * block);
-  auto* offsets = space.take<int64_t>(inPlace ? 0 : rows + block);
-  forDepthBlocks(task.depth, block, [&](Range depth) {
+void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
+                      void* sums) const {
+  const int64_t height = lengthOf(rows), width = lengthOf(cols);
+  const int64_t block = std::min<int64_t>(lengthOf(depths), 8192);
+  const bool inPlace = few.isDenseInDepth() && few.dtype == DType::F32;
+  auto* copy = space.take<float>(inPlace ? 0 : height * block);
+  auto* offsets = space.take<int64_t>(inPlace ? 0 : height + block);
+  forDepthBlocks(depths, block, [&](Range depth) {
     const int64_t length = lengthOf(depth);
     if (!inPlace) {
-      listOffsets(a.factor.outer, task.rows, offsets);
-      listOffsets(a.factor.depth, depth, offsets + rows);
-      a.transfer.pack({a.data, offsets + rows, length, offsets, rows, copy, length, 0});
+      listOffsets(few.factor.outer, rows, offsets);
+      listOffsets(few.factor.depth, depth, offsets + height);
+      few.transfer.pack({few.data, offsets + height, length, offsets, height, copy, length, 0});
     }
-    machine_.simd.dots({inPlace ? reinterpret_cast<const float*>(a.at(task.rows.begin, depth.begin)) : copy,
-                        inPlace ? a.factor.outer.strides[0] : length, b.at(task.cols.begin, depth.begin), b.factor.outer.strides[0],
-                        reinterpret_cast<float*>(sums), cols, rows, cols, length, depth.begin > task.depth.begin},
-                       b.dtype);
+    machine_.simd.dots(
+        {inPlace ? reinterpret_cast<const float*>(few.at(rows.begin, depth.begin)) : copy,
+         inPlace ? few.factor.outer.strides[0] : length, many.at(cols.begin, depth.begin), many.factor.outer.strides[0],
+         static_cast<float*>(sums), width, height, width, length, depth.begin > depths.begin},
+        many.dtype);
   });
 }
 

@@ -15,6 +15,7 @@ enum class Method : uint8_t {
   Panels,   // packs a block of b into the second-level cache, and runs strips of a past it
   Flipped,  // for few rows: packs a instead, and runs strips of b past it, so that b is read once and never copied
   Dots,     // for very few rows: dot products along the depth
+  Vector,   // the same for very few columns, reading a once
 };
 
 class Product {
@@ -51,7 +52,8 @@ class Product {
   int64_t depthBlockOf(const Task& task) const;
   void runPanels(const Task& task, Workspace& space, std::byte* unfinished) const;
   void sumFlipped(const Task& task, Workspace& space, std::byte* sums) const;
-  void sumDots(const Task& task, Workspace& space, std::byte* sums) const;
+  void sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space, void* sums) const;
+  void transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const;
 
   const Machine& machine_;
   const Kernel& kernel_;

@@ -30,7 +30,8 @@ class Folder {
       tile = partial_;
     } else if (foldsRows_) {
       const auto* row = static_cast<const std::byte*>(tile);
-      for (int64_t i = 1; i < rows; ++i, tile = partial_) combine_(partial_, tile, row + i * cols * size_, nullptr, cols);
+      for (int64_t i = 1; i < rows; ++i, tile = partial_)
+        combine_(partial_, tile, row + i * cols * size_, nullptr, cols);
     }
     if (first) std::memcpy(total_, tile, rows_ * cols_ * size_);
     else combine_(total_, total_, tile, nullptr, rows_ * cols_);

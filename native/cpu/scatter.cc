@@ -67,7 +67,8 @@ class Combining {
   // Sums in blocks, so that millions of updates to one place neither stall nor drift.
   void grouped(const std::vector<uint64_t>& routes, Range cols, Workspace& space) const {
     const int64_t n = cols.end - cols.begin;
-    if (n == 1 && target_.dtype == DType::F32 && combiner_ == Combiner::Add && target_.layout.shape[1] == 1) return addFloats(routes);
+    if (n == 1 && target_.dtype == DType::F32 && combiner_ == Combiner::Add && target_.layout.shape[1] == 1)
+      return addFloats(routes);
     std::byte* total = space.take(n * 8);
     std::byte* part = space.take(n * 8);
     std::byte* next = space.take(n * 8);
@@ -98,7 +99,8 @@ class Combining {
     for (size_t i = 0; i < routes.size();) {
       const uint64_t row = routes[i] >> 32;
       double total = dataOf<float>(target_)[row];
-      for (; i < routes.size() && routes[i] >> 32 == row; ++i) total += dataOf<float>(updates_)[static_cast<uint32_t>(routes[i])];
+      for (; i < routes.size() && routes[i] >> 32 == row; ++i)
+        total += dataOf<float>(updates_)[static_cast<uint32_t>(routes[i])];
       dataOf<float>(target_)[row] = static_cast<float>(total);
     }
   }
@@ -124,14 +126,15 @@ void run(const Machine& machine, const Kernel& kernel, const Scatter& family) {
   const Combining combining(machine.simd, kernel, family.combiner);
   const Dims& shape = kernel.operands[2].layout.shape;
   const std::vector<uint64_t> routes = combining.needsGrouping() ? combining.group() : std::vector<uint64_t>();
-  machine.pool.forRanges(ceilDiv(shape[1], kColumns), shape[0] * kColumns, [&](int64_t begin, int64_t end, Workspace& space) {
-    const int64_t last = std::min(end * kColumns, shape[1]);
-    for (int64_t col = begin * kColumns; col < last; col += kMostColumns, space.rewind()) {
-      const Range cols{col, std::min(col + kMostColumns, last)};
-      if (combining.needsGrouping()) combining.grouped(routes, cols, space);
-      else combining.inOrder(cols, space);
-    }
-  });
+  machine.pool.forRanges(ceilDiv(shape[1], kColumns), shape[0] * kColumns,
+                         [&](int64_t begin, int64_t end, Workspace& space) {
+                           const int64_t last = std::min(end * kColumns, shape[1]);
+                           for (int64_t col = begin * kColumns; col < last; col += kMostColumns, space.rewind()) {
+                             const Range cols{col, std::min(col + kMostColumns, last)};
+                             if (combining.needsGrouping()) combining.grouped(routes, cols, space);
+                             else combining.inOrder(cols, space);
+                           }
+                         });
 }
 
 void run(const Machine& machine, const Kernel& kernel, const Bucket& /*family*/) {

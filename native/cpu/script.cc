@@ -36,8 +36,8 @@ class Translator {
       const Step& step = script_.steps[i];
       if (step.action == Action::Spread && step.args[0] == value && step.level == level) return static_cast<int16_t>(i);
     }
-    return add({.action = Action::Spread, .level = level, .once = source.once, .args = {value, -1, -1},
-                .type = source.type});
+    return add(
+        {.action = Action::Spread, .level = level, .once = source.once, .args = {value, -1, -1}, .type = source.type});
   }
 
   Step begin(const Instruction& instruction) const {
@@ -99,7 +99,9 @@ class Translator {
           return add(step);
         }
         break;
-      case Code::Cast: step.primitive = script_.simd.cast(program_.typeOf(instruction.args[0]), instruction.type); break;
+      case Code::Cast:
+        step.primitive = script_.simd.cast(program_.typeOf(instruction.args[0]), instruction.type);
+        break;
       default: {
         const int typed = instruction.args[instruction.code == Code::Select ? 1 : 0];
         step.primitive = script_.simd.primitive(instruction.code, program_.typeOf(typed));
@@ -183,7 +185,8 @@ void assignRegisters(Script& script, const std::vector<int>& lastUse, int64_t el
     }
   }
   constexpr int64_t kCacheShare = 16 << 10;
-  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(kCacheShare / (width * std::max<int64_t>(hot, 1))));
+  const auto fitting =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kCacheShare / (width * std::max<int64_t>(hot, 1))));
   // Short tiles let arithmetic and the fetching of the next tile overlap.
   const int64_t most = elements >= 1 << 20 ? 512 : 1024;
   script.capacity = std::min(std::clamp<int64_t>(fitting, 256, most), roundUp(elements, 16));

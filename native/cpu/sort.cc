@@ -1,3 +1,4 @@
+#include <cmath>
 #include <functional>
 
 #include "cpu/quicksort.h"
@@ -109,11 +110,11 @@ void sortValues(const Machine& machine, const Kernel& kernel, const Keys<T> keys
   RowSort<Key>::forRows(machine, kernel.operands[0].layout.shape[0], n, 0, [&](int64_t r, const RowSort<Key>& sort) {
     const T* row = dataOf<T>(kernel.operands[0]) + r * n;
     T* out = dataOf<T>(kernel.operands[1]) + r * n;
-    sort.run(
-        [&](int64_t begin, int64_t end) { forRuns(begin, end, [=, to = sort.keys](int64_t i) { to[i] = keys.of(row[i]); }); },
-        [&](int64_t first, const Key* sorted, int64_t count) {
-          forRuns(0, count, [=](int64_t i) { out[first + i] = keys.valueOf(sorted[i]); });
-        });
+    sort.run([&](int64_t begin,
+                 int64_t end) { forRuns(begin, end, [=, to = sort.keys](int64_t i) { to[i] = keys.of(row[i]); }); },
+             [&](int64_t first, const Key* sorted, int64_t count) {
+               forRuns(0, count, [=](int64_t i) { out[first + i] = keys.valueOf(sorted[i]); });
+             });
     if constexpr (Keys<T>::kFloat) restoreTies(keys, row, out, n);
   });
 }
@@ -135,14 +136,18 @@ void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> k
         forRuns(begin, end, [=](int64_t i) { to[i] = tagged(static_cast<int32_t>(keyAt(i)), i); });
       };
     };
-    const auto positionOf = [=](int64_t i) { return kTwoRounds ? static_cast<int32_t>(earlier[i]) : static_cast<int32_t>(i); };
+    const auto positionOf = [=](int64_t i) {
+      return kTwoRounds ? static_cast<int32_t>(earlier[i]) : static_cast<int32_t>(i);
+    };
     if constexpr (kTwoRounds) {
-      sort.run(fillWith([=](int64_t i) { return keys.of(row[i]) ^ INT32_MIN; }),
-               [&](int64_t first, const int64_t* sorted, int64_t count) { std::copy_n(sorted, count, earlier + first); });
+      sort.run(
+          fillWith([=](int64_t i) { return keys.of(row[i]) ^ INT32_MIN; }),
+          [&](int64_t first, const int64_t* sorted, int64_t count) { std::copy_n(sorted, count, earlier + first); });
     }
     sort.run(fillWith([=](int64_t i) { return keys.of(row[kTwoRounds ? positionOf(i) : i]) >> (kTwoRounds ? 32 : 0); }),
              [&](int64_t first, const int64_t* sorted, int64_t count) {
-               forRuns(0, std::min(count, kept - first), [=](int64_t i) { out[first + i] = positionOf(static_cast<int32_t>(sorted[i])); });
+               forRuns(0, std::min(count, kept - first),
+                       [=](int64_t i) { out[first + i] = positionOf(static_cast<int32_t>(sorted[i])); });
              });
   };
   RowSort<int64_t>::forRows(machine, kernel.operands[0].layout.shape[0], n, kTwoRounds ? n : 0, sortRow);
@@ -172,17 +177,63 @@ template <class T>
 void rankShortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
   machine.pool.forRanges(kernel.operands[0].layout.shape[0], 16 * n, [&](int64_t begin, int64_t end, Workspace&) {
-    std::array<int32_t, kMostRanked> keys{}, places{}, positions{};
-    for (int64_t r = begin; r < end; ++r) {
-      const T* row = dataOf<T>(kernel.operands[0]) + r * n;
-      forRuns(0, n, [&, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(row[i]); });
-      machine.simd.rows.rank(places.data(), keys.data(), n);
-      for (int32_t i = 0; i < n; ++i) positions[places[i]] = i;
-      for (int64_t i = 0; i < kept; ++i) {
-        if (sort.values) dataOf<T>(kernel.operands[1])[r * kept + i] = row[positions[i]];
-        else dataOf<int32_t>(kernel.operands[1])[r * kept + i] = positions[i];
+    // Each pass covers many rows, since loading a vector that was just stored in pieces stalls.
+    constexpr int64_t kBatch = 8 * kMostRanked;
+    std::array<int32_t, kBatch + kMostRanked> keys{}, places{};
+    std::array<int32_t, kMostRanked> positions{};
+    for (int64_t first = begin, count = 0; first < end; first += count) {
+      count = std::min(end - first, kBatch / n);
+      const T* rows = dataOf<T>(kernel.operands[0]) + first * n;
+      forRuns(0, count * n, [&, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(rows[i]); });
+      for (int64_t r = 0; r < count; ++r) machine.simd.rows.rank(&places[r * n], &keys[r * n], n);
+      for (int64_t r = 0; r < count; ++r) {
+        for (int32_t i = 0; i < n; ++i) positions[places[r * n + i]] = i;
+        const int64_t at = (first + r) * kept;
+        if (sort.values) {
+          T* out = dataOf<T>(kernel.operands[1]) + at;
+          for (int64_t i = 0; i < kept; ++i) out[i] = rows[r * n + positions[i]];
+        } else {
+          std::copy_n(positions.data(), kept, dataOf<int32_t>(kernel.operands[1]) + at);
+        }
       }
     }
+  });
+}
+
+// The position of the first key, without a branch that depends on the data.
+template <class T>
+int32_t findFirst(const Keys<T> keys, const T* row, int64_t n) {
+  auto best = keys.of(row[0]);
+  int32_t position = 0;
+  for (int32_t i = 1; i < n; ++i) {
+    const auto key = keys.of(row[i]);
+    position ^= (position ^ i) & -static_cast<int32_t>(key < best);
+    best = std::min(best, key);
+  }
+  return position;
+}
+
+template <class T>
+void findExtremes(const Machine& machine, const Kernel& kernel, const Sort& sort) {
+  const int64_t n = kernel.operands[0].layout.shape[1];
+  const Fold largest = machine.simd.fold(Combiner::Max, DType::F32);
+  const auto find = [&](const T* row) -> int64_t {
+    if constexpr (std::is_same_v<T, float>) {
+      if (sort.descending && n >= 16) {
+        float top = 0;
+        largest(&top, row, 1, n);
+        if (top == -INFINITY) return 0;
+        // Another thread may be writing the row.
+        return std::min(machine.simd.rows.findAbove(row, 0, n, top != top ? INFINITY : std::nextafter(top, -INFINITY)),
+                        n - 1);
+      }
+    }
+    return findFirst(Keys<T>(sort), row, n);
+  };
+  machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 8, [&](int64_t begin, int64_t end, Workspace&) {
+    const T* rows = dataOf<T>(kernel.operands[0]);
+    auto* positions = dataOf<int32_t>(kernel.operands[1]);
+    for (int64_t r = begin; r < end; ++r) positions[r] = static_cast<int32_t>(find(rows + r * n));
   });
 }
 
@@ -190,18 +241,21 @@ template <class T>
 void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   using Key = typename Keys<T>::Key;
   const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
+  if (kept == 1 && !sort.values) return findExtremes<T>(machine, kernel, sort);
   if constexpr (sizeof(Key) == 4) {
-    if (n <= kMostRanked && (kept > 1 || n <= 16)) return rankShortRows<T>(machine, kernel, sort);
+    if (n <= kMostRanked) return rankShortRows<T>(machine, kernel, sort);
   }
   if (sort.values) return sortValues(machine, kernel, Keys<T>(sort));
   if (kept > 4 && kept * 32 > n) return sortPositions(machine, kernel, Keys<T>(sort));
-  machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept, [&](int64_t begin, int64_t end, Workspace& space) {
-    auto* best = space.take<Entry<Key>>(kept);
-    for (int64_t r = begin; r < end; ++r) {
-      selectBest(machine.simd, sort, dataOf<T>(kernel.operands[0]) + r * n, n, best, kept);
-      for (int64_t i = 0; i < kept; ++i) dataOf<int32_t>(kernel.operands[1])[r * kept + i] = best[i].position;
-    }
-  });
+  machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept,
+                         [&](int64_t begin, int64_t end, Workspace& space) {
+                           auto* best = space.take<Entry<Key>>(kept);
+                           for (int64_t r = begin; r < end; ++r) {
+                             selectBest(machine.simd, sort, dataOf<T>(kernel.operands[0]) + r * n, n, best, kept);
+                             for (int64_t i = 0; i < kept; ++i)
+                               dataOf<int32_t>(kernel.operands[1])[r * kept + i] = best[i].position;
+                           }
+                         });
 }
 
 }  // namespace

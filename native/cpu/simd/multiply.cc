@@ -27,7 +27,8 @@ HWY_INLINE void lookAhead(Lookahead*& ahead) {
 template <class Vector>
 HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 #ifdef __FMA__
-  if constexpr (sizeof(hn::TFromV<Vector>) == 4) asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  if constexpr (sizeof(hn::TFromV<Vector>) == 4)
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   else asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #else
   sum = hn::MulAdd(a, b, sum);
@@ -114,8 +115,12 @@ void multiplyFloats(const Strip& strip) {
       T* to = c + row * strip.cRowStride;
       const T* from = edge.data() + row * kWidth;
       if constexpr (std::is_same_v<T, float>) {
-        if (strip.accumulate) mapLanes(to, cols, [](V x, V y) { return x + y; }, from, to);
-        else mapLanes(to, cols, [](V x) { return x; }, from);
+        if (strip.accumulate)
+          mapLanes(
+              to, cols, [](V x, V y) { return x + y; }, from, to);
+        else
+          mapLanes(
+              to, cols, [](V x) { return x; }, from);
       } else {
         for (int64_t j = 0; j < cols; ++j) to[j] = strip.accumulate ? from[j] + to[j] : from[j];
       }
@@ -136,7 +141,8 @@ void multiplyIntegers(const Strip& strip) {
         for (int64_t j = 0; j < kIntegerWidth; ++j) sums[j] += a[k * strip.aDepthStride] * b[k * kIntegerWidth + j];
       }
       T* c = static_cast<T*>(strip.c) + row * strip.cRowStride + col;
-      for (int64_t j = 0; j < std::min(kIntegerWidth, strip.cols - col); ++j) c[j] = sums[j] + (strip.accumulate ? c[j] : 0);
+      for (int64_t j = 0; j < std::min(kIntegerWidth, strip.cols - col); ++j)
+        c[j] = sums[j] + (strip.accumulate ? c[j] : 0);
     }
   }
 }

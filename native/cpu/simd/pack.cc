@@ -38,8 +38,10 @@ HWY_INLINE void copyRun(const Packing& p, const Run& run, int64_t first) {
     if (length == kLanes) return each([](float* to, const T* from) { store(to, load(from)); });
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (length == kStripRows) return each([](float* to, const T* from) { std::memcpy(to, from, kStripRows * sizeof(T)); });
-    if (kMaskedMoves && length > 1) return each([=](float* to, const T* from) { storePart(to, loadPart(from, length), length); });
+    if (length == kStripRows)
+      return each([](float* to, const T* from) { std::memcpy(to, from, kStripRows * sizeof(T)); });
+    if (kMaskedMoves && length > 1)
+      return each([=](float* to, const T* from) { storePart(to, loadPart(from, length), length); });
   }
   if (length == 1) return each([](Wide<T>* to, const T* from) { *to = widen(*from); });
   each([=](Wide<T>* to, const T* from) {
@@ -149,7 +151,8 @@ void pack(const Packing& p) {
   }
   const auto neighbours = [](const int64_t* offsets, int64_t count) {
     int64_t found = 0;
-    for (int64_t i = 1; i < std::min<int64_t>(count, 16); ++i) found += static_cast<int64_t>(offsets[i] == offsets[i - 1] + 1);
+    for (int64_t i = 1; i < std::min<int64_t>(count, 16); ++i)
+      found += static_cast<int64_t>(offsets[i] == offsets[i - 1] + 1);
     return found;
   };
   if (neighbours(p.across, p.count) > neighbours(p.along, p.depth) - 4) packRuns<T>(p);
@@ -157,6 +160,8 @@ void pack(const Packing& p) {
 }
 
 }  // namespace
+
+void transposeWords(const Packing& packing) { packColumns<float>(packing); }
 
 void (*packFor(DType dtype))(const Packing&) {
   return visitDType(dtype, []<class T>(T) -> void (*)(const Packing&) {

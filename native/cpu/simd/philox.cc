@@ -74,8 +74,8 @@ void boxMuller(const Philox& philox, float* words, int64_t n) {
     const V angle = (quarters - (rounded - splat(math::kRounder))) * splat(1.57079637F);
     const V cosine = math::sinInQuadrant(angle, math::bitsOf(rounded) + splatInt(1));
     const V sine = math::sinInQuadrant(angle, math::bitsOf(rounded));
-    hn::StoreInterleaved2(hn::MulAdd(radius, cosine, splat(philox.shift)), hn::MulAdd(radius, sine, splat(philox.shift)),
-                          kF, words + i);
+    hn::StoreInterleaved2(hn::MulAdd(radius, cosine, splat(philox.shift)),
+                          hn::MulAdd(radius, sine, splat(philox.shift)), kF, words + i);
   }
 }
 
@@ -93,10 +93,12 @@ void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, in
   generate<4>(block.data(), seed, counter, n);
   const V scale = splat(philox.scale), shift = splat(philox.shift), ceiling = splat(philox.ceiling);
   if (philox.kind == Philox::Uniform) {
-    mapLanes(static_cast<float*>(out), n, [&](V word) { return hn::Min(unit(word) * scale + shift, ceiling); }, words);
+    mapLanes(
+        static_cast<float*>(out), n, [&](V word) { return hn::Min(unit(word) * scale + shift, ceiling); }, words);
     return;
   }
-  mapLanes(words, n, [](V word) { return unit(word); }, words);
+  mapLanes(
+      words, n, [](V word) { return unit(word); }, words);
   const float bar = philox.shift;
   for (int64_t i = 0; i < n; ++i) static_cast<uint8_t*>(out)[i] = static_cast<uint8_t>(words[i] >= bar);
 }

@@ -139,24 +139,40 @@ Fold folding(F /*function*/) {
 
 void sumFloats(void* out, const void* in, int64_t rows, int64_t cols) {
   for (int64_t row = 0; row < rows; ++row) {
-    static_cast<float*>(out)[row] = sumLanes(cols, [](V x) { return x; }, static_cast<const float*>(in) + row * cols);
+    static_cast<float*>(out)[row] = sumLanes(
+        cols, [](V x) { return x; }, static_cast<const float*>(in) + row * cols);
   }
 }
 
+// Exact, with -0 below +0, but slow.
+template <bool kLargest>
+float extremeOf(const float* x, int64_t n) {
+  V best = splat(x[0]);
+  for (int64_t i = 0; i < n; i += kLanes) {
+    const V next = i + kLanes <= n ? load(x + i) : loadPart(x + i, n - i, x[0]);
+    best = kLargest ? math::max(best, next) : math::min(best, next);
+  }
+  std::array<float, kLanes> lanes;
+  store(lanes.data(), best);
+  float total = lanes[0];
+  for (const float lane : lanes) total = kLargest ? larger(total, lane) : smaller(total, lane);
+  return total;
+}
+
+// The processor's own maximum serves unless the row has a NaN or the answer is a zero.
 template <bool kLargest>
 void extremeOfFloats(void* out, const void* in, int64_t rows, int64_t cols) {
   for (int64_t row = 0; row < rows; ++row) {
     const float* x = static_cast<const float*>(in) + row * cols;
     V best = splat(x[0]);
+    auto ordered = best == best;
     for (int64_t i = 0; i < cols; i += kLanes) {
       const V next = i + kLanes <= cols ? load(x + i) : loadPart(x + i, cols - i, x[0]);
-      best = kLargest ? math::max(best, next) : math::min(best, next);
+      best = kLargest ? hn::Max(best, next) : hn::Min(best, next);
+      ordered = hn::And(ordered, next == next);
     }
-    std::array<float, kLanes> lanes;
-    store(lanes.data(), best);
-    float total = lanes[0];
-    for (const float lane : lanes) total = kLargest ? larger(total, lane) : smaller(total, lane);
-    static_cast<float*>(out)[row] = total;
+    const float found = hn::GetLane(kLargest ? hn::MaxOfLanes(kF, best) : hn::MinOfLanes(kF, best));
+    static_cast<float*>(out)[row] = found != 0 && hn::AllTrue(kF, ordered) ? found : extremeOf<kLargest>(x, cols);
   }
 }
 
@@ -171,7 +187,9 @@ Primitive primitiveFor(Code code, DType type) {
 
 Fold foldFor(Combiner combiner, DType type) {
   if (type == DType::F32 && combiner != Combiner::Mul) {
-    return combiner == Combiner::Add ? sumFloats : combiner == Combiner::Max ? extremeOfFloats<true> : extremeOfFloats<false>;
+    return combiner == Combiner::Add   ? sumFloats
+           : combiner == Combiner::Max ? extremeOfFloats<true>
+                                       : extremeOfFloats<false>;
   }
   return visitComputeType(type, [&]<class T>(T) {
     switch (combiner) {

@@ -44,8 +44,14 @@ HWY_INLINE float exponentials(float* y, const float* x, int64_t n, float top) {
 }
 
 void softmax(float* y, const float* x, int64_t n) {
+  if (n <= kLanes) {
+    const V row = loadPart(x, n, -INFINITY);
+    const V weights = math::expOfNegative(row - hn::MaxOfLanes(kF, row));
+    return storePart(y, weights / hn::SumOfLanes(kF, weights), n);
+  }
   const V share = splat(1 / exponentials(y, x, n, largest(x, n)));
-  mapLanes(y, n, [&](V weight) { return weight * share; }, y);
+  mapLanes(
+      y, n, [&](V weight) { return weight * share; }, y);
 }
 
 // The rows are short, so each pass goes over all of them: one row's horizontal steps then hide behind the next row.
@@ -75,42 +81,56 @@ void attend(float* x, int64_t pitch, int64_t rows, int64_t n, float scale) {
 void logSoftmax(float* y, const float* x, int64_t n) {
   const float top = largest(x, n);
   const V logTotal = splat(std::log(exponentials(y, x, n, top)));
-  mapLanes(y, n, [&](V v) { return v - splat(top) - logTotal; }, x);
+  mapLanes(
+      y, n, [&](V v) { return v - splat(top) - logTotal; }, x);
 }
 
 void softmaxGradient(float* g, const float* p, int64_t n, float scale) {
-  const V mean = splat(sumLanes(n, [](V a, V b) { return a * b; }, g, p));
-  mapLanes(g, n, [&](V a, V b) { return (a - mean) * b * splat(scale); }, g, p);
+  const V mean = splat(sumLanes(
+      n, [](V a, V b) { return a * b; }, g, p));
+  mapLanes(
+      g, n, [&](V a, V b) { return (a - mean) * b * splat(scale); }, g, p);
 }
 
 HWY_INLINE float inverseRms(const float* x, int64_t n, float epsilon) {
-  return 1 / std::sqrt(sumLanes(n, [](V v) { return v * v; }, x) / static_cast<float>(n) + epsilon);
+  return 1 / std::sqrt(sumLanes(
+                           n, [](V v) { return v * v; }, x) /
+                           static_cast<float>(n) +
+                       epsilon);
 }
 
 void rmsNorm(float* y, const float* x, const float* weight, int64_t n, float epsilon) {
   const V r = splat(inverseRms(x, n, epsilon));
-  mapLanes(y, n, [&](V v, V w) { return v * r * w; }, x, weight);
+  mapLanes(
+      y, n, [&](V v, V w) { return v * r * w; }, x, weight);
 }
 
 void layerNorm(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon) {
-  const V mean = splat(sumLanes(n, [](V v) { return v; }, x) / static_cast<float>(n));
-  mapLanes(y, n, [&](V v) { return v - mean; }, x);
+  const V mean = splat(sumLanes(
+                           n, [](V v) { return v; }, x) /
+                       static_cast<float>(n));
+  mapLanes(
+      y, n, [&](V v) { return v - mean; }, x);
   const V r = splat(inverseRms(y, n, epsilon));
-  mapLanes(y, n, [&](V v, V w, V b) { return hn::MulAdd(v * r, w, b); }, y, weight, bias);
+  mapLanes(
+      y, n, [&](V v, V w, V b) { return hn::MulAdd(v * r, w, b); }, y, weight, bias);
 }
 
 float rmsNormGradient(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon) {
   const float r = inverseRms(x, n, epsilon);
-  const float along = sumLanes(n, [](V v, V w, V g) { return g * w * v; }, x, weight, dy);
+  const float along = sumLanes(
+      n, [](V v, V w, V g) { return g * w * v; }, x, weight, dy);
   const V pull = splat(along * r * r / static_cast<float>(n));
-  mapLanes(dx, n, [&](V v, V w, V g) { return hn::NegMulAdd(v, pull, g * w) * splat(r); }, x, weight, dy);
+  mapLanes(
+      dx, n, [&](V v, V w, V g) { return hn::NegMulAdd(v, pull, g * w) * splat(r); }, x, weight, dy);
   return r;
 }
 
 int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {
   if (bar != bar) return n;
   int64_t i = start;
-  while (i + 2 * kLanes <= n && hn::AllTrue(kF, hn::And(load(x + i) <= splat(bar), load(x + i + kLanes) <= splat(bar)))) {
+  while (i + 2 * kLanes <= n &&
+         hn::AllTrue(kF, hn::And(load(x + i) <= splat(bar), load(x + i + kLanes) <= splat(bar)))) {
     i += 2 * kLanes;
   }
   while (i < n && x[i] <= bar) ++i;
@@ -135,6 +155,8 @@ void rank(int32_t* places, const int32_t* keys, int64_t n) {
 
 }  // namespace
 
-RowFunctions rowFunctions() { return {softmax, attend, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove, rank}; }
+RowFunctions rowFunctions() {
+  return {softmax, attend, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove, rank};
+}
 
 }  // namespace scoria::cpu::SCORIA_ISA

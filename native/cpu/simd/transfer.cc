@@ -22,7 +22,8 @@ HWY_INLINE void forColumns(int64_t cols, const F& f) {
 
 // Rows of whole vectors of words, where a column stride of 0 repeats a row's first.
 template <int64_t kColStride>
-HWY_INLINE void copyVectors(void* target, int64_t toStride, const void* source, int64_t fromStride, int64_t rows, int64_t cols) {
+HWY_INLINE void copyVectors(void* target, int64_t toStride, const void* source, int64_t fromStride, int64_t rows,
+                            int64_t cols) {
   auto* to = static_cast<float*>(target);
   const auto* from = static_cast<const float*>(source);
   const auto read = [&](int64_t col) { return kColStride == 0 ? splat(*from) : load(from + col); };
@@ -36,16 +37,38 @@ HWY_INLINE void copyVectors(void* target, int64_t toStride, const void* source, 
   }
 }
 
+void loadTransposed(void* reg, const Block& block) {
+  constexpr int64_t kMost = 64;
+  std::array<int64_t, kMost> across, along;
+  for (int64_t i = 0; i < kMost; ++i) {
+    across[i] = i * block.colStride;
+    along[i] = i;
+  }
+  for (int64_t row = 0; row < block.rows; row += kMost) {
+    for (int64_t col = 0; col < block.cols; col += kMost) {
+      transposeWords({static_cast<const float*>(block.data) + row + col * block.colStride, across.data(),
+                      std::min(kMost, block.cols - col), along.data(), std::min(kMost, block.rows - row),
+                      static_cast<float*>(reg) + row * block.cols + col, block.cols, 0});
+    }
+  }
+}
+
 template <class T>
 void loadBlock(void* reg, const Block& block) {
   const auto [data, rowStride, colStride, rows, cols] = block;
-  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1) return copyVectors<1>(reg, cols, data, rowStride, rows, cols);
-  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 0) return copyVectors<0>(reg, cols, data, rowStride, rows, cols);
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1)
+    return copyVectors<1>(reg, cols, data, rowStride, rows, cols);
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 0)
+    return copyVectors<0>(reg, cols, data, rowStride, rows, cols);
+  if (sizeof(T) == 4 && rowStride == 1 && colStride > 1 && rows >= 4 && cols >= kLanes)
+    return loadTransposed(reg, block);
   for (int64_t row = 0; row < rows; ++row) {
     const T* __restrict from = static_cast<const T*>(data) + row * rowStride;
     Wide<T>* __restrict to = static_cast<Wide<T>*>(reg) + row * cols;
     if (colStride == 1) {
-      if constexpr (std::is_same_v<T, Half>) mapLanes(to, cols, [](V x) { return x; }, from);
+      if constexpr (std::is_same_v<T, Half>)
+        mapLanes(
+            to, cols, [](V x) { return x; }, from);
       else forColumns<T>(cols, [=](int64_t col) { to[col] = widen(from[col]); });
     } else if (colStride == 0) {
       forColumns<T>(cols, [to, value = widen(*from)](int64_t col) { to[col] = value; });
@@ -58,7 +81,8 @@ void loadBlock(void* reg, const Block& block) {
 template <class T>
 void storeBlock(const Block& block, const void* reg) {
   const auto [data, rowStride, colStride, rows, cols] = block;
-  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1) return copyVectors<1>(data, rowStride, reg, cols, rows, cols);
+  if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1)
+    return copyVectors<1>(data, rowStride, reg, cols, rows, cols);
   for (int64_t row = 0; row < rows; ++row) {
     const Wide<T>* __restrict from = static_cast<const Wide<T>*>(reg) + row * cols;
     T* __restrict to = static_cast<T*>(data) + row * rowStride;

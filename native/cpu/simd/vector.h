@@ -108,6 +108,8 @@ Primitive castFor(DType from, DType to);
 Fold foldFor(Combiner combiner, DType type);
 Transfer transferFor(DType dtype);
 void (*packFor(DType dtype))(const Packing&);
+// Packs words that are dense along the depth, and touches nothing past the last column.
+void transposeWords(const Packing& packing);
 Multiplier multiplierFor(DType type);
 void dots(const Dots& dots, DType bType);
 RowFunctions rowFunctions();
