@@ -55,6 +55,7 @@ class Benchmark:
     def __init__(self, options: argparse.Namespace, worker: str, cleanup: contextlib.ExitStack) -> None:
         self.options, self.worker, self.cleanup = options, worker, cleanup
         self.peers: dict[str, Process] = {}
+        self.notes: list[str] = []
         self.speeds = ["| model | library | median | range | Scoria's median over it |", "|---|---|---|---|---|"]
         self.memory = [
             "| model | weights | cache and activations | 1.3 x weights + those | peak resident |",
@@ -72,9 +73,9 @@ class Benchmark:
             from models_llamacpp import LlamaCpp
 
             llama = LlamaCpp(self.options.llama_cpp, self.options.threads, **workload.request)
-            if not llama.agrees_with(answer):
-                raise BenchError("llama.cpp's text differs from Scoria's")
-            return llama.seconds
+            llama.seconds(answer)
+            self.notes.append(f"This build of llama.cpp uses only {', '.join(llama.instruction_sets)}.")
+            return lambda: llama.seconds(answer)
         if peer not in self.peers:
             command = [sys.executable, str(BENCH / "models_peers.py"), peer]
             self.peers[peer] = self.start(peer, Program(command, KEEP_FREED_MEMORY))
@@ -125,7 +126,7 @@ def main() -> None:
         for name in options.only:
             print("Timing", name, file=sys.stderr)
             benchmark.measure(name, WORKLOADS[name])
-        print(*benchmark.speeds, "", *benchmark.memory, sep="\n")
+        print(*benchmark.speeds, "", *benchmark.notes, "", *benchmark.memory, sep="\n")
 
 
 if __name__ == "__main__":

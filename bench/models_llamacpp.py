@@ -1,14 +1,14 @@
 """llama.cpp's side of models.py: GPT-2 with F32 weights and an F32 cache, as Scoria has them."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from process import environment_for
+from process import BenchError, environment_for
 
 NAMES = {
     "wte": "token_embd",
@@ -62,29 +62,25 @@ def convert(model: str, target: Path) -> None:
 
 
 class LlamaCpp:
-    """Times llama-bench, which does no sampling. The text that is checked comes from llama-completion."""
+    """Runs llama-completion, since llama-bench takes no F32 cache. Its own timing leaves out the sampling."""
 
     def __init__(self, prefix: Path, threads: int, model: str, prompt: str, tokens: int) -> None:
-        self.prefix, self.threads, self.prompt, self.tokens = prefix, threads, prompt, tokens
         self.tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-        self.weights = prefix / "gpt2-f32.gguf"
-        if not self.weights.exists():
-            convert(model, self.weights)
+        weights = prefix / "gpt2-f32.gguf"
+        if not weights.exists():
+            convert(model, weights)
+        job = ("-m", weights, "-t", threads, "-p", prompt, "-n", tokens, "--temp", 0, "-ctk", "f32", "-ctv", "f32")
+        options = ("--device", "none", "-no-cnv", "--no-display-prompt", "--perf")
+        self.command = [str(part) for part in (prefix / "bin/llama-completion", *job, *options)]
+        self.environment = environment_for(threads)
+        self.instruction_sets: list[str] = []
 
-    def output_of(self, program: str, *options: object) -> str:
-        common = ("-m", self.weights, "-t", self.threads, "-ctk", "f32", "-ctv", "f32")
-        command = [str(part) for part in (self.prefix / "bin" / program, *common, *options)]
-        environment = environment_for(self.threads)
-        return subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
-        ).stdout
-
-    def agrees_with(self, ids: list[int]) -> bool:
-        options = ("-p", self.prompt, "-n", self.tokens, "--temp", 0, "-no-cnv", "--no-display-prompt", "--no-warmup")
-        return bool(self.output_of("llama-completion", *options).strip() == self.tokenizer.decode(ids).strip())
-
-    def seconds(self) -> float:
-        depth = len(self.tokenizer.encode(self.prompt).ids)
-        options = ("-p", 0, "-n", self.tokens - 1, "-d", depth, "-r", 1, "-o", "json")
-        result: dict[str, Any] = json.loads(self.output_of("llama-bench", *options))[0]
-        return float(result["avg_ns"]) / 1e9
+    def seconds(self, expected_ids: list[int]) -> float:
+        run = subprocess.run(self.command, env=self.environment, input="", capture_output=True, text=True, check=False)
+        timing = re.search(r": +eval time = +([\d.]+) ms", run.stderr)
+        if run.returncode or not timing:
+            raise BenchError(f"llama.cpp failed: {run.stderr[-300:]}")
+        if run.stdout.strip() != self.tokenizer.decode(expected_ids).strip():
+            raise BenchError("llama.cpp's text differs from Scoria's")
+        self.instruction_sets = re.findall(r"((?:SSS?E|AVX|NEON|SVE)\w*) = 1", run.stderr)
+        return float(timing[1]) / 1e3

@@ -7,10 +7,10 @@ check-models: build peers ## Download MiniLM, GPT-2 and SmolLM2 (0.9 GB), and co
 	$(QUIET_HUB) $(PYTHON) scripts/models/published.py $(CACHE)/model-answers
 	go test -C oa/models -count=1 -timeout 0 -v -run TestSameAnswers -answers=$(CACHE)/model-answers
 
-bench-models: build peers $(LLAMA_CPP)/bin/llama-bench ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
+bench-models: build peers $(LLAMA_CPP)/bin/llama-completion ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
 	$(QUIET_HUB) $(PYTHON) bench/models.py --llama-cpp $(LLAMA_CPP) $(ARGS)
 
-$(LLAMA_CPP)/bin/llama-bench:
+$(LLAMA_CPP)/bin/llama-completion:
 	micromamba create --yes --quiet --prefix $(LLAMA_CPP) --channel conda-forge 'llama.cpp=9222=cpu*'
 
 model-fixtures: peers ## Remake the tiny models that oa/models is tested on
