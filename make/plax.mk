@@ -1,7 +1,6 @@
 .PHONY: compare-jax
 
-# XLA compiles every call, which is nearly all of the time. Its cache makes a second run quick.
+# XLA compiles every call, which is nearly all of the time, so it is told not to optimise.
 compare-jax: build peers ## Compare random plax calls and gradients with jax.lax; ARGS=-jax.calls=N sets how many of each
-	XLA_FLAGS=--xla_backend_optimization_level=0 JAX_COMPILATION_CACHE_DIR=$(CACHE)/xla \
-	  JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0 \
+	XLA_FLAGS=--xla_backend_optimization_level=0 \
 	  go test -C tenzr/plax -timeout 0 -run TestAgainstJAX -jax.python=$(PYTHON) $(ARGS)

@@ -19,7 +19,7 @@ import (
 
 func main() {
 	folder := flag.String("data", "/usr/share/datasets/fashion-mnist", "the folder of the four IDX files, gzipped or not")
-	epochs := flag.Int("epochs", 3, "passes over the training images")
+	epochs := flag.Int("epochs", 2, "passes over the training images")
 	seed := flag.Uint64("seed", 1, "for the first weights and the order of the images")
 	flag.Parse()
 

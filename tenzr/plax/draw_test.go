@@ -59,6 +59,7 @@ const (
 type drawer struct {
 	t       *rapid.T
 	allowed []oa.DType // for operands and results; indices may have any
+	ranks   []int
 	dtype   oa.DType
 	style   style
 	random  *rand.Rand
@@ -66,7 +67,8 @@ type drawer struct {
 }
 
 func newDrawer(t *rapid.T, op operation, allowed []oa.DType, styles ...style) *drawer {
-	d := &drawer{t: t, allowed: allowed, random: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
+	d := &drawer{t: t, allowed: allowed, ranks: []int{2, 3, 1, 4, 0, 2, maxRank, 3}}
+	d.random = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 	dtypes := slices.DeleteFunc(slices.Clone(op.dtypes), func(dtype oa.DType) bool { return !slices.Contains(allowed, dtype) })
 	d.dtype, d.style = oneOf(d, dtypes...), oneOf(d, styles...)
 	return d
@@ -87,7 +89,7 @@ func (d *drawer) axes(rank int) []int { return d.permutation(rank)[:rank-d.betwe
 
 // shape has at least that rank. One axis may be longer than a vector register or a workgroup.
 func (d *drawer) shape(leastRank int) []int {
-	rank := max(leastRank, oneOf(d, 2, 3, 1, 4, 0, 2, maxRank, 3))
+	rank := max(leastRank, oneOf(d, d.ranks...))
 	if rank == maxRank {
 		return each(rank, func(int) int { return oneOf(d, 2, 1) })
 	}

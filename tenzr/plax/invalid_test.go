@@ -114,35 +114,36 @@ func TestWildGeometry(t *testing.T) {
 	const memoryLimit = 16 << 20
 	e := enginetest.Open(t, "cpu", oa.WithMemoryLimit(memoryLimit))
 	var d *drawer
+	var n int // the rank of the call's operand
 	number := func() int {
 		return oneOf(d, 1, 0, 2, 1, 0, -1, 3, -2, math.MaxInt32, -math.MaxInt32, 1<<32, 1<<62, math.MaxInt64, math.MinInt64)
 	}
-	list := func(n int) []int { return each(oneOf(d, n, n, n, n, n, 0, n+1, 9), func(int) int { return number() }) }
-	rarely := func(n int) []int { return oneOf(d, nil, nil, list(n)) }
+	list := func(k int) []int { return each(oneOf(d, k, k, k, k, k, 0, k+1, 9), func(int) int { return number() }) }
+	rarely := func(k int) []int { return oneOf(d, nil, nil, list(k)) }
 	indices := func(shape ...int) array { return d.indices(oa.I64, shape, 2).upload(e) }
 	zero := tenzr.Scalar(e, oa.F32, 0)
-	calls := []func(x array, n int) array{
-		func(x array, n int) array { return plax.Reshape(x, list(n)) },
-		func(x array, n int) array { return plax.Transpose(x, list(n)) },
-		func(x array, n int) array { return plax.BroadcastInDim(x, list(n+1), rarely(n)) },
-		func(x array, n int) array { return plax.Reverse(x, list(1)) },
-		func(x array, n int) array { return plax.Slice(x, list(n), oneOf(d, x.Shape(), list(n)), rarely(n)) },
-		func(x array, n int) array { return plax.Pad(x, zero, rarely(n), rarely(n), rarely(n)) },
-		func(x array, n int) array { return plax.Concatenate([]array{x, x}, number()) },
-		func(x array, n int) array { return plax.Stack([]array{x, x}, number()) },
-		func(x array, n int) array { return plax.ReduceProd(x, list(1), d.flag()) },
-		func(x array, n int) array {
+	calls := []func(x array) array{
+		func(x array) array { return plax.Reshape(x, list(n)) },
+		func(x array) array { return plax.Transpose(x, list(n)) },
+		func(x array) array { return plax.BroadcastInDim(x, list(n+1), rarely(n)) },
+		func(x array) array { return plax.Reverse(x, list(1)) },
+		func(x array) array { return plax.Slice(x, list(n), oneOf(d, x.Shape(), list(n)), rarely(n)) },
+		func(x array) array { return plax.Pad(x, zero, rarely(n), rarely(n), rarely(n)) },
+		func(x array) array { return plax.Concatenate([]array{x, x}, number()) },
+		func(x array) array { return plax.Stack([]array{x, x}, number()) },
+		func(x array) array { return plax.ReduceProd(x, list(1), d.flag()) },
+		func(x array) array {
 			return plax.ReduceWindow(x, zero, list(n), rarely(n), rarely(n), rarely(n), oneOf(d, plax.CombineAdd, plax.CombineMax))
 		},
-		func(x array, n int) array { return plax.DynamicSlice(x, indices(n), list(n)) },
-		func(x array, n int) array { return plax.Gather(x, indices(2), number()) },
-		func(x array, n int) array { return plax.TakeAlongAxis(x, indices(d.shape(n)...), number()) },
-		func(x array, n int) array {
+		func(x array) array { return plax.DynamicSlice(x, indices(n), list(n)) },
+		func(x array) array { return plax.Gather(x, indices(2), number()) },
+		func(x array) array { return plax.TakeAlongAxis(x, indices(d.shape(n)...), number()) },
+		func(x array) array {
 			return plax.PutAlongAxis(x, indices(d.shape(n)...), zero, number(), plax.CombineSet)
 		},
-		func(x array, n int) array { return plax.TopK(x, number(), number(), true).Values },
-		func(x array, n int) array { return plax.DotGeneral(x, x, list(1), list(1), rarely(1), rarely(1)) },
-		func(x array, n int) array {
+		func(x array) array { return plax.TopK(x, number(), number(), true).Values },
+		func(x array) array { return plax.DotGeneral(x, x, list(1), list(1), rarely(1), rarely(1)) },
+		func(x array) array {
 			space := max(n-2, 0)
 			return plax.ConvGeneral(x, x, plax.ConvConfig{
 				Strides: rarely(space), LHSDilation: rarely(space), RHSDilation: rarely(space),
@@ -154,10 +155,10 @@ func TestWildGeometry(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d = newDrawer(t, operation{dtypes: floats}, floats[:1], tied)
 		call, x := d.random.IntN(len(calls)), d.array(d.shape(d.between(0, 3))).upload(e)
-		var result array
+		n = x.Rank()
 		_, _ = tenzr.Scope(func() ([]array, error) {
-			result = tenzr.Grad(func(x ...array) array {
-				y := calls[call](x[0], x[0].Rank())
+			result := tenzr.Grad(func(x ...array) array {
+				y := calls[call](x[0])
 				if count(y.Shape()) > memoryLimit/16 {
 					t.Skip("a valid and huge view")
 				}

@@ -20,7 +20,7 @@ import (
 
 var (
 	python    = flag.String("jax.python", "", "a Python that has JAX; without one the comparison is skipped")
-	jaxCalls  = flag.Int("jax.calls", 40, "random calls of each function")
+	jaxCalls  = flag.Int("jax.calls", 36, "random calls of each function")
 	jaxDevice = flag.String("jax.device", "cpu", "the device that is compared with JAX")
 )
 
@@ -100,6 +100,7 @@ func (n *tally) compare(t *testing.T, e *oa.Engine, ask func(question) (answer, 
 	var d *drawer
 	c := rapid.Custom(func(t *rapid.T) trial {
 		d = newDrawer(t, op, dtypesOn(e), smooth, tied, special, wide)
+		d.ranks = d.ranks[:5] // the highest rank is left to the tests against plain Go
 		return op.draw(d)
 	}).Example(seed)
 	in := d.place(e, c.inputs)

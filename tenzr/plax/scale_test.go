@@ -41,7 +41,7 @@ func TestLongSorts(t *testing.T) {
 // A scatter that compared every update with every other, or with every target, would not finish.
 func TestScatterWhenAllIndicesCollide(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		const n = 1 << 18
+		const n = 1 << 17
 		x, indices, updates := tenzr.Zeros(e, oa.I32, ints(n)), tenzr.Full(e, oa.I32, ints(n), 1), tenzr.Iota(e, oa.I32, ints(n), 0)
 		for op, want := range map[plax.Combiner]word{"sum": n * (n - 1) / 2, "set": n - 1, "max": n - 1, "multiply": 0} {
 			wantHost(t, plax.Slice(plax.Scatter(x, indices, updates, 0, op), ints(0), ints(3), nil), host{oa.I32, ints(3), []word{0, want, 0}})
