@@ -50,11 +50,12 @@ func wrapped(dtype oa.DType, word uint64) uint64 {
 // edgeCases returns the values at which a dtype's conversions and arithmetic go wrong first.
 func edgeCases(e *oa.Engine, dtype oa.DType) *oa.Matrix {
 	if isFloat(dtype) {
-		return list(dtype, 0, math.Copysign(0, -1), 1, -1, 0.75, -2.5, 127.5, -129, 300, 2049, 65520, -4e4, 3e9, -0x1p31,
-			0x1p63, 1e20, -1e20, 1e-5, inf, -inf, nan).on(e)
+		return list(dtype, 0, math.Copysign(0, -1), 1, -1, 0.75, -2.5, 127.5, -129, 300, 2049, 65520, -4e4, 3e9,
+			-0x1p31, 0x1p63, 1e20, -1e20, 1e-5, inf, -inf, nan).on(e)
 	}
 	top := uint64(1) << (8*dtype.Size() - 1)
-	words := []uint64{0, 1, 2, 7, 100, 256, 257, 2049, 1<<24 + 1, 1 << 32, 1<<53 + 1, top, top - 1, math.MaxUint64, math.MaxUint64 - 6}
+	words := []uint64{0, 1, 2, 7, 100, 256, 257, 2049, 1<<24 + 1, 1 << 32, 1<<53 + 1, top, top - 1, math.MaxUint64,
+		math.MaxUint64 - 6}
 	for i := range words {
 		words[i] = wrapped(dtype, words[i])
 	}

@@ -44,7 +44,8 @@ func TestEpilogueFieldsTakeOneDispatch(t *testing.T) {
 			expectEqual(t, "dispatches", dispatches(e, func() { y = x.MatMulNTEpilogue(w, epilogue) }), 1)
 			expect(t, epilogue.String(), y, want)
 			if got := must(fetch(y)); epilogue.DiagOutput != nil {
-				expectWithin(t, "the diagonal", diagonal, tabulate(oa.F32, []int{cols}, func(i []int) float64 { return got.at(i[0], i[0]) }), 0)
+				expectWithin(t, "the diagonal", diagonal,
+					tabulate(oa.F32, []int{cols}, func(i []int) float64 { return got.at(i[0], i[0]) }), 0)
 			}
 		}
 	})
@@ -60,8 +61,10 @@ func TestEpilogueCorners(t *testing.T) {
 		crossed := oa.MatmulEpilogue{Alpha: 1, ClampMin: new(9.0), ClampMax: new(7.0)}
 		expect(t, "crossed bounds", x.MatMulNTEpilogue(x, crossed), f32(square, 7, 7, 7, 7))
 		none := x.Narrow(1, 0, 0)
-		expect(t, "no depth", none.MatMulNTEpilogue(none, oa.MatmulEpilogue{Alpha: 1, Beta: 3}), f32(square, 3, 3, 3, 3))
-		if err := x.MatMulNTEpilogue(x, oa.MatmulEpilogue{Beta: 1}).Err(); !strings.Contains(fmt.Sprint(err), "NoopEpilogue") {
+		expect(t, "no depth", none.MatMulNTEpilogue(none, oa.MatmulEpilogue{Alpha: 1, Beta: 3}),
+			f32(square, 3, 3, 3, 3))
+		err := x.MatMulNTEpilogue(x, oa.MatmulEpilogue{Beta: 1}).Err()
+		if !strings.Contains(fmt.Sprint(err), "NoopEpilogue") {
 			t.Errorf("Alpha 0 gave %v", err)
 		}
 	})
@@ -69,15 +72,18 @@ func TestEpilogueCorners(t *testing.T) {
 
 func TestEpilogueAsAValue(t *testing.T) {
 	scale := list(oa.F32, 1, 2).on(shared(t, "cpu", 2))
-	full := oa.MatmulEpilogue{Alpha: 2, Beta: -1, RowScale: scale, RowOp: oa.ScaleDivide, ClampMin: new(0.0), DiagOutput: scale}
+	full := oa.MatmulEpilogue{Alpha: 2, Beta: -1, RowScale: scale, RowOp: oa.ScaleDivide, ClampMin: new(0.0),
+		DiagOutput: scale}
 	expectEqual(t, "String", full.String(),
 		"MatmulEpilogue{Alpha: 2, Beta: -1, RowScale: [2], RowOp: Divide, ClampMin: 0, DiagOutput: [2]}")
 	expectEqual(t, "IsNoop with an op but no scale", oa.MatmulEpilogue{Alpha: 1, ColOp: oa.ScaleDivide}.IsNoop(), true)
 	for _, changed := range []oa.MatmulEpilogue{
-		{}, {Alpha: 1, Beta: 1}, {Alpha: 1, RowScale: scale}, {Alpha: 1, ColScale: scale}, {Alpha: 1, ClampMin: new(-inf)},
+		{}, {Alpha: 1, Beta: 1}, {Alpha: 1, RowScale: scale}, {Alpha: 1, ColScale: scale},
+		{Alpha: 1, ClampMin: new(-inf)},
 		{Alpha: 1, ClampMax: new(inf)}, {Alpha: 1, PowExponent: new(1.0)}, {Alpha: 1, DiagOutput: scale},
 	} {
-		if changed.IsNoop() || changed.Equal(oa.NoopEpilogue()) || oa.NoopEpilogue().Equal(changed) || !changed.Equal(changed.Clone()) {
+		if changed.IsNoop() || changed.Equal(oa.NoopEpilogue()) || oa.NoopEpilogue().Equal(changed) ||
+			!changed.Equal(changed.Clone()) {
 			t.Errorf("%v compares wrongly", changed)
 		}
 	}
@@ -101,7 +107,8 @@ func TestEpilogueJSON(t *testing.T) {
 	check(t, json.Unmarshal([]byte(text), &got))
 	for _, bad := range []string{
 		`{}`, `[]`, strings.Replace(text, "Divide", "Add", 1), strings.Replace(text, "[2]", "[3]", 1),
-		strings.Replace(text, `"buffer_id":`, `"buffer_id":1`, 1), strings.Replace(text, `"device_id":0`, `"device_id":5`, 1),
+		strings.Replace(text, `"buffer_id":`, `"buffer_id":1`, 1),
+		strings.Replace(text, `"device_id":0`, `"device_id":5`, 1),
 	} {
 		expectError(t, json.Unmarshal([]byte(bad), &got), oa.ErrArgument)
 	}

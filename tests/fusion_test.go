@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -14,7 +16,8 @@ import (
 func TestFusion(t *testing.T) {
 	type m = *oa.Matrix
 	r := seeded(1)
-	inputs := []array{noise(r, oa.F32, 1, 24, 16), factor(r, oa.F32, 16, 16, 16), noise(r, oa.F32, 1, 16), list(oa.U32, 0, 10, 24)}
+	inputs := []array{noise(r, oa.F32, 1, 24, 16), factor(r, oa.F32, 16, 16, 16), noise(r, oa.F32, 1, 16),
+		list(oa.U32, 0, 10, 24)}
 	each(t, func(t *testing.T, e *oa.Engine) {
 		var in matrices
 		for _, a := range inputs {
@@ -27,9 +30,11 @@ func TestFusion(t *testing.T) {
 			"ten pointwise ops": {1, func(x, _, bias, _ m) m {
 				return x.Scale(0.5).Exp().Mul(bias).Add(x).Abs().Sqrt().AddScalar(1).Log().Neg().Tanh()
 			}},
-			"casts":                         {1, func(x, _, bias, _ m) m { return x.Cast(oa.BF16).Add(bias.Cast(oa.BF16)).Cast(oa.F32) }},
-			"a value used twice":            {1, func(x, _, _, _ m) m { y := x.Sin(); return y.Mul(y.Cos()).Add(y) }},
-			"a product, bias, GELU and sum": {1, func(x, w, bias, _ m) m { return x.MatMulNT(w).Add(bias).GELU().Add(x) }},
+			"casts": {1,
+				func(x, _, bias, _ m) m { return x.Cast(oa.BF16).Add(bias.Cast(oa.BF16)).Cast(oa.F32) }},
+			"a value used twice": {1, func(x, _, _, _ m) m { y := x.Sin(); return y.Mul(y.Cos()).Add(y) }},
+			"a product, bias, GELU and sum": {1,
+				func(x, w, bias, _ m) m { return x.MatMulNT(w).Add(bias).GELU().Add(x) }},
 			"the same on three axes": {1, func(x, w, bias, _ m) m {
 				x = x.View(2, 12, 16)
 				return x.Linear(w, bias).GELU().Add(x)
@@ -81,7 +86,8 @@ func TestAPlanDescribesItself(t *testing.T) {
 		x := counting(oa.F32, 4, 8).on(e)
 		var d oa.PlanDescription
 		expectEqual(t, "dispatches", dispatches(e, func() { d = must(capture(layer).Describe(x)) }), 0)
-		expectEqual(t, "the kernels", fmt.Sprint(d.Kernels), "[{gemm [1 4 4 8] [MatMulNT AddScalar GELU]} {rowwise [4 4] [Softmax]}]")
+		expectEqual(t, "the kernels", fmt.Sprint(d.Kernels),
+			"[{gemm [1 4 4 8] [MatMulNT AddScalar GELU]} {rowwise [4 4] [Softmax]}]")
 		expectEqual(t, "the heading", strings.HasPrefix(d.String(), "2 kernels, arena of 64 bytes\n"), true)
 	})
 }
@@ -113,4 +119,25 @@ func TestProfile(t *testing.T) {
 		}
 		expectEqual(t, "the events", fmt.Sprint(names), "[Neg MatMulNT+AddScalar+GELU Softmax]")
 	})
+}
+
+func TestAReplaysCallsIntoTheCoreDoNotGrowWithThePlan(t *testing.T) {
+	x := counting(oa.F32, 4, 8).on(shared(t, "cpu", 2))
+	calls := func(layers int) int64 {
+		p := capture(func(in matrices) *oa.Matrix {
+			for range layers {
+				in[0] = layer(in)
+			}
+			return in[0]
+		})
+		// Cleanups on other goroutines count too, so take the least of several runs.
+		least := int64(math.MaxInt64)
+		for range 20 {
+			before := runtime.NumCgoCall()
+			check(t, run(p, x).Close())
+			least = min(least, runtime.NumCgoCall()-before)
+		}
+		return least
+	}
+	expectEqual(t, "calls for 50 layers", calls(50), calls(1))
 }

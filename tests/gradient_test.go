@@ -19,7 +19,8 @@ func TestAccumulators(t *testing.T) {
 		expect(t, "a new accumulator", gradient, list(oa.F32, 0, 0))
 
 		loss := x.Mul(x).Sum(-1)
-		expectEqual(t, "the graph", fmt.Sprint(x.GradFn(), x.IsLeaf(), loss.GradFn(), loss.IsLeaf()), "leaf true Sum false")
+		expectEqual(t, "the graph", fmt.Sprint(x.GradFn(), x.IsLeaf(), loss.GradFn(), loss.IsLeaf()),
+			"leaf true Sum false")
 		check(t, loss.Backward(), x.Sum(-1).Backward(), x.AccumulateGrad(f32([]int{2, 1}, 10, 20).on(e)))
 		expect(t, "the sum of three", gradient, list(oa.F32, 13, 25))
 		expectError(t, loss.Backward(), oa.ErrArgument)
@@ -70,9 +71,11 @@ func TestOverwritingASavedValueIsAnError(t *testing.T) {
 		for name, overwrite := range map[string]func(*oa.Matrix) error{
 			"a write to a view": func(c *oa.Matrix) error { return c.Narrow(0, 1, 2).AddScalarInPlace(1) },
 			"Set":               func(c *oa.Matrix) error { return c.Set(0, 5) },
-			"WithData":          func(c *oa.Matrix) error { return oa.WithData(c, func(v []float32) error { clear(v); return nil }) },
-			"a mark":            (*oa.Matrix).MarkStorageMutation,
-			"a plan":            func(c *oa.Matrix) error { return errorOf(zero.Run(t.Context(), c)) },
+			"WithData": func(c *oa.Matrix) error {
+				return oa.WithData(c, func(v []float32) error { clear(v); return nil })
+			},
+			"a mark": (*oa.Matrix).MarkStorageMutation,
+			"a plan": func(c *oa.Matrix) error { return errorOf(zero.Run(t.Context(), c)) },
 		} {
 			x, c := list(oa.F32, 1, 2).leafOn(e), list(oa.F32, 3, 4).on(e)
 			product, sum := x.Mul(c).Add(x).Sum(-1), x.Add(c).Sum(-1)

@@ -47,7 +47,8 @@ func TestVeryTallAndVeryWide(t *testing.T) {
 			list(oa.F32, long*tenth*tenth, (2*long+1)*tenth, (2*long+1)*tenth, 4*long+5), 1e-5)
 
 		rows := tall.Narrow(0, long-70_000, long)
-		expect(t, "a tall softmax", end(rows.Softmax(1), 0), list(oa.F32, sigmoid(-1.9), sigmoid(1.9), sigmoid(-2.9), sigmoid(2.9)))
+		expect(t, "a tall softmax", end(rows.Softmax(1), 0),
+			list(oa.F32, sigmoid(-1.9), sigmoid(1.9), sigmoid(-2.9), sigmoid(2.9)))
 		expect(t, "a tall top-k", end(must(oa.TopK(rows, 1, 1)).Values, 0), list(oa.F32, 2, 3))
 	})
 }
@@ -68,6 +69,7 @@ func TestLiftedLimits(t *testing.T) {
 
 		x := table.leafOn(e)
 		check(t, x.Gather(carry(oa.FullOf(e, oa.U8, []int{200_000}, 1))).Scale(0.1).Sum(-1).Backward())
-		expectWithin(t, "a gradient with 200,000 collisions", x.GradMatrix(), f32(table.shape, 0, 0, 0, 2e4, 2e4, 2e4), 1e-5)
+		expectWithin(t, "a gradient with 200,000 collisions", x.GradMatrix(), f32(table.shape, 0, 0, 0, 2e4, 2e4, 2e4),
+			1e-5)
 	})
 }

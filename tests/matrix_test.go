@@ -19,20 +19,24 @@ func TestDescriptionOfAView(t *testing.T) {
 		x := counting(oa.I16, 2, 3, 4).on(e)
 		v := x.Narrow(2, 1, 3).Permute(2, 0, 1)
 		expectEqual(t, "the description",
-			fmt.Sprint(v.DType(), v.Shape(), v.Stride(), v.Rank(), v.NumElements(), v.ByteSize(), v.ByteOffset(), v.Size(-1), v.Size(3), v.Size(-4)),
+			fmt.Sprint(v.DType(), v.Shape(), v.Stride(), v.Rank(), v.NumElements(), v.ByteSize(), v.ByteOffset(),
+				v.Size(-1), v.Size(3), v.Size(-4)),
 			"I16 [2 2 3] [1 12 4] 3 12 24 2 3 -1 -1")
 		v.Shape()[0], v.Stride()[0] = 9, 9
-		expectEqual(t, "the shape and strides after a write to them", fmt.Sprint(v.Shape(), v.Stride()), "[2 2 3] [1 12 4]")
+		expectEqual(t, "the shape and strides after a write to them", fmt.Sprint(v.Shape(), v.Stride()),
+			"[2 2 3] [1 12 4]")
 		expectEqual(t, "Engine", v.Engine(), e)
 		expectEqual(t, "Device", v.Device(), e.Device())
 		expectEqual(t, "IsHostAccessible", v.IsHostAccessible(), isCPU(e))
 		expectEqual(t, "IsOnDevice", v.IsOnDevice(), !isCPU(e))
-		expectEqual(t, "MemoryPlacement", v.MemoryPlacement().String(), map[bool]string{true: "host", false: "device"}[isCPU(e)])
+		expectEqual(t, "MemoryPlacement", v.MemoryPlacement().String(),
+			map[bool]string{true: "host", false: "device"}[isCPU(e)])
 		expectEqual(t, "a view's HeapSlot", v.HeapSlot(), x.HeapSlot())
 		expectEqual(t, "whether a clone has the same HeapSlot", x.Clone().HeapSlot() == x.HeapSlot(), isCPU(e))
 		check(t, x.Close())
 		for _, empty := range (matrices{nil, {}, x, v.Narrow(0, 1, 1), v.GradMatrix()}) {
-			if !empty.IsEmpty() || empty.HasStorage() || empty.HeapSlot() != -1 || empty.IsOnDevice() || empty.IsHostAccessible() {
+			if !empty.IsEmpty() || empty.HasStorage() || empty.HeapSlot() != -1 || empty.IsOnDevice() ||
+				empty.IsHostAccessible() {
 				t.Errorf("%v does not count as empty", empty)
 			}
 		}
@@ -48,7 +52,8 @@ func TestWhatSharesStorage(t *testing.T) {
 		}
 		copies := matrices{
 			x.Clone(), x.Contiguous(), x.Copy(), x.Cast(oa.F32), x.To(e), x.Slice(0, 0, 1), x.Transpose(0, 1), x.Sum(0),
-			x.RepeatInterleave(1, 0), carry(oa.Concat(matrices{x}, 0)), x.Permute(0, 2, 1).Reshape(6), x.Pow(1), x.Dropout(0, 1),
+			x.RepeatInterleave(1, 0), carry(oa.Concat(matrices{x}, 0)), x.Permute(0, 2, 1).Reshape(6), x.Pow(1),
+			x.Dropout(0, 1),
 		}
 		version := x.ObserveStorageMutationVersion()
 		check(t, x.Set(0, 9), x.MarkStorageMutation())

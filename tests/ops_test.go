@@ -71,7 +71,9 @@ func (tr trial) run(t *testing.T, e *oa.Engine, r row) {
 	inputs := r.draw(tr.dtype, tr.extent)
 	x := make(matrices, len(inputs))
 	for i, a := range inputs {
-		if x[i] = a.on(e); i > 0 || !r.is(needsDense) {
+		if i == 0 && r.is(needsDense) {
+			x[i] = a.on(e)
+		} else {
 			x[i] = a.in(tr.layout)(e)
 		}
 	}
@@ -133,7 +135,8 @@ func (tr trial) checkGradients(t *testing.T, r row, inputs []array, x matrices, 
 		check(t, x[i].SetRequiresGrad(true))
 	}
 	w := weights.on(x[0].Engine())
-	check(t, errorOf(tr.call(func(in ...*oa.Matrix) (matrices, error) { return nil, dot(r.call(in), w).Backward() }, x)))
+	backward := func(in ...*oa.Matrix) (matrices, error) { return nil, dot(r.call(in), w).Backward() }
+	check(t, errorOf(tr.call(backward, x)))
 	for _, i := range r.variables() {
 		want := slope(inputs, i, func(x []array) float64 { return floats.Dot(r.oracle(x).data, weights.data) })
 		tolerance := max(gradientSlack*tolerances[tr.dtype], differenceError)
@@ -180,9 +183,10 @@ func checkCurvature(t *testing.T, e *oa.Engine, r row) {
 		x, directions = append(x, a.on(e)), append(directions, noise(source, oa.F32, 1, a.shape...))
 	}
 
+	loss := func(x matrices) *oa.Matrix { return dot(r.call(x).Pow(2), weights.on(e)) }
 	got := gradients(x, places, func(x matrices) *oa.Matrix {
 		total := list(oa.F32, 0).on(e)
-		for j, g := range gradients(x, places, func(x matrices) *oa.Matrix { return dot(r.call(x).Pow(2), weights.on(e)) }) {
+		for j, g := range gradients(x, places, loss) {
 			total = total.Add(dot(g, directions[places[j]].on(e)))
 		}
 		return total

@@ -15,6 +15,7 @@ func TestPitfalls(t *testing.T) {
 		full := func(dtype oa.DType, value float64, shape ...int) *oa.Matrix {
 			return carry(oa.FullOf(e, dtype, shape, value))
 		}
+		base := vector(-2)
 		twice := capture(func(x matrices) *oa.Matrix {
 			y := x[0].MatMulNT(x[1])
 			return y.Add(y)
@@ -32,20 +33,22 @@ func TestPitfalls(t *testing.T) {
 			"sine of a large angle": {vector(1e9, inf).Sin(), list(oa.F32, math.Sin(1e9), nan)},
 			"clamping NaN":          {vector(nan, -inf).ClampMin(0).ClampMax(1).ReLU(), list(oa.F32, nan, 0)},
 			"a negative base": {
-				carry(oa.Concat(matrices{vector(-2).Pow(2), vector(-2).Pow(3), vector(-2).Pow(5), vector(-2).Pow(0.5)}, 0)),
+				carry(oa.Concat(matrices{base.Pow(2), base.Pow(3), base.Pow(5), base.Pow(0.5)}, 0)),
 				list(oa.F32, 4, -8, -32, nan),
 			},
 			"a view in a product": {
 				vector(1, 2, 3, 4, 5, 6).View(2, 3).Narrow(1, 1, 3).MatMulNT(vector(1, 0, 0, 1).View(2, 2)).Flatten(),
 				list(oa.F32, 2, 3, 5, 6),
 			},
-			"zero times infinity in a product": {vector(0, 1).View(1, 2).MatMulNT(vector(inf, 1).View(1, 2)).Flatten(), list(oa.F32, nan)},
+			"zero times infinity in a product": {vector(0, 1).View(1, 2).MatMulNT(vector(inf, 1).View(1, 2)).Flatten(),
+				list(oa.F32, nan)},
 			"rows far apart in softmax": {
 				vector(1000, 1000, 1, 2, -inf, -inf, -inf, 0, nan, 0).View(5, 2).Softmax(-1).Flatten(),
 				list(oa.F32, 0.5, 0.5, sigmoid(-1), sigmoid(1), nan, nan, 0, 1, nan, nan),
 			},
 			"an empty depth with a bias": {
-				full(oa.F32, 0, 2, 0).Linear(full(oa.F32, 0, 3, 0), vector(1, 2, 3)).Flatten(), list(oa.F32, 1, 2, 3, 1, 2, 3),
+				full(oa.F32, 0, 2, 0).Linear(full(oa.F32, 0, 3, 0), vector(1, 2, 3)).Flatten(),
+				list(oa.F32, 1, 2, 3, 1, 2, 3),
 			},
 			"ties in top-k":    {must(oa.TopK(vector(1, 1, 1, 5), 2, -1)).Indices, list(oa.I32, 3, 0)},
 			"NaN in arg-max":   {vector(2, nan, 7).SampleLogits(0, 0, 1, 1), list(oa.I32, 1)},
@@ -81,7 +84,8 @@ func TestTopPKeepsTheTokenThatCrossesIt(t *testing.T) {
 			return slices.Compact(slices.Sorted(slices.Values(must(oa.Read[int32](logits.SampleLogits(1, 0, p, 7))))))
 		}
 		for _, c := range [][2][]int32{
-			{drawn(1e-8, 0.5, 0.3, 0.2), {0}}, {drawn(0.6, 0.5, 0.25, 0.25), {0, 1}}, {drawn(1, 0, 0.5, 0, 0.5, 0), {1, 3}},
+			{drawn(1e-8, 0.5, 0.3, 0.2), {0}}, {drawn(0.6, 0.5, 0.25, 0.25), {0, 1}},
+			{drawn(1, 0, 0.5, 0, 0.5, 0), {1, 3}},
 		} {
 			if !slices.Equal(c[0], c[1]) {
 				t.Errorf("drew the tokens %v, want %v", c[0], c[1])

@@ -92,17 +92,19 @@ func TestCancellingStopsARunBetweenKernels(t *testing.T) {
 		x, counter := must(oa.Zeros(e, []int{96, 96})), list(oa.F32, 0).on(e)
 		p := oa.Capture(func(...*oa.Matrix) (_ matrices, err error) {
 			for range steps {
-				err = errors.Join(err, x.CopyFrom(x.MatMulNT(x)), counter.AddInPlace(x.Narrow(0, 0, 1).Max(-1).AddScalar(1)))
+				err = errors.Join(err, x.CopyFrom(x.MatMulNT(x)),
+					counter.AddInPlace(x.Narrow(0, 0, 1).Max(-1).AddScalar(1)))
 			}
 			return nil, err
 		})
 		must(p.Describe())
+		launches := func() int64 { return e.Stats().Dispatches + e.Stats().Submits }
 		for range 10 {
 			check(t, counter.Zero(), e.Sync(t.Context()))
 			ctx, cancel := context.WithCancel(t.Context())
-			before := e.Stats()
+			before := launches()
 			go func() {
-				for now := before; now.Dispatches == before.Dispatches && now.Submits == before.Submits && ctx.Err() == nil; now = e.Stats() {
+				for launches() == before && ctx.Err() == nil {
 					time.Sleep(100 * time.Microsecond)
 				}
 				cancel()

@@ -73,7 +73,8 @@ func TestEffectsHappenOncePerRun(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
 		counter, w := list(oa.F32, 0).on(e), list(oa.F32, 1, 2).leafOn(e)
 		p := oa.Capture(func(in ...*oa.Matrix) (matrices, error) {
-			return nil, errors.Join(counter.AddScalarInPlace(1), w.Mul(in[0]).Sum(-1).Backward(), in[1].MulScalarInPlace(2))
+			return nil, errors.Join(counter.AddScalarInPlace(1), w.Mul(in[0]).Sum(-1).Backward(),
+				in[1].MulScalarInPlace(2))
 		})
 		x, written := list(oa.F32, 3, 4).leafOn(e), list(oa.F32, 1, 5).in(spaced)(e)
 		must(p.Describe(x, written))
@@ -134,7 +135,8 @@ func TestKeptStateIsInitialisedOnce(t *testing.T) {
 		p := capture(func(x matrices) *oa.Matrix {
 			if total == nil {
 				total, first = must(oa.Full(e, []int{1}, 100)).Keep(), x[0].Sum(-1).Keep()
-				fromHost, random, w = list(oa.F32, 1000).on(e).Keep(), total.PhiloxUniform(0, 1, 0).Keep(), list(oa.F32, 1).leafOn(e).Keep()
+				fromHost, random = list(oa.F32, 1000).on(e).Keep(), total.PhiloxUniform(0, 1, 0).Keep()
+				w = list(oa.F32, 1).leafOn(e).Keep()
 			}
 			err := errors.Join(total.AddInPlace(x[0].Sum(-1)), fromHost.AddScalarInPlace(1), w.Scale(2).Backward())
 			return carry(total.Add(first), err)
@@ -156,14 +158,17 @@ func TestRandomOpsInAPlan(t *testing.T) {
 		p := oa.Capture(func(in ...*oa.Matrix) (matrices, error) {
 			x := in[0]
 			x.PhiloxNormal(0, 1, 0) // dead work still takes its seed
-			return matrices{x.Dropout(0.5, 0), x.Dropout(0.5, 9), x.PhiloxNormal(0, 1, 9), x.SampleLogits(1, 0, 1, 9)}, nil
+			return matrices{
+				x.Dropout(0.5, 0), x.Dropout(0.5, 9), x.PhiloxNormal(0, 1, 9), x.SampleLogits(1, 0, 1, 9),
+			}, nil
 		})
 		e.SetRNGSeed(1)
 		for round, rows := range []int{5, 5, 6, 5} {
 			a := noise(seeded(round), oa.F32, 1, rows, 7)
 			results := must(p.Run(t.Context(), a.on(e)))
 			for i, want := range []array{
-				dropout(a, 0.5, splitMix(1, 2*round+2), 0), dropout(a, 0.5, 9, round), normal(a.shape, 9, round), sample(a, 1, 0, 1, 9, round),
+				dropout(a, 0.5, splitMix(1, 2*round+2), 0), dropout(a, 0.5, 9, round), normal(a.shape, 9, round),
+				sample(a, 1, 0, 1, 9, round),
 			} {
 				expect(t, fmt.Sprint("result ", i, " of run ", round), results[i], want)
 			}
@@ -179,7 +184,8 @@ func TestWhatATraceRefuses(t *testing.T) {
 			escaped = in[0].Neg()
 			for _, x := range (matrices{escaped, w}) {
 				for _, err := range []error{
-					errorOf(x.Item()), errorOf(x.ReadF32()), errorOf(x.Bytes()), errorOf(oa.Read[float32](x)), e.Sync(t.Context()),
+					errorOf(x.Item()), errorOf(x.ReadF32()), errorOf(x.Bytes()), errorOf(oa.Read[float32](x)),
+					e.Sync(t.Context()),
 					oa.WithData(x, func([]float32) error { return nil }), x.To(shared(t, "cpu", 1)).Err(),
 				} {
 					expectError(t, err, oa.ErrArgument)
@@ -232,9 +238,10 @@ func TestARunInsideATraceOrAGradientIsInlined(t *testing.T) {
 		outer := capture(func(x matrices) *oa.Matrix { return run(square, run(square, x[0]).AddScalar(1)) })
 		x := list(oa.F32, 2).on(e)
 		expect(t, "the inner plan alone", run(square, x), list(oa.F32, 4))
-		expectEqual(t, "dispatches", dispatches(e, func() { expect(t, "the result", run(outer, x), list(oa.F32, 25)) }), 1)
-		expect(t, "the gradient", gradients(matrices{x}, []int{0}, func(x matrices) *oa.Matrix { return run(outer, x[0]) })[0],
-			list(oa.F32, 40))
+		expect(t, "the outer plan", run(outer, x), list(oa.F32, 25))
+		expectEqual(t, "its dispatches", dispatches(e, func() { run(outer, x) }), 1)
+		slopes := gradients(matrices{x}, []int{0}, func(x matrices) *oa.Matrix { return run(outer, x[0]) })
+		expect(t, "its gradient", slopes[0], list(oa.F32, 40))
 	})
 }
 
@@ -244,7 +251,8 @@ func TestACapturedTrainingStepMatchesTheEagerOne(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
 		train := func(captured bool) (state matrices, traces int) {
 			r := seeded(1)
-			router, weights := noise(r, oa.F32, 1, experts, width).leafOn(e), noise(r, oa.F32, 1, experts, width, width).leafOn(e)
+			router := noise(r, oa.F32, 1, experts, width).leafOn(e)
+			weights := noise(r, oa.F32, 1, experts, width, width).leafOn(e)
 			bias := must(oa.Zeros(e, []int{experts}))
 			step := func(in ...*oa.Matrix) (matrices, error) {
 				traces++
@@ -252,12 +260,14 @@ func TestACapturedTrainingStepMatchesTheEagerOne(t *testing.T) {
 				probs := x.MatMulNT(router).Softmax(-1)
 				routes := must(oa.TopK(probs.Add(bias), 2, -1)).Indices
 				plan := must(oa.MoEExpertPlan(routes, experts))
-				y := x.MoEGather(plan).GroupedMatMulNT(weights, plan.Offsets).MoECombine(probs.MoERouteWeights(routes), plan)
+				packed := x.MoEGather(plan).GroupedMatMulNT(weights, plan.Offsets)
+				y := packed.MoECombine(probs.MoERouteWeights(routes), plan)
 				loss := y.Dropout(0.25, 0).Sub(x).Pow(2).Mean(-1)
-				return matrices{loss}, errors.Join(router.ZeroGrad(), weights.ZeroGrad(), loss.Backward(), oa.NoGrad(func() error {
-					return errors.Join(router.SubInPlace(router.GradMatrix().Mul(rate)), weights.SubInPlace(weights.GradMatrix().Mul(rate)),
-						oa.MoERoutingBiasUpdate(routes.TopKMask(experts), bias, 2, 0.01))
-				}))
+				check(t, router.ZeroGrad(), weights.ZeroGrad(), loss.Backward())
+				for _, w := range (matrices{router, weights}) {
+					check(t, oa.NoGrad(func() error { return w.SubInPlace(w.GradMatrix().Mul(rate)) }))
+				}
+				return matrices{loss}, oa.MoERoutingBiasUpdate(routes.TopKMask(experts), bias, 2, 0.01)
 			}
 			if p := oa.Capture(step); captured {
 				step = func(in ...*oa.Matrix) (matrices, error) { return p.Run(t.Context(), in...) }
@@ -265,7 +275,8 @@ func TestACapturedTrainingStepMatchesTheEagerOne(t *testing.T) {
 			e.SetRNGSeed(1)
 			waits := e.Stats().HostWaits
 			for i := range 4 {
-				state = append(state, must(step(noise(r, oa.F32, 1, tokens, width).on(e), list(oa.F32, 1/float64(i+1)).on(e)))...)
+				x, rate := noise(r, oa.F32, 1, tokens, width), list(oa.F32, 1/float64(i+1))
+				state = append(state, must(step(x.on(e), rate.on(e)))...)
 			}
 			expectEqual(t, "waits", e.Stats().HostWaits, waits)
 			return append(state, router, weights, bias), traces

@@ -150,7 +150,8 @@ func (a *author) fitting(shape []int) int {
 // extend adds a few steps.
 func (a *author) extend() {
 	kinds := []func(int, view){
-		a.addView, a.addView, a.addArithmetic, a.addArithmetic, a.addRearrangement, a.addWrite, a.addWrite, a.addIndexing,
+		a.addView, a.addView, a.addArithmetic, a.addArithmetic, a.addRearrangement, a.addWrite, a.addWrite,
+		a.addIndexing,
 	}
 	i := a.any()
 	kinds[a.choose(len(kinds))](i, a.views[i])
@@ -174,7 +175,9 @@ func (a *author) addView(i int, v view) {
 			reshaped = fresh(reshaped.values())
 		}
 		if !v.foreign {
-			a.make(fmt.Sprintf("x%d.Reshape", i), reshaped, func(x matrices) *oa.Matrix { return x[i].Reshape(shape...) })
+			a.make(fmt.Sprintf("x%d.Reshape", i), reshaped, func(x matrices) *oa.Matrix {
+				return x[i].Reshape(shape...)
+			})
 		}
 	}
 }
@@ -194,7 +197,8 @@ func (a *author) addArithmetic(i int, v view) {
 	values, axis := v.values(), a.choose(a.rank)
 	switch a.choose(6) {
 	case 0:
-		a.compute(fmt.Sprintf("x%d.Abs().SubScalar(2)", i), values.apply(func(x float64) float64 { return math.Abs(x) - 2 }),
+		a.compute(fmt.Sprintf("x%d.Abs().SubScalar(2)", i),
+			values.apply(func(x float64) float64 { return math.Abs(x) - 2 }),
 			func(x matrices) *oa.Matrix { return x[i].Abs().SubScalar(2) })
 	case 1:
 		a.compute(fmt.Sprintf("x%d.Sum(%d)", i, axis), fold(values, axis, floats.Sum),
@@ -221,11 +225,14 @@ func (a *author) addRearrangement(i int, v view) {
 		a.compute(fmt.Sprintf("x%d.Transpose(0, -1)", i), values.permuted([][]int{2: {1, 0}, 3: {2, 1, 0}}[a.rank]...),
 			func(x matrices) *oa.Matrix { return x[i].Transpose(0, -1) })
 	case 2:
-		twice := values.along(axis, 2*values.shape[axis], func(line []float64) []float64 { return slices.Repeat(line, 2) })
+		twice := values.along(axis, 2*values.shape[axis], func(line []float64) []float64 {
+			return slices.Repeat(line, 2)
+		})
 		a.compute(fmt.Sprintf("Concat(x%d twice, %d)", i, axis), twice,
 			func(x matrices) *oa.Matrix { return carry(oa.Concat(matrices{x[i], x[i]}, axis)) })
 	case 3:
-		a.compute(fmt.Sprintf("x%d through I8", i), values.apply(func(x float64) float64 { return float64(int8(int(x))) }),
+		a.compute(fmt.Sprintf("x%d through I8", i),
+			values.apply(func(x float64) float64 { return float64(int8(int(x))) }),
 			func(x matrices) *oa.Matrix { return x[i].Cast(oa.I32).Cast(oa.I8).Cast(a.dtype) })
 	case 4:
 		stretched := tabulate(a.dtype, with(values.shape, axis, 2*values.shape[axis]), func(at []int) float64 {
@@ -255,14 +262,17 @@ func (a *author) addIndexing(i int, v view) {
 			func(x matrices) error { return x[i].SetRows(backwards.on(x[i].Engine()), x[j]) })
 	case kind == 2 && a.rank == 2 && a.dtype == oa.F32 && other.shape[0] == values.shape[0]:
 		column := a.narrow(i, 1, 1)
-		a.write(fmt.Sprintf("receives the diagonal of x%d times its transpose", j), column, fold(zip(other, other, mul), 1, floats.Sum),
+		a.write(fmt.Sprintf("receives the diagonal of x%d times its transpose", j), column,
+			fold(zip(other, other, mul), 1, floats.Sum),
 			func(x matrices) error {
 				return x[j].MatMulNTEpilogue(x[j], oa.MatmulEpilogue{Alpha: 1, DiagOutput: x[column]}).Err()
 			})
 	default:
 		axis := a.choose(a.rank)
 		best, _ := topK(values, 2, axis)
-		a.compute(fmt.Sprintf("TopK(x%d, 2, %d)", i, axis), best, func(x matrices) *oa.Matrix { return must(oa.TopK(x[i], 2, axis)).Values })
+		a.compute(fmt.Sprintf("TopK(x%d, 2, %d)", i, axis), best, func(x matrices) *oa.Matrix {
+			return must(oa.TopK(x[i], 2, axis)).Values
+		})
 	}
 }
 
@@ -274,13 +284,17 @@ func (a *author) addWrite(i int, v view) {
 		values.data[place] = 7
 		a.write(fmt.Sprintf("Set(%d, 7)", place), i, values, func(x matrices) error { return x[i].Set(place, 7) })
 	case 1:
-		a.write("Zero()", i, values.apply(func(float64) float64 { return 0 }), func(x matrices) error { return x[i].Zero() })
+		a.write("Zero()", i, values.apply(func(float64) float64 { return 0 }), func(x matrices) error {
+			return x[i].Zero()
+		})
 	case 2:
 		a.write("AddScalarInPlace(3)", i, values.apply(func(x float64) float64 { return x + 3 }),
 			func(x matrices) error { return x[i].AddScalarInPlace(3) })
 	case 3, 4:
 		if j := a.fitting(values.shape); len(a.views[j].places.data) == len(values.data) {
-			a.write(fmt.Sprintf("CopyFrom(x%d)", j), i, a.views[j].values(), func(x matrices) error { return x[i].CopyFrom(x[j]) })
+			a.write(fmt.Sprintf("CopyFrom(x%d)", j), i, a.views[j].values(), func(x matrices) error {
+				return x[i].CopyFrom(x[j])
+			})
 		}
 	default:
 		j, op := a.fitting(values.shape), arithmetic[a.choose(3)]

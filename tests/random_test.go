@@ -55,7 +55,8 @@ func TestUniformHasTheSameBitsEverywhere(t *testing.T) {
 			like := must(oa.Ones(shared(t, on.device, on.threads), shape))
 			expectWithin(t, "uniform", like.PhiloxUniform(0, 1, seed), want, 0)
 			expectWithin(t, "scaled uniform", like.PhiloxUniform(-0.3, 0.7777, seed), scaled, 0)
-			expectWithin(t, "dropout", like.Dropout(0.5, seed), want.apply(func(u float64) float64 { return 2 * indicator(u >= 0.5) }), 0)
+			expectWithin(t, "dropout", like.Dropout(0.5, seed),
+				want.apply(func(u float64) float64 { return 2 * indicator(u >= 0.5) }), 0)
 			expect(t, "normal", like.PhiloxNormal(0, 1, seed), wantNormal)
 		})
 	}
@@ -72,8 +73,10 @@ func TestUniformStaysBelowItsBound(t *testing.T) {
 				if dtype == oa.F16 && bounds[1] > 65504 {
 					continue
 				}
-				values := must(fetch(must(oa.FullOf(e, dtype, []int{20_000}, 0)).PhiloxUniform(bounds[0], bounds[1], 3))).data
-				if low, high := slices.Min(values), slices.Max(values); !(low >= rounded(dtype, float64(bounds[0])) && high < float64(bounds[1])) {
+				like := must(oa.FullOf(e, dtype, []int{20_000}, 0))
+				values := must(fetch(like.PhiloxUniform(bounds[0], bounds[1], 3))).data
+				low, high := slices.Min(values), slices.Max(values)
+				if within := low >= rounded(dtype, float64(bounds[0])) && high < float64(bounds[1]); !within {
 					t.Errorf("%v in %v reached from %v to %v", dtype, bounds, low, high)
 				}
 			}

@@ -25,62 +25,80 @@ func refusals(e *oa.Engine) map[error][]any {
 	epilogue := func(e oa.MatmulEpilogue) *oa.Matrix { return x.MatMulNTEpilogue(f(4, 3), e) }
 	return map[error][]any{
 		oa.ErrShape: {
-			errorOf(oa.FromF32On(e, []int{2, 2}, make([]float32, 3))), errorOf(oa.FromBytes(e, oa.F16, []int{2}, make([]byte, 5))),
-			x.Add(f(2)), x.Div(f(0, 3)), x.AddInPlace(f(2, 2, 3)), f(3).MulInPlace(x), x.CopyFrom(f(5)), errorOf(x.Item()),
+			errorOf(oa.FromF32On(e, []int{2, 2}, make([]float32, 3))),
+			errorOf(oa.FromBytes(e, oa.F16, []int{2}, make([]byte, 5))),
+			x.Add(f(2)), x.Div(f(0, 3)), x.AddInPlace(f(2, 2, 3)), f(3).MulInPlace(x), x.CopyFrom(f(5)),
+			errorOf(x.Item()),
 			x.Reshape(7), x.View(4), x.Permute(1, 0).View(6), errorOf(oa.Split(x, []int{1, 1}, 1)),
 			errorOf(oa.Concat(matrices{x, f(3, 3)}, 1)), errorOf(oa.Concat(matrices{x, f(3)}, 0)),
 			x.MatMulNT(f(3, 2)), x.MatMulNT(f(3)), f(1, 2, 3).MatMulNT(x), x.MatMul(x), f(2, 2, 2).MatMul(f(3, 2, 2)),
 			x.Linear(f(4, 2), nil), x.Linear(f(4, 3), f(3)),
-			epilogue(oa.MatmulEpilogue{Alpha: 1, RowScale: f(4)}), epilogue(oa.MatmulEpilogue{Alpha: 1, ColScale: f(2, 2)}),
+			epilogue(oa.MatmulEpilogue{Alpha: 1, RowScale: f(4)}),
+			epilogue(oa.MatmulEpilogue{Alpha: 1, ColScale: f(2, 2)}),
 			epilogue(oa.MatmulEpilogue{Alpha: 1, DiagOutput: f(4)}),
 			f(3).Gather(i(1)), x.GatherLastDim(i(3, 1)), x.GatherLastDim(i(2)), f(2, 0).GatherLastDim(i(2, 1)),
 			errorOf(oa.TopK(f(2, 0), 1, -1)), x.SetRows(i(1), f(1, 2)),
-			f(3).CategoricalAccuracyCount(i()), x.CategoricalAccuracyCount(i(3)), x.MaskedCategoricalAccuracyCount(i(2), f(3)),
+			f(3).CategoricalAccuracyCount(i()), x.CategoricalAccuracyCount(i(3)),
+			x.MaskedCategoricalAccuracyCount(i(2), f(3)),
 			f(1, 2, 3).SampleLogits(1, 0, 1, 1), x.SampleLogitsAt(1, 0, 1, of(oa.U64, 1)),
 			i(4).TopKMask(3), errorOf(oa.MoEExpertPlan(i(4), 3)), x.MoERouteWeights(i(3, 1)), f(3, 3).MoEGather(plan),
 			x.GroupedMatMulNT(f(2, 4, 2), i(3)), x.GroupedMatMulNT(f(2, 4, 3), i(2)), x.GroupedMatMulNT(f(4, 3), i(5)),
 			f(3, 3).MoECombine(f(2, 2), plan), f(4, 3).MoECombine(f(2, 1), plan),
 			oa.MoERoutingBiasUpdate(x, f(2), 1, 0.1), oa.MoERoutingBiasUpdate(x, f(3, 1), 1, 0.1),
-			x.RMSNorm(f(2), 0), x.LayerNorm(f(3), f(2), 0), x.SwiGLU(), heads.RoPE(f(2, 4), f(2, 4)), x.CrossEntropy(i(3)),
+			x.RMSNorm(f(2), 0), x.LayerNorm(f(3), f(2), 0), x.SwiGLU(), heads.RoPE(f(2, 4), f(2, 4)),
+			x.CrossEntropy(i(3)),
 			heads.Attention(f(1, 2, 3, 4), f(1, 2, 3, 4), oa.AttentionOptions{}),
 			leaf.Scale(2).Backward(), leaf.AccumulateGrad(f(2)),
 		},
 		oa.ErrDType: {
-			errorOf(oa.FullOf(e, 13, []int{1}, 0)), errorOf(oa.FromBytes(e, 200, nil, nil)), x.Cast(13), errorOf(oa.Read[int32](x)),
+			errorOf(oa.FullOf(e, 13, []int{1}, 0)), errorOf(oa.FromBytes(e, 200, nil, nil)), x.Cast(13),
+			errorOf(oa.Read[int32](x)),
 			oa.WithData(x, func([]float64) error { return nil }),
 			x.Add(i(2, 3)), x.Mul(of(oa.F16, 1)), x.SubInPlace(i(3)), errorOf(oa.Concat(matrices{x, i(2, 3)}, 0)),
 			i(2).Exp(), i(2).Log(), i(2).Sqrt(), i(2).Sin(), i(2).Cos(), i(2).Reciprocal(), i(2).Pow(0.5), i(2).Mean(0),
 			i(2).Softmax(0), i(2).LogSoftmax(0), x.MatMulNT(i(2, 3)), of(oa.F16, 2, 3).Linear(x, nil),
-			epilogue(oa.MatmulEpilogue{Alpha: 1, RowScale: i(2)}), epilogue(oa.MatmulEpilogue{Alpha: 1, DiagOutput: i(2)}),
-			x.Gather(f(1)), x.Gather(of(oa.Bool, 1)), x.GatherLastDim(f(2, 1)), x.TopKMask(3), errorOf(oa.MoEExpertPlan(x, 3)),
-			i(2, 3).CategoricalAccuracyCount(i(2)), x.CategoricalAccuracyCount(f(2)), x.MaskedCategoricalAccuracyCount(i(2), i(2)),
-			i(2).Dropout(0.5, 1), i(2).PhiloxUniform(0, 1, 1), i(2).PhiloxNormal(0, 1, 1), i(2).SampleLogits(1, 0, 1, 1),
+			epilogue(oa.MatmulEpilogue{Alpha: 1, RowScale: i(2)}),
+			epilogue(oa.MatmulEpilogue{Alpha: 1, DiagOutput: i(2)}),
+			x.Gather(f(1)), x.Gather(of(oa.Bool, 1)), x.GatherLastDim(f(2, 1)), x.TopKMask(3),
+			errorOf(oa.MoEExpertPlan(x, 3)),
+			i(2, 3).CategoricalAccuracyCount(i(2)), x.CategoricalAccuracyCount(f(2)),
+			x.MaskedCategoricalAccuracyCount(i(2), i(2)),
+			i(2).Dropout(0.5, 1), i(2).PhiloxUniform(0, 1, 1), i(2).PhiloxNormal(0, 1, 1),
+			i(2).SampleLogits(1, 0, 1, 1),
 			oa.MoERoutingBiasUpdate(i(2, 3), f(3), 1, 0.1), oa.MoERoutingBiasUpdate(x, i(3), 1, 0.1),
 			heads.Attention(heads, heads, oa.AttentionOptions{Mask: f(1)}), i(2).SetRequiresGrad(true),
 		},
 		oa.ErrArgument: {
 			errorOf(oa.Ones(nil, nil)), errorOf(oa.Ones(&oa.Engine{}, nil)), errorOf(oa.Ones(e, []int{2, -1})),
-			errorOf(oa.Ones(e, []int{1 << 31})), errorOf(oa.Ones(e, []int{1 << 32, 1 << 32})), errorOf(oa.Ones(e, make([]int, 9))),
-			errorOf(oa.FromF32On(e, []int{math.MaxInt, 2}, nil)), f(1<<16, 1).Add(f(1 << 16)), f(1<<16, 0).MatMulNT(f(1<<16, 0)),
-			x.Reshape(-1, 3), x.Permute(0), x.Permute(0, 0), x.Permute(0, 2), x.Unsqueeze(3), f(1, 1, 1, 1, 1, 1, 1, 1).Unsqueeze(0),
-			x.Transpose(0, 2), x.Transpose(1, -1), x.Slice(2, 0, 1), x.Slice(1, 2, 1), x.Slice(1, -1, 2), x.Narrow(1, 0, 4),
+			errorOf(oa.Ones(e, []int{1 << 31})), errorOf(oa.Ones(e, []int{1 << 32, 1 << 32})),
+			errorOf(oa.Ones(e, make([]int, 9))),
+			errorOf(oa.FromF32On(e, []int{math.MaxInt, 2}, nil)), f(1<<16, 1).Add(f(1 << 16)),
+			f(1<<16, 0).MatMulNT(f(1<<16, 0)),
+			x.Reshape(-1, 3), x.Permute(0), x.Permute(0, 0), x.Permute(0, 2), x.Unsqueeze(3),
+			f(1, 1, 1, 1, 1, 1, 1, 1).Unsqueeze(0),
+			x.Transpose(0, 2), x.Transpose(1, -1), x.Slice(2, 0, 1), x.Slice(1, 2, 1), x.Slice(1, -1, 2),
+			x.Narrow(1, 0, 4),
 			x.Narrow(0, math.MinInt, math.MaxInt), errorOf(oa.Concat(nil, 0)), errorOf(oa.Concat(matrices{x}, 2)),
-			x.RepeatInterleave(0, 0), x.RepeatInterleave(1<<30, 1), x.RepeatInterleave(math.MaxInt, 0), x.RepeatInterleave(1, 2),
+			x.RepeatInterleave(0, 0), x.RepeatInterleave(1<<30, 1), x.RepeatInterleave(math.MaxInt, 0),
+			x.RepeatInterleave(1, 2),
 			x.Sum(2), x.Sum(-2), x.Sum(1 << 32), x.Softmax(2), x.LogSoftmax(-3),
 			errorOf(oa.TopK(x, -1, -1)), errorOf(oa.TopK(x, 1, 2)), errorOf(x.At(6)), errorOf(x.At(-1)), x.Set(6, 0),
 			x.Dropout(1, 1), x.Dropout(-0.1, 1), x.Dropout(notANumber, 1), x.SampleLogits(notANumber, 0, 1, 1),
 			x.SampleLogits(1, 0, notANumber, 1), x.PhiloxUniform(1, 1, 1), x.PhiloxUniform(0, endless, 1),
 			x.PhiloxNormal(0, -1, 1), x.PhiloxNormal(notANumber, 1, 1), x.RMSNorm(f(3), -1),
-			i(2, 2).TopKMask(0), i(2, 2).TopKMask(1 << 30), errorOf(oa.MoEExpertPlan(i(2, 2), 0)), x.MoEGather(oa.ExpertPlan{}),
+			i(2, 2).TopKMask(0), i(2, 2).TopKMask(1 << 30), errorOf(oa.MoEExpertPlan(i(2, 2), 0)),
+			x.MoEGather(oa.ExpertPlan{}),
 			oa.MoERoutingBiasUpdate(x, f(3), 0, 0.1), oa.MoERoutingBiasUpdate(x, f(3), 4, 0.1),
 			oa.MoERoutingBiasUpdate(x, f(3), 1, 0), oa.MoERoutingBiasUpdate(x, f(3), 1, endless),
 			epilogue(oa.MatmulEpilogue{}), epilogue(oa.MatmulEpilogue{Alpha: 1, RowOp: 2}),
 			x.CopyFrom(&oa.Matrix{}), new(oa.Matrix).CopyFrom(x), x.Permute(1, 0).SetRows(i(1), f(1, 2)), x.To(nil),
 			f(1).Backward(), x.GradMatrix(), leaf.Neg().SetRequiresGrad(false), leaf.Neg().AccumulateGrad(f(3)),
-			leaf.Zero(), leaf.Set(0, 1), leaf.Narrow(0, 0, 1).AddScalarInPlace(1), x.AddInPlace(leaf), f(3).CopyFrom(leaf),
+			leaf.Zero(), leaf.Set(0, 1), leaf.Narrow(0, 0, 1).AddScalarInPlace(1), x.AddInPlace(leaf),
+			f(3).CopyFrom(leaf),
 			oa.MoERoutingBiasUpdate(x, leaf, 1, 0.1), oa.WithData(leaf, func(v []float32) error { v[0]++; return nil }),
 			oa.WithData[float32](x, nil), oa.NoGrad(nil), errorOf(oa.Scope(nil)), run(oa.Capture(nil)), run(nil),
-			errorOf(oa.NewEngine(oa.WithDevice("gpu"))), errorOf(oa.NewEngine(oa.WithDevice("vulkan:-1"))), errorOf(oa.NewEngine(nil)),
+			errorOf(oa.NewEngine(oa.WithDevice("gpu"))), errorOf(oa.NewEngine(oa.WithDevice("vulkan:-1"))),
+			errorOf(oa.NewEngine(nil)),
 			errorOf(oa.NewEngine(oa.WithThreads(0))), errorOf(oa.NewEngine(oa.WithMemoryLimit(-1))),
 		},
 		oa.ErrNoDevice: {errorOf(oa.NewEngine(oa.WithDevice("vulkan:99")))},
@@ -113,7 +131,8 @@ func TestAnErrorIsCarriedWithItsPlace(t *testing.T) {
 	_, _, line, _ := runtime.Caller(0)
 	first := a.MatMulNT(b)
 	later := a.Add(first.Exp()).Mul(a.Reshape(5)).Sum(9)
-	for _, err := range []error{later.Err(), errorOf(later.ReadF32()), errorOf(oa.Add(nil, later)), a.CopyFrom(later), later.Backward()} {
+	for _, err := range []error{later.Err(), errorOf(later.ReadF32()), errorOf(oa.Add(nil, later)), a.CopyFrom(later),
+		later.Backward()} {
 		expectEqual(t, "the carried message", err.Error(), fmt.Sprintf("%s (at refusals_test.go:%d)", message, line+1))
 	}
 	expectEqual(t, "whether String shows it", strings.Contains(later.String(), message), true)
@@ -127,7 +146,8 @@ func TestEveryOpRefusesUnusableInputs(t *testing.T) {
 		for i, a := range inputs {
 			closed := a.on(e)
 			check(t, closed.Close())
-			bad := map[*oa.Matrix]error{{}: oa.ErrArgument, closed: oa.ErrClosed, carry(nil, oa.ErrDeviceLost): oa.ErrDeviceLost}
+			bad := map[*oa.Matrix]error{{}: oa.ErrArgument, closed: oa.ErrClosed,
+				carry(nil, oa.ErrDeviceLost): oa.ErrDeviceLost}
 			if len(inputs) > 1 {
 				bad[a.on(other)] = oa.ErrEngineMismatch
 			}
@@ -152,7 +172,8 @@ func TestNoMethodPanics(t *testing.T) {
 	check(t, dead.Close(), closed.Close())
 	for _, receiver := range []any{
 		(*oa.Matrix)(nil), &oa.Matrix{}, orphan, closed, closed.Neg(), list(oa.F32, 1).on(shared(t, "cpu", 2)),
-		(*oa.Engine)(nil), &oa.Engine{}, dead, (*oa.Plan)(nil), &oa.Plan{}, oa.Device{}, (*oa.GradNode)(nil), oa.AutogradMeta{},
+		(*oa.Engine)(nil), &oa.Engine{}, dead, (*oa.Plan)(nil), &oa.Plan{}, oa.Device{}, (*oa.GradNode)(nil),
+		oa.AutogradMeta{},
 		oa.MemoryPlacement{}, &oa.MatmulEpilogue{}, oa.Profile{}, oa.PlanDescription{}, oa.DType(99), oa.ScaleOp(9),
 	} {
 		for method, call := range reflect.ValueOf(receiver).Methods() {
@@ -170,6 +191,7 @@ func TestNoMethodPanics(t *testing.T) {
 	expectError(t, orphan.Neg().Err(), oa.ErrClosed)
 	expectError(t, dead.Sync(context.Background()), oa.ErrClosed)
 	expectError(t, errorOf(oa.Ones(dead, nil)), oa.ErrClosed)
-	check(t, orphan.Close(), dead.Close(), (*oa.Matrix)(nil).Close(), (*oa.Engine)(nil).Close(), (*oa.Plan)(nil).Close())
+	check(t, orphan.Close(), dead.Close(), (*oa.Matrix)(nil).Close(), (*oa.Engine)(nil).Close(),
+		(*oa.Plan)(nil).Close())
 	check(t, new(oa.Matrix).Close(), new(oa.Engine).Close(), new(oa.Plan).Close())
 }

@@ -84,7 +84,8 @@ func TestSweepBatchedMatMul(t *testing.T) {
 		a := noise(r, dtype, 1, pick(r, 1, outer), inner, m, k)
 		b := factor(r, dtype, k, outer, pick(r, 1, inner), k, n)
 		return problem{
-			name: fmt.Sprintf("%dx%dx%d", m, n, k), inputs: []array{a, b}, want: []array{productNT(a, b.permuted(0, 1, 3, 2))},
+			name: fmt.Sprintf("%dx%dx%d", m, n, k), inputs: []array{a, b},
+			want: []array{productNT(a, b.permuted(0, 1, 3, 2))},
 			call: func(x matrices) matrices { return matrices{x[0].MatMul(x[1])} },
 		}
 	})
@@ -115,7 +116,9 @@ func TestSweepGroupedMatMul(t *testing.T) {
 
 		dw := array{dtype, w.shape, nil}
 		for expert := range experts {
-			part := func(a array) array { return narrow(a, 0, int(bounds[expert]), int(bounds[expert+1])).permuted(1, 0) }
+			part := func(a array) array {
+				return narrow(a, 0, int(bounds[expert]), int(bounds[expert+1])).permuted(1, 0)
+			}
 			dw.data = append(dw.data, productNT(part(g), part(x)).data...)
 		}
 		want := []array{groupedProductNT(x, w, offsets), groupedProductNT(g, w.permuted(0, 2, 1), offsets), dw}
@@ -125,7 +128,9 @@ func TestSweepGroupedMatMul(t *testing.T) {
 		return problem{
 			name: fmt.Sprintf("%vx%dx%d", bounds, n, k), inputs: []array{x, w, offsets, g}, want: want,
 			call: func(x matrices) matrices {
-				return pullBack(x, len(want)-1, x[3], func(x matrices) *oa.Matrix { return x[0].GroupedMatMulNT(x[1], x[2]) })
+				return pullBack(x, len(want)-1, x[3], func(x matrices) *oa.Matrix {
+					return x[0].GroupedMatMulNT(x[1], x[2])
+				})
 			},
 		}
 	})

@@ -105,7 +105,8 @@ func attentionGradients(q, k, v, g, weights array, scale float64) []array {
 		grouped := full.reshaped(like.shape[0], like.shape[1], like.shape[2], heads/like.shape[2], like.shape[3])
 		return fold(grouped, 3, floats.Sum).reshaped(like.shape...)
 	}
-	return []array{product(dScores, k, q), product(dScores.permuted(turned...), q, k), product(weights.permuted(turned...), g, v)}
+	return []array{product(dScores, k, q), product(dScores.permuted(turned...), q, k),
+		product(weights.permuted(turned...), g, v)}
 }
 
 func TestSweepAttention(t *testing.T) {
@@ -115,12 +116,15 @@ func TestSweepAttention(t *testing.T) {
 		width := pick(r, 8, 32, 64, extent(r, 80))
 		valueWidth, causal, scale := pick(r, width, width, extent(r, 80)), r.IntN(2) == 0, pick(r, 0, 0.25)
 		q, k := noise(r, dtype, 2, batch, queries, heads, width), noise(r, dtype, 1, batch, keys, keyHeads, width)
-		v, g := noise(r, dtype, 1, batch, keys, keyHeads, valueWidth), factor(r, dtype, 8, batch, queries, heads, valueWidth)
+		v := noise(r, dtype, 1, batch, keys, keyHeads, valueWidth)
+		g := factor(r, dtype, 8, batch, queries, heads, valueWidth)
 		inputs := []array{q, k, v, g}
 		var mask *array
 		if r.IntN(3) == 0 {
 			shape := []int{batch, pick(r, 1, heads), pick(r, 1, queries), keys}
-			mask = new(tabulate(oa.Bool, shape, func(i []int) float64 { return indicator(i[2]%7 != 3 && r.IntN(3) > 0) }))
+			mask = new(tabulate(oa.Bool, shape, func(i []int) float64 {
+				return indicator(i[2]%7 != 3 && r.IntN(3) > 0)
+			}))
 			inputs = append(inputs, *mask)
 		}
 		weights := attentionWeights(q, k, causal, mask, scale)
@@ -130,7 +134,8 @@ func TestSweepAttention(t *testing.T) {
 				attentionGradients(q, k, v, g, weights, cmp.Or(scale, 1/math.Sqrt(float64(width))))...),
 			call: func(x matrices) matrices {
 				return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix {
-					return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[4]})
+					return x[0].Attention(x[1], x[2],
+						oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[4]})
 				})
 			},
 		}
@@ -151,10 +156,13 @@ func links() []link {
 	return []link{
 		{m.Add, add}, {m.Sub, sub}, {m.Mul, mul},
 		{func(x, y m) m { return x.Mul(y).Add(y) }, func(x, y float64) float64 { return x*y + y }},
-		{func(x, y m) m { return x.Div(y.Exp().AddScalar(1)) }, func(x, y float64) float64 { return x / (math.Exp(y) + 1) }},
+		{func(x, y m) m { return x.Div(y.Exp().AddScalar(1)) },
+			func(x, y float64) float64 { return x / (math.Exp(y) + 1) }},
 		alone(m.Tanh, math.Tanh), alone(m.Sin, math.Sin), alone(m.Cos, math.Cos), alone(m.Sigmoid, sigmoid),
 		alone(m.GELU, gelu), alone(m.GELUTanh, geluTanh), alone(m.SiLU, silu),
-		alone(func(x m) m { return x.Abs().AddScalar(1).Log() }, func(x float64) float64 { return math.Log1p(math.Abs(x)) }),
+		alone(func(x m) m { return x.Abs().AddScalar(1).Log() }, func(x float64) float64 {
+			return math.Log1p(math.Abs(x))
+		}),
 		alone(func(x m) m { return x.Pow(2).AddScalar(1).Sqrt() }, func(x float64) float64 { return math.Hypot(x, 1) }),
 		alone(func(x m) m { return x.Scale(-0.5).ClampMax(0.25) }, func(x float64) float64 { return min(-x/2, 0.25) }),
 	}
@@ -164,7 +172,8 @@ func TestSweepPointwiseChains(t *testing.T) {
 	sweep(t, 60, 5, func(r *rand.Rand, dtype oa.DType) problem {
 		shape := blockShape(r)
 		inputs := []array{
-			noise(r, dtype, 1, shape...), noise(r, dtype, 1, shape[r.IntN(4):]...), noise(r, dtype, 1, with(shape, r.IntN(3), 1)...),
+			noise(r, dtype, 1, shape...), noise(r, dtype, 1, shape[r.IntN(4):]...),
+			noise(r, dtype, 1, with(shape, r.IntN(3), 1)...),
 		}
 		chain, want := make([]link, 1+r.IntN(8)), inputs[0]
 		for i := range chain {

@@ -52,9 +52,10 @@ func (p problem) solve(t *testing.T, r *rand.Rand, engines []*oa.Engine) {
 	}
 	how := trial{captured: r.IntN(3) == 0}
 	t.Log("captured:", how.captured)
+	f := func(in ...*oa.Matrix) (matrices, error) { return p.call(in), nil }
 	var first matrices
 	for _, e := range engines {
-		results, err := how.call(func(in ...*oa.Matrix) (matrices, error) { return p.call(in), nil }, placeAll(e, inputs))
+		results, err := how.call(f, placeAll(e, inputs))
 		check(t, err)
 		for i, want := range p.want {
 			if first == nil {

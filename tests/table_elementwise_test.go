@@ -13,7 +13,9 @@ func mapped(name string, in input, call func(*oa.Matrix) *oa.Matrix, f func(floa
 func withScalar(
 	name string, in input, s float64, call func(*oa.Matrix, float64) *oa.Matrix, f func(x, s float64) float64,
 ) row {
-	return mapped(name, in, func(x *oa.Matrix) *oa.Matrix { return call(x, s) }, func(x float64) float64 { return f(x, s) })
+	return mapped(name, in, func(x *oa.Matrix) *oa.Matrix { return call(x, s) }, func(x float64) float64 {
+		return f(x, s)
+	})
 }
 
 func zipped(name string, a, b input, call func(a, b *oa.Matrix) *oa.Matrix, f func(a, b float64) float64) row {
@@ -47,7 +49,8 @@ func elementwiseRows() []row {
 		mapped("AsMatrixView", x, m.AsMatrixView, same),
 		mapped("Detach", x, m.Detach, same).but(flat),
 		mapped("To", x, func(x m) m { return x.To(x.Engine()) }, same),
-		unary("Cast", x, func(x m) m { return x.Cast(oa.F32) }, func(x array) array { return x.typed(oa.F32) }).but(onlyF32),
+		unary("Cast", x, func(x m) m { return x.Cast(oa.F32) },
+			func(x array) array { return x.typed(oa.F32) }).but(onlyF32),
 
 		zipped("Add", reals(n, 1, 3), reals(2, 1), m.Add, add),
 		zipped("Add/8 axes", reals(2, 1, 2, 1, n, 1, 2, 1), reals(2, 1, 2, 1, 2, 1, 2), m.Add, add),
@@ -90,7 +93,8 @@ func writeRows() []row {
 		scalarInto("SubScalarInPlace", m.SubScalarInPlace, sub),
 		scalarInto("MulScalarInPlace", m.MulScalarInPlace, mul),
 		scalarInto("DivScalarInPlace", m.DivScalarInPlace, div),
-		mapped("Zero", x.holding(nan, inf), func(x m) m { return carry(x, x.Zero()) }, func(float64) float64 { return 0 }).
+		mapped("Zero", x.holding(nan, inf), func(x m) m { return carry(x, x.Zero()) },
+			func(float64) float64 { return 0 }).
 			but(writes),
 		binaryRow("CopyFrom", x, reals(5, n).of(oa.I16),
 			func(to, from m) m { return carry(to, to.CopyFrom(from)) },

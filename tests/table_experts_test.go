@@ -40,23 +40,28 @@ func expertRows() []row {
 		unary("MoEExpertPlan", routes,
 			func(x m) m {
 				p := planOf(x)
-				return carry(oa.Concat(matrices{p.Counts, p.Offsets, p.PackedToken, p.PackedExpert, p.PackedSlot, p.Inverse}, 0))
+				fields := matrices{p.Counts, p.Offsets, p.PackedToken, p.PackedExpert, p.PackedSlot, p.Inverse}
+				return carry(oa.Concat(fields, 0))
 			},
 			func(x array) array {
 				counts, offsets, token, expert, slot, inverse := expertPlan(x, experts)
-				return list(oa.U32, slices.Concat(counts.data, offsets.data, token.data, expert.data, slot.data, inverse.data)...)
+				fields := slices.Concat(counts.data, offsets.data, token.data, expert.data, slot.data, inverse.data)
+				return list(oa.U32, fields...)
 			}).but(refusesEmpty | onlyF32),
-		binaryRow("MoERouteWeights", positives(n, experts), routes, m.MoERouteWeights, func(probs, indices array) array {
-			chosen := gatherLastDim(probs, indices)
-			return zip(chosen, fold(chosen, 1, floats.Sum), div)
-		}),
+		binaryRow("MoERouteWeights", positives(n, experts), routes, m.MoERouteWeights,
+			func(probs, indices array) array {
+				chosen := gatherLastDim(probs, indices)
+				return zip(chosen, fold(chosen, 1, floats.Sum), div)
+			}),
 		mapped("MoERouteWeights/no weight", reals(n, experts).holding(0, 0, 0, 0, -1, -1, -1, -1),
 			func(x m) m { return x.MoERouteWeights(carry(oa.FullOf(x.Engine(), oa.I32, x.Shape(), 1))) },
 			func(float64) float64 { return 0 }).but(kinked),
 		binaryRow("MoEGather", reals(4, n), allRoutes, func(x, indices m) m { return x.MoEGather(planOf(indices)) },
 			func(x, indices array) array {
 				_, _, token, _, _, _ := expertPlan(indices, experts)
-				return tabulate(x.dtype, with(x.shape, 0, 8), func(i []int) float64 { return x.at(int(token.at(i[0])), i[1]) })
+				return tabulate(x.dtype, with(x.shape, 0, 8), func(i []int) float64 {
+					return x.at(int(token.at(i[0])), i[1])
+				})
 			}),
 		grouped("GroupedMatMulNT", fractions(3, 5, n), 0),
 		grouped("GroupedMatMulNT/F16 weights", fractions(3, 5, n).of(oa.F16), onlyF32),
@@ -92,7 +97,9 @@ func randomRows() []row {
 	const seed = 0xfedc_ba98_7654_3210
 	sampled := func(name string, temperature float32, k int, p float32) row {
 		return unary(name, reals(n, 9), func(x m) m { return x.SampleLogits(temperature, k, p, seed) },
-			func(x array) array { return sample(x, float64(temperature), k, float64(p), seed, 0) }).but(flat | refusesEmpty)
+			func(x array) array {
+				return sample(x, float64(temperature), k, float64(p), seed, 0)
+			}).but(flat | refusesEmpty)
 	}
 	return []row{
 		unary("PhiloxUniform", reals(n, 5), func(x m) m { return x.PhiloxUniform(-1, 3, seed) }, func(x array) array {
@@ -107,7 +114,8 @@ func randomRows() []row {
 		sampled("SampleLogits/top-k", 2, 4, 1),
 		sampled("SampleLogits/top-p", 2, 0, 0.7),
 		sampled("SampleLogits/top-k and top-p", 2, 20, 0.7),
-		unary("SampleLogits/greedy", reals(n, 3).holding(1, 2, 2, 0), func(x m) m { return x.SampleLogits(0, 0, 1, seed) },
+		unary("SampleLogits/greedy", reals(n, 3).holding(1, 2, 2, 0),
+			func(x m) m { return x.SampleLogits(0, 0, 1, seed) },
 			func(x array) array {
 				_, best := topK(x, 1, 1)
 				return best.reshaped(x.shape[0])

@@ -3,6 +3,8 @@ package tests
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -73,7 +75,8 @@ func layerRows() []row {
 		return row{
 			name, append([]input{fractions(2, n, 4, 3), fractions(2, keys, 2, 3), fractions(2, keys, 2, 2)}, mask...),
 			func(x matrices) m {
-				return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[3]})
+				return x[0].Attention(x[1], x[2],
+					oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[3]})
 			},
 			func(x []array) array {
 				if len(x) > 3 {
@@ -103,8 +106,9 @@ func layerRows() []row {
 		attend("Attention/masked", 3, false, 0, reals(2, 1, n, 3).of(oa.Bool).holding(1, 0, 1, 0, 0, 0, 1)),
 		binaryRow("CrossEntropy", reals(n, 5), reals(n).of(oa.I32).holding(4, -1, 0, 2), m.CrossEntropy,
 			func(logits, labels array) array {
-				logP := logSoftmax(logits, 1)
-				return array{logits.dtype, []int{1}, []float64{-(logP.at(0, 4) + logP.at(2, 0) + logP.at(3, 2)) / 3}}
+				counted := floats.Count(func(label float64) bool { return label >= 0 }, labels.data)
+				picked := gatherLastDim(logSoftmax(logits, 1), labels.reshaped(len(labels.data), 1))
+				return fold(picked, -1, func(logP []float64) float64 { return -floats.Sum(logP) / float64(counted) })
 			}).but(refusesEmpty),
 	}
 }

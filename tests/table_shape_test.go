@@ -22,8 +22,12 @@ func shapeRows() []row {
 			func(x array) array { return x.reshaped(x.shape[0], 2) }),
 		unary("Unsqueeze", x, func(x m) m { return x.Unsqueeze(1).Unsqueeze(-1) },
 			func(x array) array { return x.reshaped(x.shape[0], 1, 3, 2, 1) }),
-		unary("Permute", x, func(x m) m { return x.Permute(-1, 0, 1) }, func(x array) array { return x.permuted(2, 0, 1) }),
-		unary("Transpose", x, func(x m) m { return x.Transpose(-1, 0) }, func(x array) array { return x.permuted(2, 1, 0) }),
+		unary("Permute", x, func(x m) m { return x.Permute(-1, 0, 1) }, func(x array) array {
+			return x.permuted(2, 0, 1)
+		}),
+		unary("Transpose", x, func(x m) m { return x.Transpose(-1, 0) }, func(x array) array {
+			return x.permuted(2, 1, 0)
+		}),
 		unary("Narrow", x, func(x m) m { return x.Narrow(1, 1, 3) }, middle),
 		unary("Slice", x, func(x m) m { return x.Slice(-2, 1, 3) }, middle),
 		unary("Split", x, func(x m) m {
@@ -67,14 +71,19 @@ func reductionRows() (rows []row) {
 		normalised("Softmax/inner axis", 1, m.Softmax, softmax),
 		normalised("LogSoftmax", 2, m.LogSoftmax, logSoftmax),
 		normalised("LogSoftmax/first axis", -3, m.LogSoftmax, logSoftmax),
-		binaryRow("CategoricalAccuracyCount", logits, reals(n, 3).of(oa.U8).holding(1, 0, 0, 1, 9), m.CategoricalAccuracyCount,
-			func(logits, labels array) array { return fold(correct(logits, labels), -1, floats.Sum).typed(oa.U32) }).but(flat),
+		binaryRow("CategoricalAccuracyCount", logits, reals(n, 3).of(oa.U8).holding(1, 0, 0, 1, 9),
+			m.CategoricalAccuracyCount,
+			func(logits, labels array) array {
+				return fold(correct(logits, labels), -1, floats.Sum).typed(oa.U32)
+			}).but(flat),
 		{
 			"MaskedCategoricalAccuracyCount",
 			[]input{logits, reals(n, 3).of(oa.I32).holding(1, 0, 0, 1, -1), reals(n, 3).holding(1, 0, -0.5)},
 			func(x matrices) m { return x[0].MaskedCategoricalAccuracyCount(x[1], x[2]) },
 			func(x []array) array {
-				counted := zip(correct(x[0], x[1]), x[2], func(hit, mask float64) float64 { return hit * indicator(mask != 0) })
+				counted := zip(correct(x[0], x[1]), x[2], func(hit, mask float64) float64 {
+					return hit * indicator(mask != 0)
+				})
 				return fold(counted, -1, floats.Sum).typed(oa.U32)
 			},
 			flat,
@@ -98,8 +107,10 @@ func selectionRows() []row {
 	}
 	return []row{
 		binaryRow("Gather", reals(3, 5), reals(n, 2).of(oa.U8).holding(2, 0, 2), m.Gather, gather),
-		binaryRow("Gather/out of range", reals(3, 5), reals(n).of(oa.I64).holding(-1, 1, 3, 1<<32), m.Gather, gather).but(kinked),
-		binaryRow("GatherLastDim", reals(n, 5), reals(n, 3).of(oa.I32).holding(4, 4, -1, 0, 5), m.GatherLastDim, gatherLastDim),
+		binaryRow("Gather/out of range", reals(3, 5), reals(n).of(oa.I64).holding(-1, 1, 3, 1<<32), m.Gather,
+			gather).but(kinked),
+		binaryRow("GatherLastDim", reals(n, 5), reals(n, 3).of(oa.I32).holding(4, 4, -1, 0, 5), m.GatherLastDim,
+			gatherLastDim),
 		unary("TopK/values", reals(n, 6), func(x m) m { return best(x, 2, -1).Values }, func(x array) array {
 			values, _ := topK(x, 2, 1)
 			return values
