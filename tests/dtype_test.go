@@ -95,6 +95,7 @@ func TestEveryElementTypeRoundTrips(t *testing.T) {
 }
 
 func TestMovingElementsKeepsTheirBits(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		for _, dtype := range dtypesOn(e) {
 			x := edgeCases(e, dtype).Narrow(0, 0, 15).View(3, 5)
@@ -130,6 +131,7 @@ func saturated(dtype oa.DType, value float64) uint64 {
 }
 
 func TestCastBetweenAllDTypes(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		for _, from := range dtypesOn(e) {
 			x := edgeCases(e, from)
@@ -157,6 +159,7 @@ func TestCastBetweenAllDTypes(t *testing.T) {
 }
 
 func TestArithmeticInAllDTypes(t *testing.T) {
+	t.Parallel()
 	type m = *oa.Matrix
 	quotient := func(z, a, b *big.Int) *big.Int {
 		if b.Sign() == 0 {
@@ -201,6 +204,7 @@ func TestArithmeticInAllDTypes(t *testing.T) {
 }
 
 func TestIntegerOpsWithScalarsAndFolds(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		u, i := list(oa.U8, 3, 200).on(e), list(oa.I32, -7, math.MaxInt32).on(e)
 		expect(t, "adding a negative", u.AddScalar(-4), list(oa.U8, 255, 196))

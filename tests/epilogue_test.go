@@ -52,6 +52,7 @@ func TestEpilogueFieldsTakeOneDispatch(t *testing.T) {
 }
 
 func TestEpilogueCorners(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		square := []int{2, 2}
 		x, scale := f32(square, 1, 2, 3, 4).on(e), list(oa.F32, 2, 10).on(e)

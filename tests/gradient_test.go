@@ -40,6 +40,7 @@ func TestAccumulators(t *testing.T) {
 }
 
 func TestGradientsAtKinksFollowPyTorch(t *testing.T) {
+	t.Parallel()
 	type m = *oa.Matrix
 	each(t, func(t *testing.T, e *oa.Engine) {
 		for name, c := range map[string]struct {
@@ -115,6 +116,7 @@ func TestNoGradHoldsForOneGoroutine(t *testing.T) {
 
 // On Vulkan the ops are views, since the depth tests the host's stack and not the device.
 func TestAGraph100000OpsDeep(t *testing.T) {
+	t.Parallel()
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		x := list(oa.F32, 1).leafOn(e)
 		check(t, x.MutGradMatrix().Err())

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -29,10 +30,16 @@ var (
 // tolerances bound |got - want| / (1 + |want|), where the terms of a sum have a total size of about 1.
 var tolerances = map[oa.DType]float64{oa.F16: 1e-3, oa.BF16: 8e-3, oa.F32: 4e-6, oa.F64: 1e-13}
 
-var sharedEngines = map[string]*oa.Engine{}
+var (
+	sharedMutex   sync.Mutex
+	sharedEngines = map[string]*oa.Engine{}
+)
 
-// shared returns an engine that outlives the test, so that Vulkan compiles each shader once.
+// shared returns an engine that outlives the test, so that Vulkan compiles each shader once. A test that looks at
+// its counters or its seeds must not be parallel.
 func shared(t *testing.T, device string, threads int) *oa.Engine {
+	sharedMutex.Lock()
+	defer sharedMutex.Unlock()
 	key := fmt.Sprint(device, threads)
 	if sharedEngines[key] == nil {
 		e, err := oa.NewEngine(oa.WithDevice(device), oa.WithThreads(threads))

@@ -11,6 +11,7 @@ import (
 // These sizes are past 65,535 workgroups, and past 2^24, where one F32 accumulator stops counting.
 
 func TestTensOfMillionsOfElements(t *testing.T) {
+	t.Parallel()
 	const side = 4801
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		steps := counting(oa.I32, side).on(e)
@@ -29,6 +30,7 @@ func TestTensOfMillionsOfElements(t *testing.T) {
 }
 
 func TestVeryTallAndVeryWide(t *testing.T) {
+	t.Parallel()
 	const long = 4_300_000
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		pair := f32([]int{1, 2}, 0.1, 2).on(e)
@@ -54,6 +56,7 @@ func TestVeryTallAndVeryWide(t *testing.T) {
 }
 
 func TestLiftedLimits(t *testing.T) {
+	t.Parallel()
 	const tokens, experts = 700, 1000
 	indices := input{shape: []int{tokens, 3}, high: experts}.draw(seeded(1), oa.I64, 0)
 	counts, offsets, _, _, slot, _ := expertPlan(indices, experts)

@@ -44,6 +44,7 @@ func TestDescriptionOfAView(t *testing.T) {
 }
 
 func TestWhatSharesStorage(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		x := counting(oa.F32, 1, 2, 3).on(e)
 		views := matrices{

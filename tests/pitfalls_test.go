@@ -10,6 +10,7 @@ import (
 
 // Small inputs on which other tensor libraries have failed.
 func TestPitfalls(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		vector := func(values ...float64) *oa.Matrix { return list(oa.F32, values...).on(e) }
 		full := func(dtype oa.DType, value float64, shape ...int) *oa.Matrix {
@@ -66,6 +67,7 @@ func TestPitfalls(t *testing.T) {
 }
 
 func TestFullyMaskedAttentionIsZero(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		a := noise(seeded(1), oa.F32, 1, 1, 3, 2, 4)
 		q, k, v := a.leafOn(e), a.leafOn(e), a.leafOn(e)

@@ -67,6 +67,7 @@ func TestUniformHasTheSameBitsEverywhere(t *testing.T) {
 }
 
 func TestUniformStaysBelowItsBound(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, e *oa.Engine) {
 		for _, dtype := range dtypesOn(e)[oa.F16:] {
 			for _, bounds := range [][2]float32{{0, 1}, {-1, 0}, {1024, 1032}, {-3e38, 3e38}} {
@@ -112,6 +113,7 @@ func TestRunningOutOfMemoryDrawsNoSeed(t *testing.T) {
 
 // Rounding in F32 may move a draw to a neighbour in the scan, so the token's share must only lie close to the bar.
 func TestSamplingFromALargeVocabulary(t *testing.T) {
+	t.Parallel()
 	const vocabulary, rows, temperature, seed = 256_000, 2, 0.75, 5
 	logits, u := noise(seeded(1), oa.F32, 6, rows, vocabulary), uniform([]int{rows}, seed, 0)
 	each(t, func(t *testing.T, e *oa.Engine) {

@@ -106,6 +106,7 @@ func refusals(e *oa.Engine) map[error][]any {
 }
 
 func TestRefusalsAreTyped(t *testing.T) {
+	t.Parallel()
 	namesTheCall := regexp.MustCompile(`^oa\.[A-Z][\w.]+: \w|^oa\.[\w.]+: \[`)
 	each(t, func(t *testing.T, e *oa.Engine) {
 		for kind, calls := range refusals(e) {
