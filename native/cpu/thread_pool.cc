@@ -30,7 +30,7 @@ void ThreadPool::run(Job& job) {
 
   const bool shared = job.count > 1 && threads_ > 1;
   if (shared) share(job);
-  drain(job, *space);
+  drain(job, *space, false);
   if (shared) {
     {
       const std::lock_guard guard(lock_);
@@ -59,7 +59,8 @@ void ThreadPool::share(Job& job) {
   {
     const std::lock_guard guard(lock_);
     jobs_.push_back(&job);
-    ++busy_;
+    // With every thread busy, a woken worker could only take a core from a caller.
+    if (++busy_ >= threads_) return;
   }
   ++posts_;
   if (sleepers_ > 0) {
@@ -68,11 +69,13 @@ void ThreadPool::share(Job& job) {
   }
 }
 
-void ThreadPool::drain(Job& job, Workspace& space) {
+// A helper gives way when more callers have come than there are threads.
+void ThreadPool::drain(Job& job, Workspace& space, bool helping) {
   try {
     for (int64_t i = job.next++; i < job.count; i = job.next++) {
       space.rewind();
       job.call(job.task, i, space);
+      if (helping && busy_ > threads_) break;
     }
   } catch (...) {
     job.next = job.count;
@@ -119,7 +122,7 @@ void ThreadPool::work() {
   Workspace space;
   for (uint64_t seen = posts_; !stopping_; seen = posts_) {
     if (Job* job = join()) {
-      drain(*job, space);
+      drain(*job, space, true);
       --busy_;
       job->helpers.fetch_sub(1, std::memory_order_release);
     } else {

@@ -50,7 +50,7 @@ class ThreadPool {
 
   void run(Job& job);
   void share(Job& job);
-  void drain(Job& job, Workspace& space);
+  void drain(Job& job, Workspace& space, bool helping);
   void work();
   Job* join();
   void awaitPost(uint64_t seen);

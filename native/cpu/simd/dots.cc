@@ -7,15 +7,16 @@ namespace {
 constexpr int kCols = 4;
 constexpr int kMostRows = kLanes == 16 ? 4 : 2;
 
+// The tile's columns are `gap` apart. Each then continues a long stream of its own, which is what the hardware's
+// prefetcher follows best.
 template <class T, int kRows>
-HWY_NOINLINE void dotTile(const Dots& dots, int64_t firstRow, int64_t firstCol) {
-  const int64_t cols = std::min<int64_t>(kCols, dots.cols - firstCol);
+HWY_NOINLINE void dotTile(const Dots& dots, int64_t firstRow, int64_t firstCol, int64_t gap) {
   const float* a = dots.a + firstRow * dots.aRowStride;
   std::array<const T*, kCols> b;
   std::array<std::array<V, kCols>, kRows> sums;
 #pragma GCC unroll 4
   for (int col = 0; col < kCols; ++col) {
-    b[col] = static_cast<const T*>(dots.b) + (firstCol + std::min<int64_t>(col, cols - 1)) * dots.bRowStride;
+    b[col] = static_cast<const T*>(dots.b) + std::min(firstCol + col * gap, dots.cols - 1) * dots.bRowStride;
 #pragma GCC unroll 4
     for (int row = 0; row < kRows; ++row) sums[row][col] = hn::Zero(kF);
   }
@@ -31,13 +32,11 @@ HWY_NOINLINE void dotTile(const Dots& dots, int64_t firstRow, int64_t firstCol) 
     }
   };
   const auto whole = [](const auto* from) { return load(from); };
-  // The hardware's prefetcher starts afresh on each page, which is often each row.
-  const int64_t nextTile = kCols * dots.bRowStride * static_cast<int64_t>(sizeof(T));
   constexpr int64_t kLine = 64 / sizeof(T);
   int64_t k = 0;
   for (; k + kLine <= dots.depth; k += kLine) {
 #pragma GCC unroll 4
-    for (int col = 0; col < kCols; ++col) prefetch(b[col] + k, nextTile);
+    for (int col = 0; col < kCols; ++col) prefetch(b[col] + k, 1024);
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kLine; i += kLanes) step(k + i, whole);
   }
@@ -47,21 +46,22 @@ HWY_NOINLINE void dotTile(const Dots& dots, int64_t firstRow, int64_t firstCol) 
 
 #pragma GCC unroll 4
   for (int row = 0; row < kRows; ++row) {
-    float* c = dots.c + (firstRow + row) * dots.cRowStride + firstCol;
+    float* c = dots.c + (firstRow + row) * dots.cRowStride;
 #pragma GCC unroll 4
     for (int col = 0; col < kCols; ++col) {
-      if (col < cols) c[col] = sumOf(sums[row][col]) + (dots.accumulate ? c[col] : 0);
+      const int64_t at = firstCol + col * gap;
+      if (at < dots.cols) c[at] = sumOf(sums[row][col]) + (dots.accumulate ? c[at] : 0);
     }
   }
 }
 
 template <class T>
 void dotsOf(const Dots& dots) {
-  for (int64_t col = 0; col < dots.cols; col += kCols) {
+  for (int64_t col = 0, gap = ceilDiv(dots.cols, kCols); col < gap; ++col) {
     int64_t row = 0;
-    for (; row + kMostRows <= dots.rows; row += kMostRows) dotTile<T, kMostRows>(dots, row, col);
-    for (; row + 2 <= dots.rows; row += 2) dotTile<T, 2>(dots, row, col);
-    if (row < dots.rows) dotTile<T, 1>(dots, row, col);
+    for (; row + kMostRows <= dots.rows; row += kMostRows) dotTile<T, kMostRows>(dots, row, col, gap);
+    for (; row + 2 <= dots.rows; row += 2) dotTile<T, 2>(dots, row, col, gap);
+    if (row < dots.rows) dotTile<T, 1>(dots, row, col, gap);
   }
 }
 
