@@ -55,9 +55,9 @@ func readAnswers(t *testing.T) (a answers) {
 	return a
 }
 
-func (r recorded) values(e *oa.Engine) []float32 {
+func recordedValues(e *oa.Engine, name string) []float32 {
 	tensors := enginetest.Must(safetensors.Load(e, filepath.Join(*answersFolder, "answers.safetensors")))
-	return enginetest.Must(tensors[r.Name].ReadF32())
+	return enginetest.Must(tensors[name].ReadF32())
 }
 
 // run passes the model's folder, or else its Hub name, to a subtest on each back end.
@@ -99,7 +99,7 @@ func (c encoderCase) check(t *testing.T, e *oa.Engine, model string) {
 	if m.MaxTokens() != c.MaxTokens {
 		t.Errorf("MaxTokens is %d, want %d", m.MaxTokens(), c.MaxTokens)
 	}
-	want := slices.Collect(slices.Chunk(c.values(e), m.Dimensions()))
+	want := slices.Collect(slices.Chunk(recordedValues(e, c.Name), m.Dimensions()))
 	worstCosine, worstDifference := 1.0, 0.0
 	for i, got := range enginetest.Must(m.Embed(t.Context(), c.Texts)) {
 		if kept := min(c.Lengths[i], c.MaxTokens); got.Tokens != kept || got.Dropped != c.Lengths[i]-kept {
@@ -116,17 +116,34 @@ func (c encoderCase) check(t *testing.T, e *oa.Engine, model string) {
 
 func (c decoderCase) check(t *testing.T, e *oa.Engine, model string) {
 	m := loadDecoder(t, e, model)
-	want := c.values(e)
+	single, double := recordedValues(e, c.Name), recordedValues(e, c.Name+".f64")
 	logits := enginetest.Must(m.Logits(t.Context(), append(m.Tokenizer().Encode(c.Prompt), c.Greedy...)))
 	all := enginetest.Must(logits.ReadF32())
-	difference := largestDifference(all[len(all)-len(want):], want)
-	t.Logf("%d rows of logits: largest difference %.2g", len(want)/logits.Size(1), difference)
-	if !(difference <= logitTolerance) {
-		t.Error("the logits differ from those of transformers")
-	}
+	compareLogits(t, all[len(all)-len(single):], single, double, logits.Size(1))
 	got := generate(t, m, c.Prompt, models.GenerateOptions{MaxTokens: len(c.Greedy), IgnoreEnd: true})
 	if !slices.Equal(got.ids, c.Greedy) || got.text != c.Text {
 		t.Errorf("greedy tokens are %v, %q; want %v, %q", got.ids, got.text, c.Greedy, c.Text)
+	}
+}
+
+// compareLogits takes transformers' answer in F64 as the truth, since two answers in F32 can err in opposite directions.
+// Wherever its answer in F32 is within the tolerance of that, ours must be too, and that must be nearly everywhere.
+func compareLogits(t *testing.T, got, single, double []float32, vocabulary int) {
+	rows, judged, worst := len(got)/vocabulary, 0, 0.0
+	for i := range rows {
+		row := func(all []float32) []float32 { return all[i*vocabulary:][:vocabulary] }
+		ours, theirs := largestDifference(row(got), row(double)), largestDifference(row(single), row(double))
+		if theirs <= logitTolerance {
+			judged, worst = judged+1, max(worst, ours)
+		}
+		if apart := largestDifference(row(got), row(single)); max(apart, theirs) > logitTolerance {
+			t.Logf("row %d is %.2g from transformers in F32; from F64, ours is %.2g and theirs %.2g", i, apart, ours, theirs)
+		}
+	}
+	t.Logf("logits: at most %.2g from F32 in all %d rows, and %.2g from F64 in the %d judged",
+		largestDifference(got, single), rows, worst, judged)
+	if !(worst <= logitTolerance) || judged <= rows*9/10 {
+		t.Error("the logits differ from those of transformers")
 	}
 }
 

@@ -147,17 +147,14 @@ func FuzzConfig(f *testing.F) {
 	e := enginetest.Open(f, "cpu", oa.WithMemoryLimit(8<<20))
 	f.Fuzz(func(t *testing.T, which uint8, text string) {
 		folder := edited(t, fixtures[int(which)%len(fixtures)], replace("config.json", text))
-		encoder, err := models.LoadEncoder(t.Context(), e, folder)
-		defer encoder.Close()
-		if err == nil {
-			_, err = encoder.Embed(t.Context(), []string{""})
-			if err != nil && !errors.Is(err, oa.ErrArgument) {
+		if encoder, err := models.LoadEncoder(t.Context(), e, folder); err == nil {
+			defer encoder.Close()
+			if _, err := encoder.Embed(t.Context(), []string{""}); err != nil && !errors.Is(err, oa.ErrArgument) {
 				t.Error(err)
 			}
 		}
-		decoder, err := models.LoadDecoder(t.Context(), e, folder)
-		defer decoder.Close()
-		if err == nil {
+		if decoder, err := models.LoadDecoder(t.Context(), e, folder); err == nil {
+			defer decoder.Close()
 			generate(t, decoder, "a", models.GenerateOptions{MaxTokens: 2})
 		}
 	})

@@ -31,13 +31,16 @@ class Answers:
 
     @torch.inference_mode()
     def add_decoder(self, name: str, model: str, prompt: str, tokens: int, rows: int, cpu_only: bool = False) -> None:
-        """Records the greedy continuation, and the last rows of the whole text's logits. All arithmetic is F32."""
-        decoder = AutoModelForCausalLM.from_pretrained(self.locate(model), dtype=torch.float32)
+        """Records the greedy continuation, in F32, and the last rows of the whole text's logits, in F32 and F64."""
+        decoder = AutoModelForCausalLM.from_pretrained(
+            self.locate(model), dtype=torch.float32, experts_implementation="eager"
+        )
         tokenizer = PreTrainedTokenizerFast.from_pretrained(self.locate(model))
         start = tokenizer(prompt, return_tensors="pt")["input_ids"]
         decoder.generation_config.eos_token_id = None
         ids = decoder.generate(start, attention_mask=torch.ones_like(start), max_new_tokens=tokens, do_sample=False)
         self.tensors[name] = decoder(ids).logits[0, -rows:].clone()
+        self.tensors[f"{name}.f64"] = decoder.double()(ids).logits[0, -rows:].float()
         greedy = ids[0, start.shape[1] :].tolist()
         text = tokenizer.backend_tokenizer.decode(greedy, skip_special_tokens=True)
         case = {"prompt": prompt, "greedy": greedy, "text": text}

@@ -72,7 +72,7 @@ func (c *Config) Load(w *checkpoint.Weights) *Network {
 	n.places = w.Matrix(prefix+"embeddings.position_embeddings.weight", c.Positions, c.Width)
 	types := w.Matrix(prefix+"embeddings.token_type_embeddings.weight", c.TokenTypes, c.Width)
 	n.firstType = w.Derive(func() (*oa.Matrix, error) { return types.Narrow(0, 0, 1).Cast(oa.F32), nil })
-	n.norm = layer.LayerNorm(w, prefix+"embeddings.LayerNorm", c.Width, c.Epsilon)
+	n.norm = layer.Norm(w, prefix+"embeddings.LayerNorm", c.Width, c.Epsilon)
 	for i := 0; i < c.Layers && w.Err() == nil; i++ {
 		n.blocks = append(n.blocks, c.loadBlock(w, fmt.Sprintf("%sencoder.layer.%d.", prefix, i)))
 	}
@@ -88,9 +88,9 @@ func (c *Config) loadBlock(w *checkpoint.Weights, prefix string) block {
 			to("attention.self.query", c.Width), to("attention.self.key", c.Width), to("attention.self.value", c.Width)),
 		rest: slices.Concat(
 			pair(layer.LinearWeights(w, c.Width, true, to("attention.output.dense", c.Width))),
-			pair(layer.LayerNormWeights(w, prefix+"attention.output.LayerNorm", c.Width)),
+			pair(layer.NormWeights(w, prefix+"attention.output.LayerNorm", c.Width)),
 			pair(layer.LinearWeights(w, c.Width, true, to("intermediate.dense", c.Inner))),
 			pair(layer.LinearWeights(w, c.Inner, true, to("output.dense", c.Width))),
-			pair(layer.LayerNormWeights(w, prefix+"output.LayerNorm", c.Width))),
+			pair(layer.NormWeights(w, prefix+"output.LayerNorm", c.Width))),
 	}
 }

@@ -65,7 +65,7 @@ func (c *gpt2) load(w *checkpoint.Weights) *Network {
 	for i := 0; i < c.Layers && w.Err() == nil; i++ {
 		n.blocks = append(n.blocks, c.loadBlock(w, fmt.Sprintf("%sh.%d.", prefix, i)))
 	}
-	n.norm = layer.LayerNorm(w, prefix+"ln_f", c.Width, c.Epsilon)
+	n.norm = layer.Norm(w, prefix+"ln_f", c.Width, c.Epsilon)
 	return n
 }
 
@@ -75,10 +75,10 @@ func (c *gpt2) loadBlock(w *checkpoint.Weights, prefix string) block {
 		return layer.Affine(w.Transposed(prefix+name+".weight", inputs, outputs), layer.Vector(w, prefix+name+".bias", outputs))
 	}
 	b := block{
-		attentionNorm:   layer.LayerNorm(w, prefix+"ln_1", c.Width, c.Epsilon),
+		attentionNorm:   layer.Norm(w, prefix+"ln_1", c.Width, c.Epsilon),
 		qkv:             linear("attn.c_attn", c.Width, 3*c.Width),
 		out:             linear("attn.c_proj", c.Width, c.Width),
-		feedForwardNorm: layer.LayerNorm(w, prefix+"ln_2", c.Width, c.Epsilon),
+		feedForwardNorm: layer.Norm(w, prefix+"ln_2", c.Width, c.Epsilon),
 	}
 	up, down := linear("mlp.c_fc", c.Width, c.Inner), linear("mlp.c_proj", c.Inner, c.Width)
 	b.feedForward = func(x *oa.Matrix) (*oa.Matrix, error) { return down(c.activation(up(x))), nil }

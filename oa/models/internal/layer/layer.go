@@ -45,14 +45,14 @@ func Vector(w *checkpoint.Weights, name string, width int) *oa.Matrix {
 	return w.Vector(checkpoint.Part{Name: name, Shape: []int{width}})
 }
 
-// LayerNormWeights loads a norm's parameters, which old checkpoints call gamma and beta.
-func LayerNormWeights(w *checkpoint.Weights, name string, width int) (weight, bias *oa.Matrix) {
+// NormWeights loads a LayerNorm's parameters, which old checkpoints call gamma and beta.
+func NormWeights(w *checkpoint.Weights, name string, width int) (weight, bias *oa.Matrix) {
 	return Vector(w, w.Either(name+".weight", name+".gamma"), width), Vector(w, w.Either(name+".bias", name+".beta"), width)
 }
 
-// LayerNorm loads a norm.
-func LayerNorm(w *checkpoint.Weights, name string, width int, epsilon float64) Func {
-	weight, bias := LayerNormWeights(w, name, width)
+// Norm loads a LayerNorm.
+func Norm(w *checkpoint.Weights, name string, width int, epsilon float64) Func {
+	weight, bias := NormWeights(w, name, width)
 	return func(x *oa.Matrix) *oa.Matrix { return x.LayerNorm(weight, bias, epsilon) }
 }
 
