@@ -20,9 +20,8 @@ THREADS = int(os.environ["OMP_NUM_THREADS"])
 ONNX_EXPORT = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 MAX_TOKENS = 256
 COMPARED_VECTORS = 32
-# Texts are sorted, and a batch takes about this many tokens with its padding. On a CPU that is faster than the usual 32
-# texts to a batch.
-BATCH_TOKENS = int(os.environ.get("PEER_BATCH_TOKENS", "1024"))
+# Texts are sorted, and a batch takes about this many tokens with its padding: each library's best of 256 to 2048.
+BATCH_TOKENS = {"onnxruntime": 256, "torch": 1024}
 
 
 def onnx_network(_model: str) -> Network:
@@ -47,7 +46,8 @@ def torch_network(model: str) -> Network:
     return network
 
 
-def embedding(network: Network, model: str, texts: list[str]) -> Callable[[], Reply]:
+def embedding(library: str, model: str, texts: list[str]) -> Callable[[], Reply]:
+    network = {"torch": torch_network, "onnxruntime": onnx_network}[library](model)
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
@@ -59,7 +59,7 @@ def embedding(network: Network, model: str, texts: list[str]) -> Callable[[], Re
         vectors: dict[int, Any] = {}
         while waiting:
             longest = len(tokens[waiting[0]])
-            count = max(BATCH_TOKENS // longest, 1)
+            count = max(BATCH_TOKENS[library] // longest, 1)
             batch, waiting = waiting[:count], waiting[count:]
             ids, mask = np.zeros((2, len(batch), longest), np.int64)
             for row, i in enumerate(batch):
@@ -85,9 +85,9 @@ def decoding(model: str, prompt: str, tokens: int) -> Callable[[], Reply]:
         unread, cache, start = prompt_ids, None, 0.0
         ids: list[int] = []
         while len(ids) < tokens:
-            output = decoder(torch.tensor([unread]), past_key_values=cache, use_cache=True)
+            output = decoder(torch.tensor([unread]), cache=cache, use_cache=True)
             ids.append(int(output.logits[0, -1].numpy().argmax()))
-            unread, cache, start = ids[-1:], output.past_key_values, start or time.perf_counter()
+            unread, cache, start = ids[-1:], output.cache, start or time.perf_counter()
         return {"seconds": time.perf_counter() - start, "answer": ids}
 
     return run
@@ -100,8 +100,7 @@ def serve(library: str) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         if request["do"] == "load" and "texts" in request:
-            network = {"torch": torch_network, "onnxruntime": onnx_network}[library](request["model"])
-            job = embedding(network, request["model"], request["texts"])
+            job = embedding(library, request["model"], request["texts"])
         elif request["do"] == "load":
             job = decoding(request["model"], request["prompt"], request["tokens"])
         print(json.dumps(job() if request["do"] == "run" else {}), file=replies, flush=True)
