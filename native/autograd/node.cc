@@ -46,9 +46,9 @@ Tensor Node::accumulator() const {
   return accumulator_;
 }
 
-Tensor Node::needAccumulator(Stream stream) {
+Tensor Node::needAccumulator(const Stream& stream) {
   const std::lock_guard guard(mutex_);
-  if (!accumulator_) accumulator_ = (trace != 0 ? stream : stream.eager()).full(outline.dtype, outline.shape(), 0);
+  if (!accumulator_) accumulator_ = (trace != 0 ? Stream(stream) : stream.eager()).full(outline.dtype, outline.shape(), 0);
   return accumulator_;
 }
 

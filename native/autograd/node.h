@@ -44,7 +44,7 @@ class Node {
   // A leaf's accumulator, which may be absent.
   Tensor accumulator() const;
   // Makes it, as zeros, if it is.
-  Tensor needAccumulator(Stream stream);
+  Tensor needAccumulator(const Stream& stream);
   void setAccumulator(const Tensor& tensor);
   void accumulate(Context& context, const Tensor& gradient);
 

@@ -16,16 +16,13 @@ const Engine* engineOf(const Object& object) {
 using References = std::array<std::shared_ptr<const void>, 3>;
 
 References takeReferences(Object& object) {
-  const auto take = []<class T>(T& held) -> References {
-    if constexpr (std::is_same_v<T, Variable>) {
-      return {std::move(held.tensor.storage), std::move(held.tensor.edge.node), std::move(held.leaf)};
-    } else if constexpr (std::is_same_v<T, std::monostate>) {
-      return {};
-    } else {
-      return {std::move(held)};
-    }
-  };
-  return std::visit(take, object);
+  if (auto* v = std::get_if<Variable>(&object)) {
+    return {std::move(v->tensor.storage), std::move(v->tensor.edge.node), std::move(v->leaf)};
+  }
+  if (auto* engine = std::get_if<std::shared_ptr<Engine>>(&object)) return {std::move(*engine)};
+  if (auto* trace = std::get_if<std::shared_ptr<Trace>>(&object)) return {std::move(*trace)};
+  if (auto* plan = std::get_if<std::shared_ptr<Plan>>(&object)) return {std::move(*plan)};
+  return {};
 }
 
 }  // namespace
@@ -67,7 +64,7 @@ Handles::Slot* Handles::find(uint64_t handle) {
 void Handles::vacate(uint32_t index, Slot& slot) {
   // A slot whose generations have run out is not used again.
   if (++slot.generation != UINT32_MAX) slot.nextFree = std::exchange(firstFree_, index);
-  slot.object.emplace<std::monostate>();
+  slot.object = Object();
 }
 
 void Handles::release(uint64_t handle) noexcept {

@@ -32,10 +32,25 @@ class ThreadPool {
   void forRanges(int64_t count, int64_t cost, const Task& task) {
     constexpr int64_t kLeastWork = 16384;
     const int64_t least = ceilDiv(kLeastWork, std::max<int64_t>(cost, 1));
-    // Cores rarely run at one speed, and small pieces leave little for the slowest to finish alone.
-    const int64_t size = std::max(least, ceilDiv(count, threads_ == 1 ? 1 : 16 * threads_));
-    forEach(ceilDiv(count, size),
-            [&](int64_t i, Workspace& space) { task(i * size, std::min(count, (i + 1) * size), space); });
+    if (threads_ == 1 || count <= least) {
+      return forEach(std::min<int64_t>(count, 1), [&](int64_t, Workspace& space) { task(0, count, space); });
+    }
+    // Long pieces stream from memory best, and short ones leave little for the slowest thread to finish alone. So each
+    // round of pieces takes half of what is left, and the last takes the rest.
+    const int64_t unit = std::max(least, ceilDiv(count, int64_t{32} * threads_));
+    const int64_t units = ceilDiv(count, unit);
+    const auto startOf = [&](int64_t piece) {
+      int64_t start = 0;
+      for (; piece > 0; piece -= threads_) {
+        start += std::min<int64_t>(piece, threads_) * std::max<int64_t>((units - start) / (2 * threads_), 1);
+      }
+      return std::min(start * unit, count);
+    };
+    int64_t pieces = 0;
+    while (startOf(pieces) < count) pieces += threads_;
+    forEach(std::min(pieces, units), [&](int64_t i, Workspace& space) {
+      if (const int64_t begin = startOf(i); begin < count) task(begin, startOf(i + 1), space);
+    });
   }
 
  private:
