@@ -135,3 +135,16 @@ func TestSweepGroupedMatMul(t *testing.T) {
 		}
 	})
 }
+
+// Processors with BF16 dot products take even depths two at a time.
+func TestSweepEvenDepthsOfBF16(t *testing.T) {
+	sweep(t, 60, 0, func(r *rand.Rand, _ oa.DType) problem {
+		m, n, k := gemmSizes(r)
+		k += k % 2
+		a, b := noise(r, oa.BF16, 1, m, k), factor(r, oa.BF16, k, n, k)
+		return problem{
+			name: fmt.Sprintf("%dx%dx%d", m, n, k), inputs: []array{a, b}, want: []array{productNT(a, b)},
+			call: func(x matrices) matrices { return matrices{x[0].MatMulNT(x[1])} },
+		}
+	})
+}

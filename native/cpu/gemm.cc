@@ -1,4 +1,6 @@
 // Cuts a GEMM into tasks that share nothing.
+#include <optional>
+
 #include "cpu/product.h"
 
 namespace scoria::cpu {
@@ -130,10 +132,33 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
                        [&](int64_t i, Workspace& space) { product.run(tasks[i].first, tasks[i].second, space); });
 }
 
-}  // namespace
+// The same product with each two BF16 depths as one word, if the processor multiplies such pairs and the strides allow.
+std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm& gemm) {
+  if (kernel.operands[0].dtype != DType::BF16 || kernel.operands[1].dtype != DType::BF16) return std::nullopt;
+  const bool thin = kernel.sweep.shape[1] <= 8 || kernel.sweep.shape[2] <= 4;
+  if (thin || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr) return std::nullopt;
 
-void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
-  const Product product(machine, kernel, family);
+  Kernel paired = kernel;
+  bool even = true;
+  const auto halve = [&](int64_t& elements) {
+    even &= elements % 2 == 0;
+    elements /= 2;
+  };
+  for (const int side : {0, 1}) {
+    Factor& factor = side == 0 ? std::get<Gemm>(paired.family).a : std::get<Gemm>(paired.family).b;
+    even &= factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
+    halve(factor.depth.shape[0]);
+    for (int64_t& stride : factor.outer.strides) halve(stride);
+    if (factor.batch.count() > 1) std::ranges::for_each(factor.batch.strides, halve);
+    halve(paired.operands[side].layout.offset);
+    paired.operands[side].dtype = DType::F32;
+  }
+  return even ? std::optional(std::move(paired)) : std::nullopt;
+}
+
+void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
+  const Product product(machine, kernel, pairs);
+  const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
 
   const Dims& shape = kernel.sweep.shape;
@@ -150,6 +175,13 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
       product.run(task, grid.method, space);
     }
   });
+}
+
+}  // namespace
+
+void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
+  const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
+  runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }
 
 }  // namespace scoria::cpu

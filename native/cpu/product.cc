@@ -148,13 +148,14 @@ class Product::Strips {
   std::array<Lookahead, 8> ahead_;
 };
 
-Product::Product(const Machine& machine, const Kernel& kernel, const Gemm& gemm)
-    : epilogue(machine.simd, kernel, gemm),
+Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
+    : epilogue(machine.simd, kernel, std::get<Gemm>(kernel.family)),
       size(sizeOf(computeType(kernel.operands[0].dtype))),
       machine_(machine),
       kernel_(kernel),
-      gemm_(gemm),
-      multiplier_(machine.simd.multiplier(computeType(kernel.operands[0].dtype))) {}
+      gemm_(std::get<Gemm>(kernel.family)),
+      pairs_(pairs),
+      multiplier_(machine.simd.multiplier(pairs ? DType::BF16 : computeType(kernel.operands[0].dtype))) {}
 
 Product::Side Product::sideOf(int index, int64_t batch) const {
   const Operand& operand = kernel_.operands[index];
@@ -168,9 +169,9 @@ Method Product::methodFor(const Task& whole) const {
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
   if (computeType(kernel_.operands[1].dtype) != DType::F32) return Method::Panels;
   const int64_t cols = lengthOf(whole.cols);
-  if (cols <= 4 && cols < rows && depth >= 32 * cols && sideOf(0, 0).isDenseInDepth()) return Method::Vector;
+  if (!pairs_ && cols <= 4 && cols < rows && depth >= 32 * cols && sideOf(0, 0).isDenseInDepth()) return Method::Vector;
   if (!sideOf(1, 0).isDenseInDepth()) return Method::Panels;
-  if (rows <= 8 && depth >= 16 * rows) return Method::Dots;
+  if (!pairs_ && rows <= 8 && depth >= 16 * rows) return Method::Dots;
   return rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
 }
 

@@ -20,7 +20,8 @@ enum class Method : uint8_t {
 
 class Product {
  public:
-  Product(const Machine& machine, const Kernel& kernel, const Gemm& gemm);
+  // With `pairs`, each F32 element of a and b is really two BF16 depths.
+  Product(const Machine& machine, const Kernel& kernel, bool pairs);
 
   Method methodFor(const Task& whole) const;
   // The most columns that a task may have, and what their number should be a multiple of.
@@ -58,6 +59,7 @@ class Product {
   const Machine& machine_;
   const Kernel& kernel_;
   const Gemm& gemm_;
+  const bool pairs_;
   const Multiplier multiplier_;
 };
 

@@ -24,10 +24,13 @@ HWY_INLINE void lookAhead(Lookahead*& ahead) {
 }
 
 // sum += a * b. Left to itself, GCC moves the sums between registers, which costs a fifth more instructions.
-template <class Vector>
+// With kPairs, each lane of a and b holds two BF16 numbers, and both their products are added.
+template <bool kPairs, class Vector>
 HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 #ifdef __FMA__
-  if constexpr (sizeof(hn::TFromV<Vector>) == 4)
+  if constexpr (kPairs) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  } else if constexpr (sizeof(hn::TFromV<Vector>) == 4)
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   else asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #else
@@ -36,7 +39,7 @@ HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 }
 
 // Returns what is left of the lookahead.
-template <class T, int kRows, int kVectors>
+template <class T, bool kPairs, int kRows, int kVectors>
 HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
                                      Lookahead* ahead) {
   const hn::ScalableTag<T> d;
@@ -64,7 +67,7 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     for (int row = 0; row < kRows; ++row) {
       const auto left = hn::Set(d, a[row * aRowStride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) addProduct(sums[row][v], left, right[v]);
+      for (int v = 0; v < kVectors; ++v) addProduct<kPairs>(sums[row][v], left, right[v]);
     }
     a += aDepthStride;
     asm("" : "+r"(a));  // or GCC would work out, and spill, an address for every row of every unrolled step
@@ -89,15 +92,15 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
   return ahead;
 }
 
-template <class T, int... kIndex>
+template <class T, bool kPairs, int... kIndex>
 constexpr auto listTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{multiplyTile<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  return std::array{multiplyTile<T, kPairs, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
 }
 
-template <class T>
+template <class T, bool kPairs = false>
 void multiplyFloats(const Strip& strip) {
   constexpr int64_t kWidth = kTileVectors * kLanesOf<T>;
-  static constexpr auto kTiles = listTiles<T>(std::make_integer_sequence<int, kStripRows * kTileVectors>());
+  static constexpr auto kTiles = listTiles<T, kPairs>(std::make_integer_sequence<int, kStripRows * kTileVectors>());
   const T* b = static_cast<const T*>(strip.b);
   Lookahead none;
   Lookahead* ahead = strip.ahead != nullptr ? strip.ahead : &none;
@@ -150,6 +153,10 @@ void multiplyIntegers(const Strip& strip) {
 }  // namespace
 
 Multiplier multiplierFor(DType type) {
+#ifdef __AVX512F__
+  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16")) return {kTileVectors * kLanes, multiplyFloats<float, true>};
+#endif
+  if (type == DType::BF16) return {};
   if (type == DType::F32) return {kTileVectors * kLanesOf<float>, multiplyFloats<float>};
   if (type == DType::F64) return {kTileVectors * kLanesOf<double>, multiplyFloats<double>};
   return {kIntegerWidth, sizeOf(type) == 4 ? multiplyIntegers<uint32_t> : multiplyIntegers<uint64_t>};
