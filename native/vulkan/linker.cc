@@ -3,26 +3,12 @@
 #include <map>
 #include <string_view>
 
+#include "vulkan/spirv.h"
+
 namespace scoria::vulkan {
 namespace {
 
-using Words = std::vector<uint32_t>;
-using Statement = std::span<const uint32_t>;
-
 // Numbers from the SPIR-V specification.
-enum Opcode : uint16_t {
-  OpName = 5,
-  OpExecutionMode = 16,
-  OpCapability = 17,
-  OpTypeInt = 21,
-  OpConstant = 43,
-  OpFunction = 54,
-  OpFunctionParameter = 55,
-  OpFunctionEnd = 56,
-  OpFunctionCall = 57,
-  OpLabel = 248,
-  OpReturnValue = 254,
-};
 struct FloatRule {
   uint32_t capability;
   uint32_t mode;
@@ -30,8 +16,6 @@ struct FloatRule {
 constexpr FloatRule kDenormPreserve{4464, 4459};
 constexpr FloatRule kSignedZeroInfNanPreserve{4466, 4461};
 constexpr FloatRule kRoundingModeRte{4467, 4462};
-constexpr size_t kHeaderWords = 5;
-constexpr size_t kIdBoundWord = 3;
 
 void emit(Words& words, Opcode opcode, std::initializer_list<uint32_t> operands) {
   words.push_back(static_cast<uint32_t>(operands.size() + 1) << 16 | opcode);
@@ -59,9 +43,7 @@ struct Outline {
 Outline survey(std::span<const uint32_t> module) {
   Outline outline;
   bool inPlaceholder = false;
-  for (size_t at = kHeaderWords; at < module.size(); at += module[at] >> 16) {
-    const Statement words = module.subspan(at, module[at] >> 16);
-    const uint32_t opcode = words[0] & 0xffff;
+  forEachStatement(module, [&](uint32_t opcode, Statement words, size_t at) {
     if (opcode == OpName) {
       // glslang appends the parameter types to a function's name.
       const std::string_view name(reinterpret_cast<const char*>(&words[2]));
@@ -82,7 +64,7 @@ Outline survey(std::span<const uint32_t> module) {
     } else if (inPlaceholder && opcode == OpFunctionEnd) {
       outline.bodyEnd = at;
     }
-  }
+  });
   return outline;
 }
 
@@ -144,7 +126,7 @@ std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls
   Words module(original.begin(), original.end());
   if (runsProgram(key.shader)) writeProgram(module, outline, key);
   writeFloatRules(module, outline, controls);
-  return module;
+  return prune(module);
 }
 
 }  // namespace scoria::vulkan

@@ -59,7 +59,7 @@ void PipelineCache::save() noexcept {
     std::string data(size, '\0');
     if (vk.vkGetPipelineCacheData(device_.handle, merged, &size, data.data()) != VK_SUCCESS) return;
     data.resize(size);
-    replaceFile(path_, sealCache(data));
+    if (const std::string file = sealCache(data); file != readFile(path_, kLargestFile)) replaceFile(path_, file);
   } catch (const std::exception&) {
     // The next process compiles the pipelines again.
   }

@@ -22,9 +22,9 @@ vec2 statisticsOf(uint part, uint row) { return loadStatistics(p.partialStatisti
 
 void main() {
   const uint element = invocationIndex();
+  if (element >= p.rows * p.width.extent) return;
   uint row = element;
   const uint column = peel(row, p.width);
-  if (row >= p.rows) return;
 
   const bool weighs = p.statistics != 0;
   float peak = kNoPeak;
