@@ -4,22 +4,13 @@
 set -euo pipefail
 toolchain=$(readlink -m "$1")
 cd "$(dirname "$(dirname "$(readlink -f "$0")")")"
-packages=(glslang=16.6 libvulkan-headers=1.4.341 libhwy=1.4.0 gxx_impl_linux-64=12 sysroot_linux-64=2.28)
 tool=$toolchain/bin/x86_64-conda-linux-gnu
 
 if [[ $(uname -sm) != "Linux x86_64" ]]; then
   echo "The committed archive is for linux/amd64 and must be built there. Here, use 'make build'." >&2
   exit 1
 fi
-if [[ ! -x $tool-g++ ]]; then
-  if ! type -P micromamba >/dev/null; then
-    echo "micromamba is not on the PATH. It is needed once, to install these from conda-forge into $toolchain:" >&2
-    echo "  ${packages[*]}" >&2
-    echo "See https://mamba.readthedocs.io, or use 'make build' for an archive that serves this machine alone." >&2
-    exit 1
-  fi
-  micromamba create -y -q -p "$toolchain" -c conda-forge "${packages[@]}"
-fi
+scripts/install-toolchain.sh "$toolchain"
 
 env -u CXXFLAGS -u LDFLAGS cmake -B build/prebuilt -G Ninja -DSCORIA_PREBUILT=ON -DCMAKE_CXX_COMPILER="$tool-g++" \
   -DCMAKE_AR="$tool-ar" -DCMAKE_NM="$tool-nm" -DCMAKE_OBJCOPY="$tool-objcopy" \
