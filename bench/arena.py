@@ -10,9 +10,10 @@ import numpy as np
 from process import BenchError, Process, Program
 from results import Measured
 from rows import Row
-from worker import Array
+from worker import Array, kind_of
 
 TOLERANCE = 1e-4
+F16_TOLERANCE = 2**-11  # one rounding of the result
 EXACT = ("sort", "topk", "tiny_add")
 # A peer this many times slower than the best one cannot decide the ratio, so one round is enough.
 OUT_OF_THE_RACE = 3
@@ -29,7 +30,8 @@ def disagreement(workload: str, ours: Array, theirs: Array) -> float:
             raise BenchError("the quantiles differ")
         return 0.0
     error = float(np.sqrt(np.square(ours - theirs).sum(dtype=float) / np.square(theirs).sum(dtype=float)))
-    if not error <= (0 if workload in EXACT else TOLERANCE):
+    tolerance = F16_TOLERANCE if kind_of(workload) == "f16_gemm" else TOLERANCE
+    if not error <= (0 if workload in EXACT else tolerance):
         raise BenchError(f"the relative error is {error:.2g}")
     return error
 

@@ -11,6 +11,8 @@ from torch.nn import functional
 from peer_torch_train import Trainer
 from worker import MOE_TOP_K, TINY_ADD_CALLS, Array, Job, kind_of
 
+NORM_EPSILON = 1e-5
+
 
 def epilogue(a: Tensor, b: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     y = a @ b.T
@@ -35,6 +37,7 @@ def moe(k: int, x: Tensor, router: Tensor, up: Tensor, down: Tensor) -> Tensor:
 
 FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "gemm": lambda a, b: a @ b.T,
+    "f16_gemm": lambda a, b: a @ b.T,
     "epilogue": epilogue,
     "chain": lambda x, y: (x * 0.5).exp_().mul_(y).add_(x).abs_().sqrt_().add_(1),
     "softmax": lambda x: x.softmax(-1),
@@ -43,6 +46,13 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "normal": torch.randn_like,
     "conv": partial(functional.conv2d, padding=1),
     "tiny_add": lambda x: [x + x for _ in range(TINY_ADD_CALLS)][-1],
+    "copy": torch.clone,
+    "scale": lambda x: x * 3,
+    "sum": lambda x: x.sum(1),
+    "rms_norm": lambda x, weight, _: functional.rms_norm(x, weight.shape, weight, NORM_EPSILON),
+    "layer_norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias, NORM_EPSILON),
+    # The experts' loads are even, so one batched product serves.
+    "grouped_64": lambda x, weights, _: x.view(len(weights), -1, x.shape[1]) @ weights.mT,
     **{name: partial(moe, k) for name, k in MOE_TOP_K.items()},
 }
 
@@ -52,6 +62,7 @@ class Library:
         self.device, self.compiles = device, mode == "compile"
         # Scoria's F32 is F32, so PyTorch's must be too.
         torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 
     def version(self) -> str:
         place = f" on {torch.cuda.get_device_name()}" if self.device == "cuda" else ""
@@ -64,6 +75,8 @@ class Library:
             return Job(self.waited(trainer.step), lambda: trainer.answer().cpu())
         if kind_of(workload) not in FUNCTIONS:
             return None
+        if kind_of(workload) == "f16_gemm":
+            tensors = [tensor.half() for tensor in tensors]
         step = partial(FUNCTIONS[kind_of(workload)], *tensors)
         return Job(self.waited(step), lambda: step().cpu())
 

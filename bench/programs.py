@@ -55,7 +55,7 @@ class Programs:
         }[name]
 
     def workloads(self) -> list[Workload]:
-        listed = json.loads(output_of([self.worker, "-list"]))
+        listed = json.loads(output_of([self.worker, "-list", *(() if self.device == "cpu" else ("*", "gpu"))]))
         return [Workload(**{key.lower(): value for key, value in entry.items()}) for entry in listed]
 
     def peaks(self) -> dict[str, float]:

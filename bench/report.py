@@ -31,7 +31,7 @@ def rate(row: Measured) -> str:
 
 
 def verdict(row: Measured) -> str:
-    return "" if row.target is None else f"{row.target:.1f}x, {'met' if row.ratio >= row.target else '**missed**'}"
+    return "" if row.target is None else f"{row.target}x, {'met' if row.ratio >= row.target else '**missed**'}"
 
 
 def progress(name: str, row: Measured) -> str:

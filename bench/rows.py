@@ -22,6 +22,8 @@ TARGETS = {
     "tiny_add": 1.0,
     "train": 2.5,
 }
+# The same over PyTorch's on an H100.
+GPU_TARGETS = {"gpu/gemm_4096": 0.85, "train": 3.0}
 AVX2_WORKLOADS = ("gemm_256", "gemm_1024", "gemm_2048", "gemm_odd")
 PEER_TITLES = {
     "numpy": "NumPy",
@@ -67,7 +69,7 @@ def cpu_peers(workload: str) -> tuple[str, ...]:
 
 def rows_for(workloads: list[Workload], device: str, with_avx2: bool) -> list[Row]:
     if device != "cpu":
-        return [Row(w.name, w, "scoria", ("torch_cuda",), None) for w in workloads]
+        return [Row(w.name, w, "scoria", ("torch_cuda",), GPU_TARGETS.get(w.name)) for w in workloads]
     rows = [Row(w.name, w, "scoria", cpu_peers(w.name), TARGETS.get(w.name)) for w in workloads]
     narrow = [w for w in workloads if with_avx2 and w.name in AVX2_WORKLOADS]
     return rows + [Row(f"avx2_{w.name}", w, "scoria_avx2", ("haswell",), 1.0) for w in narrow]

@@ -36,6 +36,9 @@ class Library(Protocol):
 
 def kind_of(workload: str) -> str:
     """Workloads of one kind differ only in their inputs."""
+    workload = workload.removeprefix("gpu/")
+    if workload.startswith("f16_gemm_"):
+        return "f16_gemm"
     return "gemm" if workload.startswith(("gemm_", "gemv_")) else workload
 
 

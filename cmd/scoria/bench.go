@@ -16,10 +16,10 @@ import (
 )
 
 type benchOptions struct {
-	open                func(...oa.Option) (*oa.Engine, error)
-	threads             int
-	budget              time.Duration
-	json, list, profile bool
+	open                      func(...oa.Option) (*oa.Engine, error)
+	threads                   int
+	budget                    time.Duration
+	json, list, profile, tune bool
 }
 
 func benchCommand() *cobra.Command {
@@ -30,7 +30,8 @@ func benchCommand() *cobra.Command {
 		Long: `Time Scoria's benchmark workloads on a device, and print the median time of each.
 
 A WORKLOAD is a name, a wildcard such as 'gemm_*', or a group. The group "sweep" holds awkward shapes, layouts and
-dtypes, in smaller groups such as "sweep/reduce". Without any, all but the sweep run.`,
+dtypes, in smaller groups such as "sweep/reduce". The group "gpu" holds sizes that fill a large GPU.
+Without any, all but those two groups run.`,
 		RunE: func(command *cobra.Command, patterns []string) error { return o.run(command.Context(), patterns) },
 	}
 	o.open = deviceFlag(command)
@@ -40,7 +41,8 @@ dtypes, in smaller groups such as "sweep/reduce". Without any, all but the sweep
 	flags.BoolVar(&o.json, "json", false, "print a line of JSON for each workload")
 	flags.BoolVar(&o.list, "list", false, "describe the workloads and run nothing")
 	flags.BoolVar(&o.profile, "profile", false, "print the kernels of one step too")
-	command.MarkFlagsMutuallyExclusive("json", "list", "profile")
+	flags.BoolVar(&o.tune, "tune", false, "time the variants of the Vulkan back end instead, and store the fastest for this device")
+	command.MarkFlagsMutuallyExclusive("json", "list", "profile", "tune")
 	return command
 }
 
@@ -51,6 +53,9 @@ func (o *benchOptions) run(ctx context.Context, patterns []string) error {
 	}
 	if o.budget < 0 {
 		return fmt.Errorf("--time must not be negative, got %v", o.budget)
+	}
+	if o.tune {
+		return o.runTuner(ctx, patterns)
 	}
 	width := 0
 	for _, w := range workloads {

@@ -38,7 +38,7 @@ func TestStepsFreeTheirResults(t *testing.T) {
 		normal(50), conv(1, 2, 5), moe(16, 8, 4, 4, 2), tinyAdd(), batched(oa.F16, 2, 3, 4, 5),
 	}
 	e := enginetest.Open(t, "cpu")
-	for _, w := range small {
+	for _, w := range append(small, gpuKernels(16)...) {
 		t.Run(w.Summary, func(t *testing.T) {
 			in := enginetest.Must(w.Open(t.Context(), e))
 			answer := enginetest.Must(in.Answer())

@@ -34,15 +34,14 @@ func moeLayer(x, router, up, down *oa.Matrix, k int) (*oa.Matrix, error) {
 }
 
 // grouped is the experts' product alone, with expert i taking rows in proportion to share(i).
-func grouped(experts int, share func(i int) float64) Workload {
-	const rows, n, k = 8192, 256, 256
+func grouped(rows, n, k, experts int, share func(i int) float64) Workload {
 	running := make([]float64, experts+1)
 	for i := range experts {
 		running[i+1] = running[i] + share(i)
 	}
 	bounds := make([]uint32, experts+1)
 	for i, total := range running {
-		bounds[i] = uint32(rows * (total / running[experts]))
+		bounds[i] = uint32(float64(rows) * (total / running[experts]))
 	}
 	return Workload{
 		Summary: fmt.Sprintf("grouped product, %s over %d experts", dims(rows, n, k), experts),

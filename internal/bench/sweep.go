@@ -122,7 +122,7 @@ func rearrangements() (list []Workload) {
 func expertLoads() (list []Workload) {
 	for _, experts := range []int{8, 64, 512} {
 		add := func(load string, share func(i int) float64) {
-			list = append(list, grouped(experts, share).named(fmt.Sprintf("experts/%d_%s", experts, load)))
+			list = append(list, grouped(8192, 256, 256, experts, share).named(fmt.Sprintf("experts/%d_%s", experts, load)))
 		}
 		add("even", func(int) float64 { return 1 })
 		add("zipf", func(i int) float64 { return 1 / float64(i+1) })

@@ -5,7 +5,8 @@
 #
 # Stages; without any, all but sweep run:
 #   tests    the native tests and the Go tests
-#   bench    the benchmark workloads
+#   tune     times the back end's variants, and stores the fastest in the user's cache folder
+#   bench    the benchmark workloads, with those sized for a large GPU
 #   cuda     the same in alternation with PyTorch on CUDA, if python3 has it
 #   train    the default training run
 #   sweep    awkward shapes, layouts and dtypes
@@ -27,13 +28,13 @@ while (($#)); do
     --out) out=${2:?--out needs a folder} && shift ;;
     --only) workloads+=("${2:?--only needs a workload}") && shift ;;
     --allow-software) allow_software=true ;;
-    tests | bench | cuda | train | sweep) stages+=("$1") ;;
+    tests | tune | bench | cuda | train | sweep) stages+=("$1") ;;
     -h | --help) exec sed -n '2,/^set/s/^# \?//p' "$0" ;;
     *) fail "unknown argument '$1': see --help" ;;
   esac
   shift
 done
-((${#stages[@]})) || stages=(tests bench cuda train)
+((${#stages[@]})) || stages=(tests tune bench cuda train)
 
 kit=$(mktemp -d) || exit
 trap 'rm -rf "$kit"' EXIT
@@ -91,7 +92,12 @@ stage_tests() (
   return $status
 )
 
-stage_bench() { "$scoria" bench --device vulkan "${workloads[@]}"; }
+stage_tune() { "$scoria" bench --device vulkan --tune; }
+stage_bench() {
+  local usual=('*')
+  ! has_gpu || usual+=(gpu) # a software driver would take hours
+  "$scoria" bench --device vulkan "${workloads[@]:-${usual[@]}}"
+}
 stage_sweep() { "$scoria" bench --device vulkan --time 100ms sweep; }
 stage_train() { "$scoria" train --device vulkan --json; }
 
