@@ -22,7 +22,8 @@ Adapter largeGpu() {
 
 GemmPlan planFor(const Adapter& adapter, DType dtype, int64_t m, int64_t n, int64_t k) {
   const Gemm gemm{Factor::of(Layout::dense({m, k}), 0, 1), Factor::of(Layout::dense({n, k}), 0, 1)};
-  return planGemm(targetFor(adapter, {}), {gemm, {{.dtype = dtype}, {.dtype = dtype}}, {{1, m, n}}}, gemm);
+  return planGemm(targetFor(adapter, {.tuning = "matrices=128x128x32"}),
+                  {gemm, {{.dtype = dtype}, {.dtype = dtype}}, {{1, m, n}}}, gemm);
 }
 
 TEST(Variants, FollowTheShape) {

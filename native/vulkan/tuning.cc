@@ -13,8 +13,8 @@ const char* tableRowOf(const Adapter& adapter) {
   // A driver on the CPU gains nothing from wide loads, and is slow to compile them.
   if (adapter.info.kind == DeviceInfo::Software) return "units=2,vectors=0,split=4096";
   switch (adapter.vendor) {
-    case 0x10de: return "units=64,tile=128x128x16,matrices=128x128x32";  // NVIDIA
-    case 0x1002: return "units=40,tile=128x64x16,matrices=128x128x32";   // AMD
+    case 0x10de: return "units=64,tile=128x128x16";  // NVIDIA
+    case 0x1002: return "units=40,tile=128x64x16";   // AMD
     default: return adapter.info.kind == DeviceInfo::DiscreteGpu ? "units=32" : "units=8";
   }
 }
@@ -35,7 +35,8 @@ void applyStored(Tuning& tuning, const std::string& path) {
 }  // namespace
 
 Target targetFor(const Adapter& adapter, const Switches& switches) {
-  Target target{adapter.limits, adapter.matrixUnit};
+  // Cooperative matrices wait for `scoria bench --tune`, which checks their answers on the device.
+  Target target{adapter.limits, adapter.matrixUnit, {.matrices = {}}};
   Tuning& tuning = target.tuning;
   tuning.apply(tableRowOf(adapter));
   if (adapter.multiprocessors > 0) tuning.units = adapter.multiprocessors;
