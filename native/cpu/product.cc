@@ -6,7 +6,7 @@
 namespace scoria::cpu {
 namespace {
 
-// The most depths that are summed in registers. A strip of a then takes under half of the first-level cache.
+// The most depths that are packed at once. A strip of a then takes under half of the first-level cache.
 constexpr int64_t kDepthBlock = 576;
 // Rows that are packed together, so that a transposed factor is read in whole cache lines.
 constexpr int64_t kPackedStrips = 16;
@@ -92,8 +92,19 @@ class Product::Strips {
     if (strip_.depth > 0) *next = moving_.isDenseInDepth() ? readRows(rows) : packRows(rows);
     if (strip_.depth > 0 && next->count > 0) ++next;
     *listMore(next, &ahead_.back()) = {};
-    multiplier_.multiply(strip_);
+    Strip part = strip_;
+    for (int64_t left = strip_.depth; left > longestSum; left -= longestSum, part.depth = left) {
+      part.depth = longestSum;
+      multiplier_.multiply(part);
+      part.a = static_cast<const std::byte*>(part.a) + longestSum * part.aDepthStride * size_;
+      part.b = static_cast<const std::byte*>(part.b) + longestSum * multiplier_.panelWidth * size_;
+      part.accumulate = true;
+    }
+    multiplier_.multiply(part);
   }
+
+  // The most depths that are summed in registers. Fewer round less, and cost more trips to the sums.
+  int64_t longestSum = kDepthBlock;
 
  private:
   // These point the strip at its rows, and return the memory of later ones.
@@ -252,6 +263,7 @@ void Product::sumFlipped(const Task& task, Workspace& space, std::byte* sums) co
       std::clamp<int64_t>(machine_.level2Bytes / 2 / (roundUp(rows, multiplier_.panelWidth) * size), 256, 1024);
   const int64_t block = roundUp(ceilDiv(lengthOf(task.depth), ceilDiv(lengthOf(task.depth), most)), 16);
   Strips strips(*this, sideOf(1, task.bBatch), sideOf(0, task.batch), task.rows, block, space);
+  strips.longestSum = 192;
   auto* flipped = space.take<float>(cols * pitch);
   forDepthBlocks(task.depth, block, [&](Range depth) {
     strips.begin(task.cols, depth, depth.begin > task.depth.begin);

@@ -94,11 +94,6 @@ func TestLargeTensorKeepsItsBitsAndIsHeldOnce(t *testing.T) {
 	shape := []int{3, 1_000_001} // pieces end within rows, and the last one within a 32-bit word
 	data := make([]byte, 2*shape[0]*shape[1])
 	must(rand.NewChaCha8([32]byte{1}).Read(data))
-	for i := 1; i < len(data); i += 2 {
-		if data[i]&0x7c == 0x7c { // the engine's copies keep a NaN, but not its payload
-			data[i-1], data[i] = 0, 0x7e
-		}
-	}
 	path := filepath.Join(t.TempDir(), "large.safetensors")
 	must(0, safetensors.Save(path, tensors{"x": must(oa.FromBytes(enginetest.Open(t, "cpu"), oa.F16, shape, data))}, nil))
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
