@@ -46,7 +46,7 @@ uint packAt(const uint side, uint outer, uint depth) {
 }
 
 void multiplyStep(uint startA, uint startB, uint stepsDone) {
-  [[unroll]] for (uint depth = 0; depth < kStep; depth += kK) {
+  [[dont_unroll]] for (uint depth = 0; depth < kStep; depth += kK) {
     MatrixB b[kAcross];
     FOR_EACH_COLUMN(j) {
       const uint at = startB + packAt(kB, columnOf(j), depth);
@@ -79,7 +79,8 @@ void main() {
     barrier();
     [[dont_unroll]] for (uint element = gl_SubgroupInvocationID; element < kM * kN; element += kSubgroupSize) {
       const uvec4 pack = staged[start + element / 4];
-      finishElement(rowOf(at / kAcross) + element / kN, columnOf(at % kAcross) + element % kN, ofWord(pack[element % 4]));
+      finishElement(rowOf(at / kAcross) + element / kN, columnOf(at % kAcross) + element % kN,
+                    ofWord(pack[element % 4]));
     }
     barrier();
   }
