@@ -23,10 +23,19 @@ if(SCORIA_WERROR)
 endif()
 include_directories(native)
 
+# Parsing these is about half of the time that most files take to compile.
+set(SCORIA_COMMON_HEADERS <algorithm> <array> <atomic> <bit> <chrono> <cmath> <functional> <map> <memory> <mutex>
+                          <optional> <span> <string> <thread> <unordered_map> <variant> <vector>)
+
 # One object library for each layer.
 function(scoria_layer name)
   file(GLOB sources CONFIGURE_DEPENDS native/${name}/*.cc)
   add_library(scoria_${name} OBJECT ${sources})
+  if(name STREQUAL base)
+    target_precompile_headers(scoria_base PRIVATE ${SCORIA_COMMON_HEADERS})
+  else()
+    target_precompile_headers(scoria_${name} REUSE_FROM scoria_base)
+  endif()
   set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
 endfunction()
 

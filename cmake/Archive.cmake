@@ -19,7 +19,7 @@ else()
 endif()
 
 foreach(target ${SCORIA_OBJECTS})
-  list(APPEND objects $<TARGET_OBJECTS:${target}>)
+  list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:${target}>,EXCLUDE,cmake_pch>")
 endforeach()
 
 add_custom_command(

@@ -3,7 +3,8 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 file(GLOB simd_sources CONFIGURE_DEPENDS native/cpu/simd/*.cc)
 
 # Highway 1.0 keeps its shuffle tables in local arrays, which GCC would otherwise copy on every use.
-set_source_files_properties(native/cpu/simd/sort.cc PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
+set_source_files_properties(native/cpu/simd/sort.cc PROPERTIES COMPILE_OPTIONS -fmerge-all-constants
+                                                               SKIP_PRECOMPILE_HEADERS ON)
 
 function(scoria_instruction_set name)
   add_library(scoria_${name} OBJECT ${simd_sources})
@@ -11,6 +12,7 @@ function(scoria_instruction_set name)
   # Without the last definition Highway silently falls back to SSSE3, because x86-64-v3 lacks AES.
   target_compile_definitions(scoria_${name} PRIVATE SCORIA_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   target_compile_options(scoria_${name} PRIVATE -O3 -fwrapv -fno-strict-aliasing -fno-trapping-math ${ARGN})
+  target_precompile_headers(scoria_${name} PRIVATE <algorithm> <cmath> <string> <variant> <vector> <hwy/highway.h>)
   set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
 endfunction()
 

@@ -42,7 +42,10 @@ def read_flags(build: Path) -> dict[Path, list[str]]:
     """A file that is compiled for several instruction sets gets the flags of the last, which is the highest."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        if "cmake_pch" in entry["file"]:
+            continue
+        # clang cannot read GCC's precompiled headers.
+        words = shlex.split(re.sub(r"-Winvalid-pch -include \S+", "", entry["command"]))
         flags[Path(entry["file"])] = [word for word in words[1 : words.index("-o")] if word != "-Werror"]
     return flags
 

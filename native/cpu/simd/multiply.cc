@@ -30,9 +30,11 @@ HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 #ifdef __FMA__
   if constexpr (kPairs) {
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  } else if constexpr (sizeof(hn::TFromV<Vector>) == 4)
+  } else if constexpr (sizeof(hn::TFromV<Vector>) == 4) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  else asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  } else {
+    asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif
