@@ -4,7 +4,8 @@
 
 namespace scoria {
 
-Record::Record(const Op& called, const char* outermost, const Tensors& given, Attributes arguments, const Tensors& results)
+Record::Record(const Op& called, const char* outermost, const Tensors& given, Attributes arguments,
+               const Tensors& results)
     : op(called), origin(outermost), attributes(std::move(arguments)), inputs(given), outputCount(results.size()) {
   versions.reserve(inputs.size() + 1);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -48,7 +49,8 @@ Tensor Node::accumulator() const {
 
 Tensor Node::needAccumulator(const Stream& stream) {
   const std::lock_guard guard(mutex_);
-  if (!accumulator_) accumulator_ = (trace != 0 ? Stream(stream) : stream.eager()).full(outline.dtype, outline.shape(), 0);
+  if (!accumulator_)
+    accumulator_ = (trace != 0 ? Stream(stream) : stream.eager()).full(outline.dtype, outline.shape(), 0);
   return accumulator_;
 }
 
@@ -70,8 +72,9 @@ void Node::accumulate(Context& context, const Tensor& gradient) {
 
 Tensor watch(const Tensor& tensor) {
   Tensor alias = tensor;
-  alias.edge = {std::make_shared<Node>(Node::Kind::Watched,
-                                       std::make_shared<Record>(ops::kCopy, "Grad", Tensors{tensor}, Attributes{}, Tensors{tensor}))};
+  alias.edge = {std::make_shared<Node>(
+      Node::Kind::Watched,
+      std::make_shared<Record>(ops::kCopy, "Grad", Tensors{tensor}, Attributes{}, Tensors{tensor}))};
   return alias;
 }
 

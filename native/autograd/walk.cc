@@ -21,7 +21,10 @@ using Graph = std::map<uint64_t, Visit>;
 class NodeBackward : public Backward {
  public:
   NodeBackward(Context& where, const Visit& visit, const Graph& graph)
-      : Backward(where, visit.record->op, visit.record->attributes, visit.gradients), visit_(visit), record_(*visit.record), graph_(graph) {}
+      : Backward(where, visit.record->op, visit.record->attributes, visit.gradients),
+        visit_(visit),
+        record_(*visit.record),
+        graph_(graph) {}
 
   size_t inputCount() const override { return record_.inputs.size(); }
   bool wants(size_t i) const override {
@@ -40,8 +43,8 @@ class NodeBackward : public Backward {
   const Tensor& saved(const Tensor& tensor, uint64_t version) const {
     require(static_cast<bool>(tensor), Status::Internal, op.name, " did not save a value that its gradient needs");
     context.checkUsable(tensor);
-    require(tensor.storage->version == version, Status::Argument, "the gradient of ", record_.origin, " needs a tensor of shape ",
-            tensor.shape(), " that has since been overwritten in place");
+    require(tensor.storage->version == version, Status::Argument, "the gradient of ", record_.origin,
+            " needs a tensor of shape ", tensor.shape(), " that has since been overwritten in place");
     return tensor;
   }
 
@@ -98,7 +101,8 @@ void deliver(Context& context, Graph& graph, const GradientEdge& edge, const Ten
 void walk(Recorder& recorder, Graph& graph, const Tensors& results, const Tensors& weights) {
   for (auto& [sequence, visit] : graph) {
     visit.needed = visit.target || (visit.record && std::ranges::any_of(visit.record->inputs, [&](const Tensor& input) {
-                                      const auto found = input.edge ? graph.find(input.edge.node->sequence) : graph.end();
+                                      const auto found =
+                                          input.edge ? graph.find(input.edge.node->sequence) : graph.end();
                                       return found != graph.end() && found->second.needed;
                                     }));
   }
@@ -111,8 +115,9 @@ void walk(Recorder& recorder, Graph& graph, const Tensors& results, const Tensor
     recorder.speakFor(record.origin);
     const Override going(recorder.backward, true);
     NodeBackward backward(recorder, visit, graph);
-    const Tensors gradients = recorder.recording && record.op.composite != nullptr ? throughComposite(recorder, backward)
-                                                                                   : record.op.gradient(backward);
+    const Tensors gradients = recorder.recording && record.op.composite != nullptr
+                                  ? throughComposite(recorder, backward)
+                                  : record.op.gradient(backward);
     visit.gradients.clear();
     for (size_t i = 0; i < gradients.size(); ++i) deliver(recorder, graph, record.inputs[i].edge, gradients[i]);
   }
@@ -127,7 +132,8 @@ bool leadsElsewhere(const Visit& visit, uint64_t horizon) {
 
 }  // namespace
 
-Tensors pullBack(Recorder& recorder, const Tensors& results, const Tensors& weights, const Tensors& watched, bool& recorded) {
+Tensors pullBack(Recorder& recorder, const Tensors& results, const Tensors& weights, const Tensors& watched,
+                 bool& recorded) {
   uint64_t horizon = 0;
   for (const Tensor& tensor : watched) horizon = std::max(horizon, tensor.edge.node->sequence);
   Graph graph = explore(results, horizon);
@@ -169,7 +175,8 @@ void backward(Recorder& recorder, const Tensor& loss) {
     if (!visit.target) continue;
     const Tensor accumulator = visit.node->needAccumulator(recorder);
     // A plan gives an input an accumulator only if a kernel touches it.
-    if (visit.gradients.empty() && visit.node->trace != 0) visit.gradients = {ops::uniform(recorder, accumulator.dtype, accumulator.shape(), 0)};
+    if (visit.gradients.empty() && visit.node->trace != 0)
+      visit.gradients = {ops::uniform(recorder, accumulator.dtype, accumulator.shape(), 0)};
   }
   for (auto entry = graph.rbegin(); entry != graph.rend(); ++entry) {
     Visit& visit = entry->second;

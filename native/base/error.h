@@ -63,7 +63,8 @@ template <class... Parts>
 
 template <class... Parts>
 void require(bool holds, Status status, const Parts&... parts) {
-  if (!holds) [[unlikely]] fail(status, static_cast<std::decay_t<const Parts&>>(parts)...);
+  if (!holds) [[unlikely]]
+    fail(status, static_cast<std::decay_t<const Parts&>>(parts)...);
 }
 
 }  // namespace scoria

@@ -22,7 +22,9 @@ int report(scoria_call& call) noexcept {
   }
 }
 
-std::shared_ptr<Engine> engineOf(const scoria_call& call) { return Handles::all().shared<Engine>(call.engine, "the engine"); }
+std::shared_ptr<Engine> engineOf(const scoria_call& call) {
+  return Handles::all().shared<Engine>(call.engine, "the engine");
+}
 
 char* copyOut(const std::string& text) {
   char* copy = strdup(text.c_str());

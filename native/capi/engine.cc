@@ -11,7 +11,8 @@ int scoria_devices(scoria_call* call, int32_t with_vulkan, char** out) {
     std::vector<DeviceInfo> devices = with_vulkan != 0 ? vulkan::listDevices(absence) : std::vector<DeviceInfo>();
     devices.insert(devices.begin(), cpu::describeDevice());
     const auto field = [](std::string value) {
-      std::ranges::replace_if(value, [](char c) { return c == '\t' || c == '\n'; }, ' ');
+      std::ranges::replace_if(
+          value, [](char c) { return c == '\t' || c == '\n'; }, ' ');
       return value;
     };
     std::string lines = field(absence) + "\n";
@@ -47,8 +48,9 @@ int scoria_engine_stats(scoria_call* call, scoria_stats* stats) {
   return guarded(call, [&] {
     const auto engine = engineOf(*call);
     const Pool::Usage usage = engine->pool.usage();
-    *stats = {usage.live, usage.peak, usage.cached, engine->backend->dispatches, engine->backend->submits,
-              engine->hostWaits, engine->seeds.state()};
+    *stats = {
+        usage.live,        usage.peak,           usage.cached, engine->backend->dispatches, engine->backend->submits,
+        engine->hostWaits, engine->seeds.state()};
   });
 }
 

@@ -45,7 +45,8 @@ void addGradient(Session& session, scoria_handle handle, const Tensor& given) {
 void zeroGradient(Session& session, const Variable& variable) {
   if (!variable.leaf) return;
   // Later runs of a plan will find an accumulator, even if there is none yet.
-  const Tensor gradient = session.trace() != nullptr ? variable.leaf->needAccumulator(session) : variable.leaf->accumulator();
+  const Tensor gradient =
+      session.trace() != nullptr ? variable.leaf->needAccumulator(session) : variable.leaf->accumulator();
   if (!gradient) return;
   session.checkUsable(gradient);
   session.speakFor("ZeroGrad");
@@ -64,7 +65,8 @@ void keep(Session& session, scoria_handle handle, const Variable& variable) {
 
 }  // namespace
 
-int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, scoria_handle other, scoria_tensor* result) {
+int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, scoria_handle other,
+                     scoria_tensor* result) {
   return guarded(call, [&] {
     Session session(*call);
     const Variable variable = session.variable(handle);
@@ -78,7 +80,8 @@ int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, sc
         break;
       case SCORIA_CUT: change(handle, [](Variable& v) { v = {v.tensor.detached(), nullptr, v.trace}; }); break;
       case SCORIA_GET_GRADIENT:
-        if (const Tensor gradient = variable.leaf ? variable.leaf->accumulator() : Tensor{}) *result = session.issue(gradient);
+        if (const Tensor gradient = variable.leaf ? variable.leaf->accumulator() : Tensor{})
+          *result = session.issue(gradient);
         break;
       case SCORIA_NEED_GRADIENT: *result = session.issue(leafOf(handle)->needAccumulator(session)); break;
       case SCORIA_ZERO_GRADIENT: zeroGradient(session, variable); break;
@@ -101,9 +104,11 @@ int scoria_pull_back(scoria_call* call, scoria_handle handle, const scoria_handl
     Session session(*call);
     const Tensor value = session.tensor(handle);
     ops::needFloat(value, "function's result");
-    require(value.count() == 1, Status::Shape, "the function's result must have one element, got shape ", value.shape());
+    require(value.count() == 1, Status::Shape, "the function's result must have one element, got shape ",
+            value.shape());
     const Tensors arguments = session.tensors(watched, count);
-    for (const Tensor& argument : arguments) require(static_cast<bool>(argument.edge), Status::Argument, "an argument was detached");
+    for (const Tensor& argument : arguments)
+      require(static_cast<bool>(argument.edge), Status::Argument, "an argument was detached");
     bool recorded = false;
     Tensors all = pullBack(session, {value}, {session.full(value.dtype, value.shape(), 1)}, arguments, recorded);
     all.insert(all.begin(), recorded ? value : value.detached());

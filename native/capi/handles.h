@@ -15,7 +15,8 @@ struct Variable {
   uint64_t trace = 0;          // in which it was made
 };
 
-using Object = std::variant<std::monostate, Variable, std::shared_ptr<Engine>, std::shared_ptr<Trace>, std::shared_ptr<Plan>>;
+using Object =
+    std::variant<std::monostate, Variable, std::shared_ptr<Engine>, std::shared_ptr<Trace>, std::shared_ptr<Plan>>;
 
 // The process's table of live objects.
 class Handles {

@@ -36,7 +36,8 @@ int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t
 }
 
 int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle* inputs, int64_t input_count,
-                    uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted) {
+                    uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
+                    int32_t* accepted) {
   bool started = false;
   const int status = guarded(call, [&] {
     const Session session(*call);

@@ -10,10 +10,21 @@ constexpr int64_t kMostElements = 8192;
 
 // The ops whose formula is one instruction.
 constexpr std::array<std::pair<const Op*, Code>, 15> kCodes{{
-    {&ops::kAdd, Code::Add},     {&ops::kMul, Code::Mul},     {&ops::kSub, Code::Sub},   {&ops::kDiv, Code::Div},
-    {&ops::kMaximum, Code::Max}, {&ops::kMinimum, Code::Min}, {&ops::kNeg, Code::Neg},   {&ops::kAbs, Code::Abs},
-    {&ops::kSqrt, Code::Sqrt},   {&ops::kExp, Code::Exp},     {&ops::kLog, Code::Log},   {&ops::kSin, Code::Sin},
-    {&ops::kCos, Code::Cos},     {&ops::kTanh, Code::Tanh},   {&ops::kSigmoid, Code::Sigmoid},
+    {&ops::kAdd, Code::Add},
+    {&ops::kMul, Code::Mul},
+    {&ops::kSub, Code::Sub},
+    {&ops::kDiv, Code::Div},
+    {&ops::kMaximum, Code::Max},
+    {&ops::kMinimum, Code::Min},
+    {&ops::kNeg, Code::Neg},
+    {&ops::kAbs, Code::Abs},
+    {&ops::kSqrt, Code::Sqrt},
+    {&ops::kExp, Code::Exp},
+    {&ops::kLog, Code::Log},
+    {&ops::kSin, Code::Sin},
+    {&ops::kCos, Code::Cos},
+    {&ops::kTanh, Code::Tanh},
+    {&ops::kSigmoid, Code::Sigmoid},
 }};
 
 }  // namespace

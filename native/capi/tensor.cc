@@ -38,13 +38,14 @@ int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* det
   });
 }
 
-int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count, const int64_t* integers,
-                 int64_t integer_count, const double* reals, int64_t real_count, scoria_tensor* results,
-                 int64_t result_count) {
+int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count,
+                 const int64_t* integers, int64_t integer_count, const double* reals, int64_t real_count,
+                 scoria_tensor* results, int64_t result_count) {
   return guarded(call, [&] {
     if (result_count == 1 && takeShortcut(*call, ops::numbered(op), {inputs, inputs + input_count}, *results)) return;
     Session session(*call);
     const Attributes attributes{{integers, integers + integer_count}, {reals, reals + real_count}};
-    session.issue(session.invoke(ops::numbered(op), session.tensors(inputs, input_count), attributes), results, result_count);
+    session.issue(session.invoke(ops::numbered(op), session.tensors(inputs, input_count), attributes), results,
+                  result_count);
   });
 }

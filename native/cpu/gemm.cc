@@ -49,7 +49,8 @@ class Grid {
     const double worthwhile = threads == 1 ? 1 : workOf(whole) / kLeastWork;
     const auto needed = static_cast<int64_t>(std::min(share * static_cast<double>(threads) + 0.99, worthwhile));
     // Dot products go at the speed of memory, which rises with the length of each stream.
-    const auto wanted = static_cast<int64_t>(std::min(share * static_cast<double>(threads) * (method == Method::Dots ? 2 : 4), worthwhile));
+    const auto wanted = static_cast<int64_t>(
+        std::min(share * static_cast<double>(threads) * (method == Method::Dots ? 2 : 4), worthwhile));
     const bool cutsRows = method == Method::Panels || method == Method::Vector;
 
     across_ = ceilDiv(width, product.blockCols(whole));

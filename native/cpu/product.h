@@ -42,7 +42,9 @@ class Product {
     Transfer transfer;
     const std::byte* data;
 
-    bool isDenseInDepth() const { return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1; }
+    bool isDenseInDepth() const {
+      return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
+    }
     const std::byte* at(int64_t outer, int64_t depth) const {
       return data + (outer * factor.outer.strides[0] + depth * factor.depth.strides[0]) * sizeOf(dtype);
     }
@@ -53,7 +55,8 @@ class Product {
   int64_t depthBlockOf(const Task& task) const;
   void runPanels(const Task& task, Workspace& space, std::byte* unfinished) const;
   void sumFlipped(const Task& task, Workspace& space, std::byte* sums) const;
-  void sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space, void* sums) const;
+  void sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
+               void* sums) const;
   void transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const;
 
   const Machine& machine_;

@@ -95,12 +95,14 @@ SCORIA_API int scoria_pull_back(scoria_call* call, scoria_handle value, const sc
                                 scoria_tensor* results);
 
 // Sets call->trace, and gives a stand-in for each input.
-SCORIA_API int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count, scoria_tensor* stand_ins);
+SCORIA_API int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count,
+                                  scoria_tensor* stand_ins);
 SCORIA_API int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t count, scoria_handle* plan);
 // Runs nothing, and leaves *accepted 0, if an input overlaps other memory of the plan and one of the two is written.
 // `round` counts the earlier runs of the function, on inputs of any shape.
 SCORIA_API int scoria_plan_run(scoria_call* call, scoria_handle plan, const scoria_handle* inputs, int64_t input_count,
-                               uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count, int32_t* accepted);
+                               uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
+                               int32_t* accepted);
 SCORIA_API int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** text);
 
 #endif

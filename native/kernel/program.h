@@ -9,41 +9,41 @@
 namespace scoria {
 
 // Each code's name and number of arguments. shaders/program.glsl has a function op<Name> for each.
-#define SCORIA_CODES(X)                                                       \
-  X(Load, 0)    /* the element of operand `slot` */                           \
+#define SCORIA_CODES(X)                                                        \
+  X(Load, 0)    /* the element of operand `slot` */                            \
   X(Pick, 2)    /* the same, a steps along its picked axis; b if outside it */ \
-  X(Index, 0)   /* the element's offset in operand `slot`, as I32 */          \
-  X(Scalar, 0)  /* `bits`, passed at run time */                              \
-  X(Product, 0) /* the GEMM's accumulator */                                  \
-  X(Store, 1)                                                                 \
-  X(Cast, 1)                                                                  \
-  X(Neg, 1)                                                                   \
-  X(Abs, 1)                                                                   \
-  X(Sign, 1)                                                                  \
-  X(Floor, 1)                                                                 \
-  X(Ceil, 1)                                                                  \
-  X(Round, 1)                                                                 \
-  X(Sqrt, 1)                                                                  \
-  X(Exp, 1)                                                                   \
-  X(Log, 1)                                                                   \
-  X(Tanh, 1)                                                                  \
-  X(Sigmoid, 1)                                                               \
-  X(Erf, 1)                                                                   \
-  X(Sin, 1)                                                                   \
-  X(Cos, 1)                                                                   \
-  X(Add, 2)                                                                   \
-  X(Sub, 2)                                                                   \
-  X(Mul, 2)                                                                   \
-  X(Div, 2)                                                                   \
-  X(Rem, 2)                                                                   \
-  X(Pow, 2)                                                                   \
-  X(Atan2, 2)                                                                 \
-  X(Max, 2)                                                                   \
-  X(Min, 2)                                                                   \
-  X(Eq, 2)                                                                    \
-  X(Ne, 2)                                                                    \
-  X(Lt, 2)                                                                    \
-  X(Le, 2)                                                                    \
+  X(Index, 0)   /* the element's offset in operand `slot`, as I32 */           \
+  X(Scalar, 0)  /* `bits`, passed at run time */                               \
+  X(Product, 0) /* the GEMM's accumulator */                                   \
+  X(Store, 1)                                                                  \
+  X(Cast, 1)                                                                   \
+  X(Neg, 1)                                                                    \
+  X(Abs, 1)                                                                    \
+  X(Sign, 1)                                                                   \
+  X(Floor, 1)                                                                  \
+  X(Ceil, 1)                                                                   \
+  X(Round, 1)                                                                  \
+  X(Sqrt, 1)                                                                   \
+  X(Exp, 1)                                                                    \
+  X(Log, 1)                                                                    \
+  X(Tanh, 1)                                                                   \
+  X(Sigmoid, 1)                                                                \
+  X(Erf, 1)                                                                    \
+  X(Sin, 1)                                                                    \
+  X(Cos, 1)                                                                    \
+  X(Add, 2)                                                                    \
+  X(Sub, 2)                                                                    \
+  X(Mul, 2)                                                                    \
+  X(Div, 2)                                                                    \
+  X(Rem, 2)                                                                    \
+  X(Pow, 2)                                                                    \
+  X(Atan2, 2)                                                                  \
+  X(Max, 2)                                                                    \
+  X(Min, 2)                                                                    \
+  X(Eq, 2)                                                                     \
+  X(Ne, 2)                                                                     \
+  X(Lt, 2)                                                                     \
+  X(Le, 2)                                                                     \
   X(Select, 3)
 
 enum class Code : uint8_t {

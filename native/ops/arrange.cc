@@ -16,7 +16,8 @@ Tensors runTranspose(Call& c) {
   const int first = c.axis(rank);
   const int second = c.axis(rank);
   require(first != second, Status::Argument, "both axes are axis ", first, " of ", c[0].shape());
-  return {c.context.call(kCopy, {permute(c.context, c[0], Dims::range(0, rank).with(first, second).with(second, first))})};
+  return {
+      c.context.call(kCopy, {permute(c.context, c[0], Dims::range(0, rank).with(first, second).with(second, first))})};
 }
 
 Tensors runConcat(Call& c) {
@@ -25,8 +26,8 @@ Tensors runConcat(Call& c) {
   int64_t total = 0;
   for (const Tensor& x : c.inputs) {
     needSameDType(first, x);
-    require(x.rank() == first.rank() && x.shape().with(axis, 0) == first.shape().with(axis, 0), Status::Shape, "shapes ",
-            first.shape(), " and ", x.shape(), " differ on another axis than ", axis);
+    require(x.rank() == first.rank() && x.shape().with(axis, 0) == first.shape().with(axis, 0), Status::Shape,
+            "shapes ", first.shape(), " and ", x.shape(), " differ on another axis than ", axis);
     total += x.size(axis);
   }
   const Tensor result = c.context.empty(first.dtype, first.shape().with(axis, total));
@@ -68,8 +69,10 @@ Tensors runPad(Call& c) {
   const Padding padding(c, x.rank());
   Dims shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis) {
-    shape[axis] += padding.low[axis] + padding.high[axis] + std::max<int64_t>(x.size(axis) - 1, 0) * padding.interior[axis];
-    require(shape[axis] >= 0, Status::Shape, "padding ", padding.low, " and ", padding.high, " crops more than all of ", x.shape());
+    shape[axis] +=
+        padding.low[axis] + padding.high[axis] + std::max<int64_t>(x.size(axis) - 1, 0) * padding.interior[axis];
+    require(shape[axis] >= 0, Status::Shape, "padding ", padding.low, " and ", padding.high, " crops more than all of ",
+            x.shape());
   }
   const Tensor result = c.context.empty(x.dtype, shape);
   Layout from = x.layout;
@@ -102,11 +105,16 @@ Tensors padGradient(Backward& b) {
       after[axis] = shape[axis] - kept.end;
     }
     gradients[0] = c.call(kStridedSlice, {g}, start, limit, steps);
-    if (gradients[0].shape() != shape) gradients[0] = c.call(kPad, {gradients[0], c.full(g.dtype, {}, 0)}, before, after, Dims{});
+    if (gradients[0].shape() != shape)
+      gradients[0] = c.call(kPad, {gradients[0], c.full(g.dtype, {}, 0)}, before, after, Dims{});
   }
   if (b.wants(1)) {
-    const Tensor isPadding = c.invoke(kPad, {uniform(c, DType::Bool, shape, 0), c.full(DType::Bool, {}, 1)}, b.attributes)[0];
-    gradients[1] = sumTo(c, map(c, g.dtype, [](Expr padded, Expr x) { return select(padded, x, 0); }, isPadding, g), {});
+    const Tensor isPadding =
+        c.invoke(kPad, {uniform(c, DType::Bool, shape, 0), c.full(DType::Bool, {}, 1)}, b.attributes)[0];
+    gradients[1] = sumTo(c,
+                         map(
+                             c, g.dtype, [](Expr padded, Expr x) { return select(padded, x, 0); }, isPadding, g),
+                         {});
   }
   return gradients;
 }
@@ -124,7 +132,8 @@ Tensors runRepeatInterleave(Call& c) {
   const Tensor& x = c[0];
   const int64_t repeats = c.integer();
   const int axis = c.axis(x.rank());
-  require(repeats > 0 && repeats <= kMaxElements, Status::Argument, "repeats must lie in 1..", kMaxElements, ", got ", repeats);
+  require(repeats > 0 && repeats <= kMaxElements, Status::Argument, "repeats must lie in 1..", kMaxElements, ", got ",
+          repeats);
   const Dims shape = x.shape().with(axis, x.size(axis) * repeats);
   const bool empty = checkShape(shape) == 0;
   const int64_t outer = empty ? 0 : x.shape().slice(0, axis + 1).product();

@@ -28,10 +28,11 @@ bool checkAttention(Call& c) {
   needSameDType(q, v);
   require(q.size(0) == k.size(0) && q.size(3) == k.size(3) && k.shape().without(3) == v.shape().without(3) &&
               k.size(2) > 0 && q.size(2) % k.size(2) == 0,
-          Status::Shape, "shapes do not fit as [batch, time, head, width]: q ", q.shape(), ", k ", k.shape(), ", v ", v.shape());
+          Status::Shape, "shapes do not fit as [batch, time, head, width]: q ", q.shape(), ", k ", k.shape(), ", v ",
+          v.shape());
   const Attention settings = settingsOf(c, q.shape(), c.inputs.size());
-  require(std::isfinite(settings.scale) && settings.scale > 0, Status::Argument, "the scale must be finite and positive, got ",
-          double{settings.scale});
+  require(std::isfinite(settings.scale) && settings.scale > 0, Status::Argument,
+          "the scale must be finite and positive, got ", double{settings.scale});
   if (settings.masked) {
     require(c[3].dtype == DType::Bool, Status::DType, "the mask must be Bool, got ", c[3].dtype);
     needBroadcast(c[3], scoreShape(q.shape(), k.shape()), "mask");
@@ -44,8 +45,9 @@ Tensor visibleKeys(Call& call, const Attention& settings, const Dims& shape) {
   Context& c = call.context;
   if (!settings.causal) return call[3];
   const auto ahead = static_cast<double>(shape[3] - shape[2]);
-  const Tensor causal = map(c, DType::Bool, [&](Expr query, Expr key) { return key <= query + ahead; },
-                            positions(c, shape, 2), positions(c, shape, 3));
+  const Tensor causal = map(
+      c, DType::Bool, [&](Expr query, Expr key) { return key <= query + ahead; }, positions(c, shape, 2),
+      positions(c, shape, 3));
   return settings.masked ? c.call(kMinimum, {causal, call[3]}) : causal;
 }
 
@@ -60,7 +62,9 @@ Tensors attentionByOps(Call& call) {
 
   const Tensor queries = permute(c, reshape(c, widened(c, call[0]), {q[0], q[1], k[2], group, q[3]}), {0, 2, 3, 1, 4});
   Tensor weights = reshape(c, product(c, queries, permute(c, widened(c, call[1]), {0, 2, 1, 3}), 2, 1), shape);
-  const auto normalised = [&](const Tensor& scores) { return scores.count() > 0 ? c.call(kSoftmax, {scores}, -1) : scores; };
+  const auto normalised = [&](const Tensor& scores) {
+    return scores.count() > 0 ? c.call(kSoftmax, {scores}, -1) : scores;
+  };
   if (settings.causal || settings.masked) {
     const Tensor visible = visibleKeys(call, settings, shape);
     // A query that sees no key gets level scores, so that no NaN arises, and then zero weights.
@@ -70,25 +74,30 @@ Tensors attentionByOps(Call& call) {
     };
     weights = normalised(map(c, dtype, hide, weights, visible, seesAny));
     if (settings.masked || shape[2] > shape[3]) {
-      weights = map(c, dtype, [](Expr weight, Expr any) { return select(any, weight, 0); }, weights, seesAny);
+      weights = map(
+          c, dtype, [](Expr weight, Expr any) { return select(any, weight, 0); }, weights, seesAny);
     }
   } else {
     weights = normalised(c.call(kScale, {weights}, scale));
   }
-  const Tensor mixed = product(c, reshape(c, weights, {q[0], k[2], group, q[1], k[1]}), permute(c, widened(c, call[2]), {0, 2, 3, 1}), 2, 1);
+  const Tensor mixed = product(c, reshape(c, weights, {q[0], k[2], group, q[1], k[1]}),
+                               permute(c, widened(c, call[2]), {0, 2, 3, 1}), 2, 1);
   const Tensor result = c.call(kCast, {permute(c, mixed, {0, 3, 1, 2, 4})}, call[0].dtype);
   return {reshape(c, result, q.with(3, call[2].size(3)))};
 }
 
 // `read` holds q, k, v and perhaps the result's gradient.
-void launchAttention(Stream& stream, const Attention& settings, Tensors read, const Tensors& written, const Tensor& mask) {
+void launchAttention(Stream& stream, const Attention& settings, Tensors read, const Tensors& written,
+                     const Tensor& mask) {
   Kernel kernel{settings};
   for (Tensor& x : read) {
     if (x.layout.strides[3] != 1) x = stream.clone(x);
     kernel.operands.push_back(x.operand());
   }
   for (const Tensor& x : written) kernel.operands.push_back(x.operand(Access::Write));
-  if (mask) kernel.operands.push_back(mask.viewed(mask.layout.broadcast(scoreShape(read[0].shape(), read[1].shape()))).operand());
+  if (mask)
+    kernel.operands.push_back(
+        mask.viewed(mask.layout.broadcast(scoreShape(read[0].shape(), read[1].shape()))).operand());
   stream.launch(std::move(kernel));
 }
 
@@ -111,6 +120,7 @@ Tensors attentionGradient(Backward& b) {
 
 }  // namespace
 
-constinit const Op kAttention{"Attention", Op::Primitive, runAttention, attentionGradient, kSavesInputs, checkAttention, attentionByOps};
+constinit const Op kAttention{"Attention",  Op::Primitive,  runAttention,  attentionGradient,
+                              kSavesInputs, checkAttention, attentionByOps};
 
 }  // namespace scoria::ops

@@ -35,7 +35,8 @@ inline void needElements(const Tensor& x, const char* role = "input") {
 
 inline void needBroadcast(const Tensor& x, const Dims& shape, const char* role) {
   bool fits = x.rank() <= shape.size();
-  for (int i = 1; fits && i <= x.rank(); ++i) fits = x.size(x.rank() - i) == 1 || x.size(x.rank() - i) == shape[shape.size() - i];
+  for (int i = 1; fits && i <= x.rank(); ++i)
+    fits = x.size(x.rank() - i) == 1 || x.size(x.rank() - i) == shape[shape.size() - i];
   require(fits, Status::Shape, "the ", role, ", of shape ", x.shape(), ", cannot broadcast to ", shape);
 }
 

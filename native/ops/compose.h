@@ -26,7 +26,9 @@ inline Tensor expand(Context& c, const Tensor& x, const Dims& shape) {
 inline Tensor narrow(Context& c, const Tensor& x, int axis, int64_t start, int64_t length) {
   return length == x.size(axis) ? x : c.call(kNarrow, {x}, axis, start, start + length);
 }
-inline Tensor toDType(Context& c, const Tensor& x, DType dtype) { return x.dtype == dtype ? x : c.call(kCast, {x}, dtype); }
+inline Tensor toDType(Context& c, const Tensor& x, DType dtype) {
+  return x.dtype == dtype ? x : c.call(kCast, {x}, dtype);
+}
 inline Tensor widened(Context& c, const Tensor& x) { return toDType(c, x, computeType(x.dtype)); }
 inline Tensor contiguous(Context& c, const Tensor& x) { return x.layout.isDense() ? x : c.call(kCopy, {x}); }
 
@@ -58,7 +60,8 @@ inline Tensor take(Context& c, const Tensor& x, const Tensor& indices, int axis,
   return c.call(kTake, {x, indices}, axis, outside);
 }
 // A copy of x with the updates combined into it. They differ from x in shape only along the axis.
-inline Tensor put(Context& c, const Tensor& x, const Tensor& indices, const Tensor& updates, int axis, Combiner combiner) {
+inline Tensor put(Context& c, const Tensor& x, const Tensor& indices, const Tensor& updates, int axis,
+                  Combiner combiner) {
   return c.call(kPut, {x, indices, updates}, axis, combiner);
 }
 // Sums a [batch..., m..., k...] times b [batch..., n..., k...] over k.
@@ -103,8 +106,9 @@ inline Tensor evaluate(Stream& stream, Sweep& sweep, Expr value, DType dtype) {
 Tensor scan(Stream& stream, const Tensor& x, Combiner combiner);
 // x as Code::Pick reads it: that axis is left to the index.
 inline Operand pickable(const Tensor& x, int axis) {
-  return {x.storage.get(), x.dtype, Access::Read, {x.shape().with(axis, 1), x.layout.strides, x.layout.offset},
-          x.size(axis), x.layout.strides[axis]};
+  return {x.storage.get(), x.dtype,
+          Access::Read,    {x.shape().with(axis, 1), x.layout.strides, x.layout.offset},
+          x.size(axis),    x.layout.strides[axis]};
 }
 // Readies a tensor for a write in place, and counts the write.
 Operand overwrite(const Tensor& target, Access access = Access::Write);

@@ -52,7 +52,8 @@ Expr scalarPower(Terms& t) {
 Expr equalToScalar(Terms& t) {
   const double value = t.real();
   if (isFloat(t.type)) return cast(equal(t.x, value), t.x.type());
-  const bool possible = visitComputeType(t.type, [&]<class T>(T) { return static_cast<double>(convert<T>(value)) == value; });
+  const bool possible =
+      visitComputeType(t.type, [&]<class T>(T) { return static_cast<double>(convert<T>(value)) == value; });
   t.type = DType::F32;
   return possible ? cast(equal(t.x, value), DType::F32) : constant(*t.x.program, DType::F32, 0);
 }
@@ -77,7 +78,8 @@ Expr powerOf(Expr x, double exponent) {
 Expr applyFormula(const Op& op, Sweep& sweep, std::span<const Tensor> inputs, Terms& terms) {
   const Formula& formula = *op.formula;
   const bool conditional = formula.domain == Formula::Conditional;
-  require(!conditional || inputs[0].dtype == DType::Bool, Status::DType, "the predicate must be Bool, got ", inputs[0].dtype);
+  require(!conditional || inputs[0].dtype == DType::Bool, Status::DType, "the predicate must be Bool, got ",
+          inputs[0].dtype);
   if (formula.domain == Formula::Floats) needFloat(inputs[0]);
   const std::array values{&terms.x, &terms.y, &terms.z};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -89,9 +91,11 @@ Expr applyFormula(const Op& op, Sweep& sweep, std::span<const Tensor> inputs, Te
 }
 
 #define OF_TERMS(...) [](Terms& t) { return __VA_ARGS__; }
-#define ELEMENTWISE(name, domain, saved, ...)                          \
-  constexpr Formula k##name##Formula{Formula::domain, __VA_ARGS__};    \
-  constinit const Op k##name{#name, Op::Primitive, runFormula, formulaGradient, saved, nullptr, nullptr, &k##name##Formula}
+#define ELEMENTWISE(name, domain, saved, ...)                                                     \
+  constexpr Formula k##name##Formula{Formula::domain, __VA_ARGS__};                               \
+  constinit const Op k##name {                                                                    \
+    #name, Op::Primitive, runFormula, formulaGradient, saved, nullptr, nullptr, &k##name##Formula \
+  }
 
 ELEMENTWISE(Copy, Any, kSavesNothing, OF_TERMS(t.x));
 ELEMENTWISE(Cast, Any, kSavesNothing, [](Terms& t) {
@@ -124,11 +128,11 @@ ELEMENTWISE(GELUTanh, Floats, kSavesInputs, [](Terms& t) {
   constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return t.x * sigmoid(t.x * (t.x * t.x * (kSlope * 0.044715) + kSlope));
 });
-ELEMENTWISE(SiLU, Floats, kSavesInputs, OF_TERMS(t.x * sigmoid(t.x)));
+ELEMENTWISE(SiLU, Floats, kSavesInputs, OF_TERMS(t.x* sigmoid(t.x)));
 
 ELEMENTWISE(Add, Any, kSavesNothing, OF_TERMS(t.x + t.y));
 ELEMENTWISE(Sub, Any, kSavesNothing, OF_TERMS(t.x - t.y));
-ELEMENTWISE(Mul, Any, kSavesInputs, OF_TERMS(t.x * t.y));
+ELEMENTWISE(Mul, Any, kSavesInputs, OF_TERMS(t.x* t.y));
 ELEMENTWISE(Div, Any, kSavesInputs, OF_TERMS(t.x / t.y));
 ELEMENTWISE(Remainder, Any, kSavesInputs, OF_TERMS(t.x % t.y));
 ELEMENTWISE(Power, Any, kSavesInputs, OF_TERMS(pow(t.x, t.y)));
@@ -143,12 +147,12 @@ ELEMENTWISE(Le, Any, kSavesNothing, OF_TERMS(predicate(t, t.x <= t.y)));
 ELEMENTWISE(Gt, Any, kSavesNothing, OF_TERMS(predicate(t, t.x > t.y)));
 ELEMENTWISE(Ge, Any, kSavesNothing, OF_TERMS(predicate(t, t.x >= t.y)));
 ELEMENTWISE(Select, Conditional, savesInput(0), OF_TERMS(select(t.x, t.y, t.z)));
-ELEMENTWISE(ScaleWhere, Conditional, savesInput(0), OF_TERMS(select(t.x, t.y * t.real(), 0)));
+ELEMENTWISE(ScaleWhere, Conditional, savesInput(0), OF_TERMS(select(t.x, t.y* t.real(), 0)));
 ELEMENTWISE(Clamp, Any, kSavesInputs, OF_TERMS(min(max(t.y, t.x), t.z)), clampForGradient);
 
 ELEMENTWISE(AddScalar, Any, kSavesNothing, OF_TERMS(t.x + operandOf(t)));
 ELEMENTWISE(SubScalar, Any, kSavesNothing, OF_TERMS(t.x - operandOf(t)));
-ELEMENTWISE(Scale, Any, kSavesNothing, OF_TERMS(t.x * operandOf(t)));
+ELEMENTWISE(Scale, Any, kSavesNothing, OF_TERMS(t.x* operandOf(t)));
 ELEMENTWISE(DivScalar, Any, kSavesNothing, OF_TERMS(t.x / operandOf(t)));
 ELEMENTWISE(Pow, Any, kSavesInputs, scalarPower);
 ELEMENTWISE(ClampMin, Any, kSavesInputs, OF_TERMS(max(t.x, boundOf(t))), OF_TERMS(select(t.x >= t.real(), t.x, 0)));

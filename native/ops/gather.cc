@@ -31,7 +31,8 @@ Tensors runGatherLastDim(Call& c) {
   needRank(c[0], 2);
   needRank(c[1], 2, "indices");
   needInteger(c[1]);
-  require(c[0].size(0) == c[1].size(0), Status::Shape, "the numbers of rows differ: input ", c[0].shape(), ", indices ", c[1].shape());
+  require(c[0].size(0) == c[1].size(0), Status::Shape, "the numbers of rows differ: input ", c[0].shape(), ", indices ",
+          c[1].shape());
   require(c[0].size(1) > 0, Status::Shape, "the input ", c[0].shape(), " has no columns");
   return {take(c.context, c[0], c[1], 1)};
 }

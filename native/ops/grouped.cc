@@ -4,11 +4,13 @@
 namespace scoria::ops {
 namespace {
 
-Tensor launchGrouped(Stream& stream, const Gemm& gemm, const Tensors& inputs, const Dims& sweepShape, const Dims& shape) {
+Tensor launchGrouped(Stream& stream, const Gemm& gemm, const Tensors& inputs, const Dims& sweepShape,
+                     const Dims& shape) {
   Tensor result = stream.empty(inputs[0].dtype, shape);
   Kernel kernel{gemm, {inputs[0].operand(), inputs[1].operand(), inputs[2].operand()}, {sweepShape}};
   Program& program = kernel.sweep.program;
-  kernel.sweep.store(result.operand(sweepShape), emit(program, {.code = Code::Product, .type = computeType(result.dtype)}));
+  kernel.sweep.store(result.operand(sweepShape),
+                     emit(program, {.code = Code::Product, .type = computeType(result.dtype)}));
   stream.launch(std::move(kernel));
   return result;
 }
@@ -58,13 +60,15 @@ Tensors runGroupedMatMulNT(Call& call) {
   const Tensor& offsets = call[2];
   needRank(x, 2);
   needRank(weights, 3, "weights");
-  require(x.size(1) == weights.size(2), Status::Shape, "inner sizes differ: rows ", x.shape(), ", weights ", weights.shape());
+  require(x.size(1) == weights.size(2), Status::Shape, "inner sizes differ: rows ", x.shape(), ", weights ",
+          weights.shape());
   require(weights.size(0) > 0, Status::Shape, "the weights ", weights.shape(), " hold no expert");
   needInteger(offsets, "offsets");
   needShape(offsets, {weights.size(0) + 1}, "offsets");
   // Checking the offsets would take a trip to the host, so they are made valid on the device instead.
   const auto withinRows = [&](Expr offset) { return min(max(toIndex(offset), 0), static_cast<double>(x.size(0))); };
-  const Tensor ascending = scan(c, reshape(c, map(c, DType::I32, withinRows, offsets), {1, offsets.count()}), Combiner::Max);
+  const Tensor ascending =
+      scan(c, reshape(c, map(c, DType::I32, withinRows, offsets), {1, offsets.count()}), Combiner::Max);
   return {c.call(kByRows, {x, weights, reshape(c, ascending, offsets.shape())})};
 }
 

@@ -52,7 +52,9 @@ bool checkRoPE(Call& c) {
   return !c.context.tracks(c[1]) && !c.context.tracks(c[2]);
 }
 
-Tensor perHead(Context& c, const Tensor& table) { return reshape(c, table, table.shape().inserted(table.rank() - 1, 1)); }
+Tensor perHead(Context& c, const Tensor& table) {
+  return reshape(c, table, table.shape().inserted(table.rank() - 1, 1));
+}
 
 Tensor rotate(Context& c, const Tensor& x, const Tensor& cosines, const Tensor& sines, bool backward) {
   Tensor result = c.empty(x.dtype, x.shape());
@@ -80,16 +82,24 @@ Tensors ropeByOps(Call& call) {
 
 }  // namespace
 
-constinit const Op kSwiGLU{"SwiGLU", Op::Primitive, runSwiGLU, swiGLUGradient, kSavesInputs,
+constinit const Op kSwiGLU{"SwiGLU",
+                           Op::Primitive,
+                           runSwiGLU,
+                           swiGLUGradient,
+                           kSavesInputs,
                            [](Call& c) {
                              checkHalves(c[0]);
                              return true;
                            },
                            runSwiGLU};
 
-constinit const Op kRoPE{"RoPE", Op::Primitive,
-                         [](Call& c) -> Tensors { return {rotate(c.context, c[0], c[1], c[2], false)}; },
-                         [](Backward& b) -> Tensors { return {rotate(b.context, b.gradient(), b.input(1), b.input(2), true)}; },
-                         kSavesInputs, checkRoPE, ropeByOps};
+constinit const Op kRoPE{
+    "RoPE",
+    Op::Primitive,
+    [](Call& c) -> Tensors { return {rotate(c.context, c[0], c[1], c[2], false)}; },
+    [](Backward& b) -> Tensors { return {rotate(b.context, b.gradient(), b.input(1), b.input(2), true)}; },
+    kSavesInputs,
+    checkRoPE,
+    ropeByOps};
 
 }  // namespace scoria::ops

@@ -8,11 +8,13 @@ namespace {
 Tensors runMap(Call& c) {
   Sweep sweep{c[0].shape(), *c.attributes.program};
   for (const Tensor& input : c.inputs) sweep.shape = broadcastShapes(sweep.shape, input.shape());
-  for (const Tensor& input : c.inputs) sweep.operands.push_back(input.viewed(input.layout.broadcast(sweep.shape)).operand());
+  for (const Tensor& input : c.inputs)
+    sweep.operands.push_back(input.viewed(input.layout.broadcast(sweep.shape)).operand());
   Tensors results;
   for (const Instruction& instruction : sweep.program.code) {
     if (instruction.code != Code::Store) continue;
-    sweep.operands.push_back(results.emplace_back(c.context.empty(instruction.type, sweep.shape)).operand(Access::Write));
+    sweep.operands.push_back(
+        results.emplace_back(c.context.empty(instruction.type, sweep.shape)).operand(Access::Write));
   }
   c.context.launch(std::move(sweep));
   return results;
@@ -69,8 +71,8 @@ Tensors pullBack(Context& c, const Program& forward, const Tensors& gradients, c
     stored.push_back(slot);
   }
   if (!stored.empty()) {
-    const Tensors computed =
-        runRenumbered(c, std::move(program), [&](size_t slot) { return slot < inputs ? input(slot) : gradients[slot - inputs]; });
+    const Tensors computed = runRenumbered(
+        c, std::move(program), [&](size_t slot) { return slot < inputs ? input(slot) : gradients[slot - inputs]; });
     for (size_t i = 0; i < stored.size(); ++i) results[stored[i]] = computed[i];
   }
   for (size_t i = 0; i < inputs; ++i) {
@@ -86,7 +88,8 @@ Tensors pullBack(Backward& backward, const Program& forward) {
     outlines.push_back(backward.outline(i));
     wanted.push_back(backward.wants(i));
   }
-  return pullBack(backward.context, forward, backward.gradients, outlines, wanted, [&](size_t i) { return backward.input(i); });
+  return pullBack(backward.context, forward, backward.gradients, outlines, wanted,
+                  [&](size_t i) { return backward.input(i); });
 }
 
 }  // namespace scoria::ops

@@ -53,8 +53,10 @@ Tensors runEpilogue(Call& call) {
     const int64_t mode = call.integer();
     if (mode == 0) continue;
     const int64_t length = (byRow ? a : b).size(0);
-    inputs.push_back(reshape(c, nextVector(length, byRow ? "row scale" : "column scale"), byRow ? Dims{length, 1} : Dims{length}));
-    const Expr scale = emit(program, {.code = Code::Load, .type = a.dtype, .slot = static_cast<int16_t>(inputs.size() - 2)});
+    inputs.push_back(
+        reshape(c, nextVector(length, byRow ? "row scale" : "column scale"), byRow ? Dims{length, 1} : Dims{length}));
+    const Expr scale =
+        emit(program, {.code = Code::Load, .type = a.dtype, .slot = static_cast<int16_t>(inputs.size() - 2)});
     y = mode == 1 ? y * scale : y / scale;
   }
   for (const auto clamp : {atLeast, atMost}) {
@@ -70,7 +72,8 @@ Tensors runEpilogue(Call& call) {
   const Tensor given = nextVector(length, "diagonal");
   require(!c.tracks(given), Status::Argument, "the diagonal is written in place, so it cannot require grad");
   const Tensor diagonal = given.viewed(*given.layout.reshaped({length}));
-  const bool overlaps = std::ranges::any_of(inputs, [&](const Tensor& x) { return x.operand().overlaps(diagonal.operand()); });
+  const bool overlaps =
+      std::ranges::any_of(inputs, [&](const Tensor& x) { return x.operand().overlaps(diagonal.operand()); });
   inputs.push_back(overlaps ? c.empty(a.dtype, {length}) : diagonal);
   const Tensor result = c.call(kProduct, inputs, 0, 1, true, program);
   if (overlaps) c.invoke(kCopyFrom, {diagonal, inputs.back()}, {});
@@ -115,8 +118,8 @@ Tensors runDotGeneral(Call& c) {
   const Dims aUsed = checkAxes(aBatch + aDepth, a.rank());
   const Dims bUsed = checkAxes(bBatch + bDepth, b.rank());
   require(aBatch.size() == bBatch.size() && a.shape().select(aUsed) == b.shape().select(bUsed), Status::Shape,
-          "batch and contracting sizes differ: left ", a.shape(), " on ", aBatch, " and ", aDepth, ", right ", b.shape(),
-          " on ", bBatch, " and ", bDepth);
+          "batch and contracting sizes differ: left ", a.shape(), " on ", aBatch, " and ", aDepth, ", right ",
+          b.shape(), " on ", bBatch, " and ", bDepth);
   const int batch = aBatch.size();
   const auto arranged = [&](const Tensor& x, const Dims& used) {
     return permute(c.context, x, used.slice(0, batch) + otherAxes(used, x.rank()) + used.slice(batch, used.size()));

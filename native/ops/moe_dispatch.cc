@@ -9,7 +9,8 @@ struct Routes {
   Tensor offsets, token, slot, inverse;
 
   template <class Get>
-  Routes(size_t first, const Get& get) : offsets(get(first)), token(get(first + 1)), slot(get(first + 2)), inverse(get(first + 3)) {}
+  Routes(size_t first, const Get& get)
+      : offsets(get(first)), token(get(first + 1)), slot(get(first + 2)), inverse(get(first + 3)) {}
   Routes(const Call& c, size_t first) : Routes(first, [&](size_t i) { return c[i]; }) {}
   Routes(const Backward& b, size_t first) : Routes(first, [&](size_t i) { return b.input(i); }) {}
 
@@ -43,7 +44,8 @@ Expr rowAt(Context& c, Sweep& sweep, const Tensor& table, const Tensor& rows) {
 Tensor sumRoutes(Context& c, const Tensor& packed, const Tensor& rows, const Tensor& gates) {
   Sweep sweep{rows.shape() + Dims{packed.size(1)}};
   Expr value = rowAt(c, sweep, packed, rows);
-  if (gates) value = select(sweep.load(column(c, rows).operand()) < 0, 0, sweep.load(column(c, gates).operand())) * value;
+  if (gates)
+    value = select(sweep.load(column(c, rows).operand()) < 0, 0, sweep.load(column(c, gates).operand())) * value;
   return reshape(c, fold(c, std::move(sweep), value, Combiner::Add, {1}, packed.dtype), {rows.size(0), packed.size(1)});
 }
 
@@ -61,7 +63,8 @@ Tensors runGather(Call& c) { return {take(c.context, c[0], column(c.context, Rou
 Tensors gatherGradient(Backward& b) {
   const Routes routes(b, 1);
   const int64_t tokens = b.shapeOf(0)[0];
-  return {sumRoutes(b.context, b.gradient(), reshape(b.context, routes.inverse, {tokens, routes.count() / tokens}), {})};
+  return {
+      sumRoutes(b.context, b.gradient(), reshape(b.context, routes.inverse, {tokens, routes.count() / tokens}), {})};
 }
 
 bool checkCombine(Call& c) {
@@ -112,7 +115,9 @@ Tensors combineGradient(Backward& b) {
 
 }  // namespace
 
-constinit const Op kMoEGather{"MoEGather", Op::Primitive, runGather, gatherGradient, kSavesInputs, checkGather, runGather};
-constinit const Op kMoECombine{"MoECombine", Op::Primitive, runCombine, combineGradient, kSavesInputs, checkCombine, combineByOps};
+constinit const Op kMoEGather{"MoEGather",  Op::Primitive, runGather, gatherGradient,
+                              kSavesInputs, checkGather,   runGather};
+constinit const Op kMoECombine{"MoECombine", Op::Primitive, runCombine,  combineGradient,
+                               kSavesInputs, checkCombine,  combineByOps};
 
 }  // namespace scoria::ops

@@ -37,7 +37,9 @@ Tensors runExpertPlan(Call& call) {
   const Tensor slots = c.empty(DType::U32, routes);
   const Tensor inverse = c.empty(DType::U32, routes);
   const Tensor offsets = c.empty(DType::U32, {experts + 1});
-  c.launch({Bucket{}, {keys.operand(), slots.operand(Access::Write), inverse.operand(Access::Write), offsets.operand(Access::Write)}});
+  c.launch(
+      {Bucket{},
+       {keys.operand(), slots.operand(Access::Write), inverse.operand(Access::Write), offsets.operand(Access::Write)}});
   const Tensor counts = c.call(kSub, {narrow(c, offsets, 0, 1, experts), narrow(c, offsets, 0, 0, experts)});
   const Tensor tokens = c.call(kDivScalar, {slots}, static_cast<double>(call[0].size(1)));
   return {counts, offsets, tokens, take(c, keys, slots, 0), slots, inverse};
@@ -63,7 +65,8 @@ Tensors runRoutingBiasUpdate(Call& c) {
   const int64_t experts = mask.size(1);
   require(bias.shape() == Dims{experts} || bias.shape() == Dims{1, experts}, Status::Shape, "the bias ", bias.shape(),
           " needs one entry for each column of the mask ", mask.shape());
-  require(perToken >= 1 && perToken <= experts, Status::Argument, "experts per token must lie in 1..", experts, ", got ", perToken);
+  require(perToken >= 1 && perToken <= experts, Status::Argument, "experts per token must lie in 1..", experts,
+          ", got ", perToken);
   require(std::isfinite(gamma) && gamma > 0, Status::Argument, "gamma must be finite and positive, got ", gamma);
 
   Sweep counting{mask.shape()};
@@ -71,7 +74,8 @@ Tensors runRoutingBiasUpdate(Call& c) {
   const Tensor counts = fold(c.context, std::move(counting), routed, Combiner::Add, {0}, DType::I64);
   // count * E against T * K, in integers, so that a balanced expert is exactly balanced.
   Sweep sweep{{1, experts}};
-  const Expr shortfall = static_cast<double>(mask.size(0) * perToken) - sweep.load(counts.operand()) * static_cast<double>(experts);
+  const Expr shortfall =
+      static_cast<double>(mask.size(0) * perToken) - sweep.load(counts.operand()) * static_cast<double>(experts);
   const Expr before = sweep.load(bias.operand());
   sweep.store(overwrite(bias), before + cast(sign(shortfall), before.type()) * gamma);
   c.context.launch(std::move(sweep));

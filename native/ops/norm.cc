@@ -17,7 +17,8 @@ bool checkNorm(Call& c) {
     needSameDType(x, c[i]);
     needShape(c[i], {x.shape().back()}, i == 1 ? "weight" : "bias");
   }
-  require(std::isfinite(epsilon) && epsilon >= 0, Status::Argument, "epsilon must be finite and at least 0, got ", epsilon);
+  require(std::isfinite(epsilon) && epsilon >= 0, Status::Argument, "epsilon must be finite and at least 0, got ",
+          epsilon);
   return x.dtype == DType::F32 && x.count() > 0 && x.shape().back() <= c.context.backend().longestFusedRow();
 }
 
@@ -26,8 +27,12 @@ Tensors rmsNormByOps(Call& call) {
   const Tensor& x = call[0];
   const double epsilon = call.real();
   const auto n = static_cast<double>(x.shape().back());
-  const Tensor squares = sum(c, map(c, computeType(x.dtype), [](Expr v) { return v * v; }, x), {x.rank() - 1});
-  return {map(c, x.dtype, [&](Expr v, Expr s, Expr w) { return v * (1 / sqrt(s / n + epsilon)) * w; }, x, squares, call[1])};
+  const Tensor squares = sum(c,
+                             map(
+                                 c, computeType(x.dtype), [](Expr v) { return v * v; }, x),
+                             {x.rank() - 1});
+  return {map(
+      c, x.dtype, [&](Expr v, Expr s, Expr w) { return v * (1 / sqrt(s / n + epsilon)) * w; }, x, squares, call[1])};
 }
 
 Tensors layerNormByOps(Call& call) {
@@ -35,8 +40,12 @@ Tensors layerNormByOps(Call& call) {
   const Tensor x = widened(c, call[0]);
   const double epsilon = call.real();
   const auto n = static_cast<double>(x.shape().back());
-  const Tensor centred = map(c, x.dtype, [&](Expr v, Expr s) { return v - s / n; }, x, sum(c, x, {x.rank() - 1}));
-  const Tensor squares = sum(c, map(c, x.dtype, [](Expr v) { return v * v; }, centred), {x.rank() - 1});
+  const Tensor centred = map(
+      c, x.dtype, [&](Expr v, Expr s) { return v - s / n; }, x, sum(c, x, {x.rank() - 1}));
+  const Tensor squares = sum(c,
+                             map(
+                                 c, x.dtype, [](Expr v) { return v * v; }, centred),
+                             {x.rank() - 1});
   const auto normalise = [&](Expr v, Expr s, Expr w, Expr b) { return v * (1 / sqrt(s / n + epsilon)) * w + b; };
   return {map(c, call[0].dtype, normalise, centred, squares, call[1], call[2])};
 }
@@ -70,7 +79,8 @@ Tensors rmsNormGradient(Backward& b) {
              inverseRms.operand(Access::Write)}});
   if (b.wants(1)) {
     Sweep sweep{shape};
-    const Expr value = sweep.load(g.operand(shape)) * sweep.load(x.operand(shape)) * sweep.load(inverseRms.operand({shape[0], 1}));
+    const Expr value =
+        sweep.load(g.operand(shape)) * sweep.load(x.operand(shape)) * sweep.load(inverseRms.operand({shape[0], 1}));
     gradients[1] = reshape(c, fold(c, std::move(sweep), value, Combiner::Add, {0}, x.dtype), weight.shape());
   }
   return gradients;
@@ -78,7 +88,9 @@ Tensors rmsNormGradient(Backward& b) {
 
 }  // namespace
 
-constinit const Op kRMSNorm{"RMSNorm", Op::Primitive, runNorm<Rowwise::RMSNorm>, rmsNormGradient, kSavesInputs, checkNorm, rmsNormByOps};
-constinit const Op kLayerNorm{"LayerNorm", Op::Opaque, runNorm<Rowwise::LayerNorm>, nullptr, kSavesNothing, checkLayerNorm, layerNormByOps};
+constinit const Op kRMSNorm{"RMSNorm", Op::Primitive, runNorm<Rowwise::RMSNorm>, rmsNormGradient, kSavesInputs,
+                            checkNorm, rmsNormByOps};
+constinit const Op kLayerNorm{"LayerNorm",    Op::Opaque,    runNorm<Rowwise::LayerNorm>, nullptr, kSavesNothing,
+                              checkLayerNorm, layerNormByOps};
 
 }  // namespace scoria::ops

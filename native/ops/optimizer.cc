@@ -24,7 +24,8 @@ Tensors runClipGradNorm(Call& c) {
     c.context.launch(std::move(kernel));
   }
   const Tensor norm = c.context.call(kSqrt, {sum(c.context, squares, {0})});
-  const Tensor scale = map(c.context, DType::F32, [&](Expr n) { return min(limit / (n + 1e-6), 1); }, norm);
+  const Tensor scale = map(
+      c.context, DType::F32, [&](Expr n) { return min(limit / (n + 1e-6), 1); }, norm);
   for (const Tensor& gradient : c.inputs) {
     Sweep sweep{gradient.shape()};
     const Expr g = sweep.load(gradient.operand());

@@ -22,13 +22,17 @@ Tensors runProduct(Call& c) {
   const Tensor& a = c[0];
   const Tensor& b = c[1];
   const Axes axes(c, a.rank(), b.rank());
-  Gemm gemm{Factor::of(a.layout, axes.batch, axes.batch + axes.rows), Factor::of(b.layout, axes.batch, axes.batch + axes.cols)};
+  Gemm gemm{Factor::of(a.layout, axes.batch, axes.batch + axes.rows),
+            Factor::of(b.layout, axes.batch, axes.batch + axes.cols)};
   gemm.diagonal = c.flag();
-  const Program epilogue = c.attributes.program ? *c.attributes.program : programOf(a.dtype, [](Expr x) { return x; }, a.dtype);
+  const Program epilogue = c.attributes.program ? *c.attributes.program
+                                                : programOf(
+                                                      a.dtype, [](Expr x) { return x; }, a.dtype);
   const Dims shape = a.shape().slice(0, axes.batch + axes.rows) + b.shape().slice(axes.batch, axes.batch + axes.cols);
   Tensor result = c.context.empty(epilogue.code.back().type, shape);
 
-  Kernel kernel{gemm, {a.operand(), b.operand()}, {{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()}, epilogue}};
+  Kernel kernel{
+      gemm, {a.operand(), b.operand()}, {{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()}, epilogue}};
   Sweep& sweep = kernel.sweep;
   for (Instruction& instruction : sweep.program.code) {
     if (!usesOperand(instruction.code)) continue;
@@ -36,7 +40,8 @@ Tensors runProduct(Call& c) {
       instruction = {.code = Code::Product, .type = computeType(a.dtype)};
       continue;
     }
-    Operand operand = instruction.code == Code::Load ? c[instruction.slot + 1].operand() : result.operand(sweep.shape, Access::Write);
+    Operand operand =
+        instruction.code == Code::Load ? c[instruction.slot + 1].operand() : result.operand(sweep.shape, Access::Write);
     operand.layout = operand.layout.broadcast(sweep.shape);
     instruction.slot = static_cast<int16_t>(sweep.operands.size());
     sweep.operands.push_back(operand);
@@ -51,7 +56,8 @@ Tensors runProduct(Call& c) {
 
 // [batch..., first..., second...] as [batch..., second..., first...]
 Tensor swapGroups(Context& c, const Tensor& x, int batch, int first) {
-  return permute(c, x, Dims::range(0, batch) + Dims::range(batch + first, x.rank()) + Dims::range(batch, batch + first));
+  return permute(c, x,
+                 Dims::range(0, batch) + Dims::range(batch + first, x.rank()) + Dims::range(batch, batch + first));
 }
 
 // The gradient of one factor, from g as [batch..., own..., other...] and the other factor. It comes out in the
@@ -60,8 +66,8 @@ Tensor factorGradient(Context& c, const Tensor& factor, const Tensor& g, const T
   const int own = factor.rank() - axes.batch - axes.depth;
   const int summed = other.rank() - axes.batch - axes.depth;
   const Tensor turned = swapGroups(c, other, axes.batch, summed);
-  const bool transposed = own > 0 && axes.depth > 0 && factor.layout.strides[axes.batch + own - 1] == 1 &&
-                          factor.layout.strides.back() > 1;
+  const bool transposed =
+      own > 0 && axes.depth > 0 && factor.layout.strides[axes.batch + own - 1] == 1 && factor.layout.strides.back() > 1;
   if (!transposed) return product(c, g, turned, axes.batch, summed);
   return swapGroups(c, product(c, turned, g, axes.batch, summed), axes.batch, axes.depth);
 }
@@ -85,14 +91,17 @@ Tensors productGradient(Backward& b) {
     const auto input = [&](size_t i) {
       if (i > 0) return b.input(i + 1);
       const DType wide = computeType(dtype);
-      return c.call(kProduct, {b.input(0), b.input(1)}, axes.batch, axes.depth, false, programOf(wide, [](Expr x) { return x; }, wide));
+      return c.call(kProduct, {b.input(0), b.input(1)}, axes.batch, axes.depth, false,
+                    programOf(
+                        wide, [](Expr x) { return x; }, wide));
     };
     const Tensors pulled = pullBack(c, *b.attributes.program, b.gradients, outlines, wanted, input);
     std::copy(pulled.begin() + 1, pulled.end(), gradients.begin() + 2);
     g = pulled[0];
   }
   if (g && b.wants(0)) gradients[0] = factorGradient(c, b.outline(0), g, b.input(1), axes);
-  if (g && b.wants(1)) gradients[1] = factorGradient(c, b.outline(1), swapGroups(c, g, axes.batch, axes.rows), b.input(0), axes);
+  if (g && b.wants(1))
+    gradients[1] = factorGradient(c, b.outline(1), swapGroups(c, g, axes.batch, axes.rows), b.input(0), axes);
   return gradients;
 }
 

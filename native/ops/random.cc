@@ -99,7 +99,8 @@ Tensors runSampleLogits(Call& call) {
   const int64_t topK = call.integer();
   needFloat(call[0], "logits");
   needElements(call[0], "logits");
-  require(call[0].rank() == 1 || call[0].rank() == 2, Status::Shape, "the logits must have rank 1 or 2, got shape ", call[0].shape());
+  require(call[0].rank() == 1 || call[0].rank() == 2, Status::Shape, "the logits must have rank 1 or 2, got shape ",
+          call[0].shape());
   require(!std::isnan(temperature) && topP >= 0, Status::Argument,
           "the temperature must be a number and top-p at least 0, got ", temperature, " and ", topP);
   if (call.inputs.size() > 1) {

@@ -16,7 +16,8 @@ Tensors runSoftmax(Call& call) {
   if (x.dtype == DType::F32 && axis == x.rank() - 1 && n <= c.backend().longestFusedRow()) {
     const Tensor rows = c.dense(x), result = c.empty(x.dtype, x.shape());
     const Dims shape{x.count() / n, n};
-    c.launch({Rowwise{kLogarithm ? Rowwise::LogSoftmax : Rowwise::Softmax}, {rows.operand(shape), result.operand(shape, Access::Write)}});
+    c.launch({Rowwise{kLogarithm ? Rowwise::LogSoftmax : Rowwise::Softmax},
+              {rows.operand(shape), result.operand(shape, Access::Write)}});
     return {result};
   }
   const Tensor top = reduce(c, x, Combiner::Max, {axis});
@@ -24,7 +25,8 @@ Tensors runSoftmax(Call& call) {
   const Expr weight = exp(sweep.load(x.operand()) - sweep.load(top.operand()));
   Tensor total = fold(c, std::move(sweep), weight, Combiner::Add, {axis}, computeType(x.dtype));
   if (kLogarithm) total = c.call(kLog, {total});
-  return {map(c, x.dtype, [](Expr v, Expr m, Expr s) { return kLogarithm ? v - m - s : exp(v - m) / s; }, x, top, total)};
+  return {map(
+      c, x.dtype, [](Expr v, Expr m, Expr s) { return kLogarithm ? v - m - s : exp(v - m) / s; }, x, top, total)};
 }
 
 Tensor wideSum(Context& c, const Tensor& x, int axis) {
@@ -35,13 +37,15 @@ Tensors softmaxGradient(Backward& b) {
   Context& c = b.context;
   const Tensor y = b.output();
   const Tensor mean = wideSum(c, c.call(kMul, {b.gradient(), y}), b.axis(y.rank()));
-  return {map(c, y.dtype, [](Expr g, Expr p, Expr m) { return (g - m) * p; }, b.gradient(), y, mean)};
+  return {map(
+      c, y.dtype, [](Expr g, Expr p, Expr m) { return (g - m) * p; }, b.gradient(), y, mean)};
 }
 
 Tensors logSoftmaxGradient(Backward& b) {
   const Tensor y = b.output();
   const Tensor total = wideSum(b.context, b.gradient(), b.axis(y.rank()));
-  return {map(b.context, y.dtype, [](Expr g, Expr logP, Expr s) { return g - exp(logP) * s; }, b.gradient(), y, total)};
+  return {map(
+      b.context, y.dtype, [](Expr g, Expr logP, Expr s) { return g - exp(logP) * s; }, b.gradient(), y, total)};
 }
 
 // The mean over rows whose label is not negative. A label past the last class gives NaN.
@@ -57,10 +61,12 @@ Tensors runCrossEntropy(Call& call) {
   const Tensor labels = reshape(c, call[1], {rows, 1});
   const Tensor logP = c.call(kLogSoftmax, {widened(c, reshape(c, logits, {rows, logits.shape().back()}))}, 1);
   const auto counts = [](Expr label) { return toIndex(label) >= 0; };
-  const Tensor losses = map(c, logP.dtype, [&](Expr x, Expr label) { return select(counts(label), -x, 0); },
-                            take(c, logP, labels, 1, NAN), labels);
+  const Tensor losses = map(
+      c, logP.dtype, [&](Expr x, Expr label) { return select(counts(label), -x, 0); }, take(c, logP, labels, 1, NAN),
+      labels);
   const auto divide = [](Expr total, Expr count) { return total / cast(count, total.type()); };
-  return {reshape(c, map(c, logits.dtype, divide, sum(c, losses, {0}), sum(c, map(c, DType::U32, counts, labels), {0})), {1})};
+  return {reshape(c, map(c, logits.dtype, divide, sum(c, losses, {0}), sum(c, map(c, DType::U32, counts, labels), {0})),
+                  {1})};
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ Tensors runTopK(Call& c) {
     require(x.size(axis) > 0, Status::Shape, "axis ", axis, " of ", x.shape(), " is empty");
     k = std::min(k, x.size(axis));
   }
-  require(k >= 0 && k <= x.size(axis), Status::Argument, "k is ", k, ", but axis ", axis, " of ", x.shape(), " allows 0 to ", x.size(axis));
+  require(k >= 0 && k <= x.size(axis), Status::Argument, "k is ", k, ", but axis ", axis, " of ", x.shape(),
+          " allows 0 to ", x.size(axis));
   const Tensor indices = order(c.context, x, axis, k, largest);
   return {take(c.context, x, indices, axis), indices};
 }
@@ -69,14 +70,16 @@ Tensors runAccuracyCount(Call& c) {
   const Tensor predicted = c.context.call(kArgExtreme, {logits}, -1, true);
   Expr correct = equal(sweep.load(predicted.operand()), toIndex(sweep.load(c[1].operand())));
   if (c.inputs.size() > 2) correct = both(correct, differ(sweep.load(c[2].operand()), 0));
-  const Tensor count = fold(c.context, std::move(sweep), correct, Combiner::Add, Dims::range(0, predicted.rank()), DType::U32);
+  const Tensor count =
+      fold(c.context, std::move(sweep), correct, Combiner::Add, Dims::range(0, predicted.rank()), DType::U32);
   return {reshape(c.context, count, {1})};
 }
 
 }  // namespace
 
 constinit const Op kOrder{"Order", Op::Opaque, runOrder};
-constinit const Op kArgsort{"Argsort", Op::Opaque, [](Call& c) -> Tensors { return {sortedPositions(c, c.axis(c[0].rank()))}; }};
+constinit const Op kArgsort{"Argsort", Op::Opaque,
+                            [](Call& c) -> Tensors { return {sortedPositions(c, c.axis(c[0].rank()))}; }};
 constinit const Op kSort{"Sort", Op::Composite, runSort};
 constinit const Op kTopK{"TopK", Op::Composite, runTopK};
 constinit const Op kArgExtreme{"ArgExtreme", Op::Opaque, runArgExtreme};

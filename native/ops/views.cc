@@ -65,7 +65,8 @@ Tensors runSplit(Call& c) {
     parts.push_back(x.viewed(x.layout.narrowed(axis, start, size)));
     start += size;
   }
-  require(start == x.size(axis), Status::Shape, "the sizes add up to ", start, ", not to axis ", axis, " of ", x.shape());
+  require(start == x.size(axis), Status::Shape, "the sizes add up to ", start, ", not to axis ", axis, " of ",
+          x.shape());
   return parts;
 }
 
@@ -101,13 +102,14 @@ Tensors runBroadcastInDim(Call& c) {
 
 constinit const Op kDetach{"Detach", Op::Opaque, [](Call& c) -> Tensors { return {c[0].detached()}; }};
 
-constinit const Op kReshape{"Reshape", Op::Primitive,
-                            [](Call& c) -> Tensors {
-                              const Dims shape = c.dims();
-                              const auto layout = reshapedLayout(c[0], shape);
-                              return {layout ? c[0].viewed(*layout) : c.context.clone(c[0]).viewed(Layout::dense(shape))};
-                            },
-                            reshapeGradient};
+constinit const Op kReshape{
+    "Reshape", Op::Primitive,
+    [](Call& c) -> Tensors {
+      const Dims shape = c.dims();
+      const auto layout = reshapedLayout(c[0], shape);
+      return {layout ? c[0].viewed(*layout) : c.context.clone(c[0]).viewed(Layout::dense(shape))};
+    },
+    reshapeGradient};
 
 constinit const Op kView{"View", Op::Primitive,
                          [](Call& c) -> Tensors {
@@ -144,8 +146,9 @@ constinit const Op kElement{"Element", Op::Primitive,
                             [](Backward& b) -> Tensors {
                               const int64_t position = b.integer();
                               const Tensor zero = b.context.full(b.gradient().dtype, {}, 0);
-                              const Tensor flat = b.context.call(kPad, {reshape(b.context, b.gradient(), {1}), zero},
-                                                                 Dims{position}, Dims{b.shapeOf(0).product() - position - 1}, Dims{});
+                              const Tensor flat =
+                                  b.context.call(kPad, {reshape(b.context, b.gradient(), {1}), zero}, Dims{position},
+                                                 Dims{b.shapeOf(0).product() - position - 1}, Dims{});
                               return {reshape(b.context, flat, b.shapeOf(0))};
                             }};
 

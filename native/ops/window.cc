@@ -39,7 +39,8 @@ Tensors runFold(Call& c) {
     const int64_t size = std::min(slab, windows.size(axis) - start);
     const Operand target = result.viewed(places.narrowed(axis, start, size)).operand();
     Sweep sweep{target.layout.shape};
-    sweep.store(target, sweep.load(target) + sweep.load(windows.viewed(windows.layout.narrowed(axis, start, size)).operand()));
+    sweep.store(target,
+                sweep.load(target) + sweep.load(windows.viewed(windows.layout.narrowed(axis, start, size)).operand()));
     c.context.launch(std::move(sweep));
   }
   return {result};
@@ -60,7 +61,8 @@ Tensors runReduceWindow(Call& call) {
   const int rank = call[0].rank();
   const Combiner combiner = call.combiner();
   const Dims given = call.dims();
-  require(given.size() == rank, Status::Shape, "the window ", given, " needs an entry for each axis of ", call[0].shape());
+  require(given.size() == rank, Status::Shape, "the window ", given, " needs an entry for each axis of ",
+          call[0].shape());
   const Dims window = perAxis(given, rank, 1, 1, "window");
   const Dims strides = perAxis(call.dims(), rank, 1, 1, "strides");
   const Dims low = call.dims(), high = call.dims();
@@ -78,8 +80,10 @@ Tensors runReduceWindow(Call& call) {
       x = narrow(c, x, axis, 0, window[axis] > n ? 0 : (n - window[axis]) / strides[axis] + 1);
     } else if (window[axis] > 1 || strides[axis] > 1) {
       const int64_t outer = x.shape().slice(0, axis).product();
-      const Tensor windows = c.call(kUnfold, {reshape(c, x, {outer, n, x.count() / outer / n})}, window[axis], strides[axis]);
-      x = reshape(c, c.call(kReduce, {windows}, combiner, Dims{2}, false, dtype, true), x.shape().with(axis, windows.size(1)));
+      const Tensor windows =
+          c.call(kUnfold, {reshape(c, x, {outer, n, x.count() / outer / n})}, window[axis], strides[axis]);
+      x = reshape(c, c.call(kReduce, {windows}, combiner, Dims{2}, false, dtype, true),
+                  x.shape().with(axis, windows.size(1)));
     }
   }
   const auto finish = [&](Expr folded, Expr first) {

@@ -15,7 +15,9 @@ int countOf(const Program& program, bool (*matches)(Code)) {
 
 bool isStore(Code code) { return code == Code::Store; }
 bool isFree(Code code) { return code == Code::Load || code == Code::Scalar || code == Code::Cast || isStore(code); }
-bool isCostly(Code code) { return (code >= Code::Exp && code <= Code::Cos) || (code >= Code::Rem && code <= Code::Atan2); }
+bool isCostly(Code code) {
+  return (code >= Code::Exp && code <= Code::Cos) || (code >= Code::Rem && code <= Code::Atan2);
+}
 // A fill, a copy or a conversion.
 bool onlyMoves(const Program& program) { return countOf(program, isFree) == std::ssize(program.code); }
 
@@ -37,7 +39,8 @@ std::optional<Sweep> join(Sweep first, const Sweep& second) {
   first.operands.insert(first.operands.end(), second.operands.begin(), second.operands.end());
   const auto storeTo = [&](int slot) {
     for (int i = 0; i < firstLength; ++i) {
-      if (isStore(program.code[i].code) && first.operands[program.code[i].slot].sameView(first.operands[slot])) return i;
+      if (isStore(program.code[i].code) && first.operands[program.code[i].slot].sameView(first.operands[slot]))
+        return i;
     }
     return -1;
   };
@@ -46,11 +49,13 @@ std::optional<Sweep> join(Sweep first, const Sweep& second) {
   std::vector<int> overwritten;
   for (Instruction instruction : second.program.code) {
     if (usesOperand(instruction.code)) instruction.slot = static_cast<int16_t>(instruction.slot + firstOperands);
-    for (int a = 0; a < arityOf(instruction.code); ++a) instruction.args[a] = static_cast<int16_t>(moved[instruction.args[a]]);
+    for (int a = 0; a < arityOf(instruction.code); ++a)
+      instruction.args[a] = static_cast<int16_t>(moved[instruction.args[a]]);
     const int store = instruction.code == Code::Load || isStore(instruction.code) ? storeTo(instruction.slot) : -1;
     if (store >= 0 && isStore(instruction.code)) overwritten.push_back(store);
     // A forwarded value is rounded as the trip through memory would have rounded it.
-    if (store >= 0 && instruction.code == Code::Load) moved.push_back(cast({&program, program.code[store].args[0]}, instruction.type).id);
+    if (store >= 0 && instruction.code == Code::Load)
+      moved.push_back(cast({&program, program.code[store].args[0]}, instruction.type).id);
     else moved.push_back(program.append(instruction));
   }
   for (const int store : overwritten) program.code[store] = {};
@@ -97,8 +102,9 @@ class Fuser {
   std::string labelOf(int from, int at) const {
     const std::string& first = schedule_[from].label;
     const std::string& second = schedule_[at].label;
-    return ("+" + first).ends_with("+" + second) || second.starts_with(first + "+") ? (first.size() > second.size() ? first : second)
-                                                                                     : first + "+" + second;
+    return ("+" + first).ends_with("+" + second) || second.starts_with(first + "+")
+               ? (first.size() > second.size() ? first : second)
+               : first + "+" + second;
   }
 
   // Replaces both steps by one, at whichever of their positions the steps between allow.
@@ -154,7 +160,8 @@ class Fuser {
     // Otherwise the consumer may compute the value again, where that frees the producer or costs nothing.
     if (countOf(producer.program, isStore) > 1) return -1;
     const bool repeats = read.layout.count() > stored.layout.count();
-    const bool frees = schedule_.isSeenOnlyBy(stored, from, at) && !(repeats && countOf(producer.program, isCostly) > 0);
+    const bool frees =
+        schedule_.isSeenOnlyBy(stored, from, at) && !(repeats && countOf(producer.program, isCostly) > 0);
     if (!(frees || onlyMoves(producer.program)) || !inputsLast(from, at)) return -1;
     if (!recompute(remap->producer(), consumer.sweep, remap->split(read.layout), read)) return -1;
     schedule_.replace(at, {std::move(consumer), labelOf(from, at)});
@@ -194,7 +201,8 @@ class Fuser {
     if (from < 0 || !schedule_[from].kernel.is<Pointwise>()) return false;
     const Sweep& copy = schedule_[from].kernel.sweep;
     const auto& code = copy.program.code;
-    if (code.size() != 2 || code[0].code != Code::Load || code[0].type != read.dtype || code[1].type != read.dtype) return false;
+    if (code.size() != 2 || code[0].code != Code::Load || code[0].type != read.dtype || code[1].type != read.dtype)
+      return false;
 
     Step step = schedule_[at];
     Gemm& gemm = std::get<Gemm>(step.kernel.family);

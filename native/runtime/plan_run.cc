@@ -121,8 +121,8 @@ Tensors Plan::run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& st
   results.reserve(results_.size());
   for (const Result& result : results_) {
     const size_t first = std::ranges::find(results_, result.slot, &Result::slot) - results_.begin();
-    auto storage = first < results.size() ? results[first].storage
-                                          : std::make_shared<Storage>(engine_, slots_[result.slot].bytes);
+    auto storage =
+        first < results.size() ? results[first].storage : std::make_shared<Storage>(engine_, slots_[result.slot].bytes);
     instance->buffers[result.slot].address = storage->address;
     results.push_back({std::move(storage), result.dtype, result.layout});
   }
@@ -143,7 +143,8 @@ Tensors Plan::run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& st
   }
 
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (usesInput(i) && slots_[inputs_[i]].written && bound[i].storage != inputs[i].storage) stream.copy(inputs[i], bound[i]);
+    if (usesInput(i) && slots_[inputs_[i]].written && bound[i].storage != inputs[i].storage)
+      stream.copy(inputs[i], bound[i]);
   }
   return results;
 }

@@ -26,7 +26,8 @@ std::string Profile::stop() {
 
 void Profile::add(Clock::time_point launched, int64_t nanoseconds, const std::string& description) {
   const std::lock_guard guard(mutex_);
-  if (on_) lines_ += text(std::chrono::nanoseconds(launched - start_).count(), "\t", nanoseconds, "\t", description, "\n");
+  if (on_)
+    lines_ += text(std::chrono::nanoseconds(launched - start_).count(), "\t", nanoseconds, "\t", description, "\n");
 }
 
 }  // namespace scoria

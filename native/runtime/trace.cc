@@ -10,7 +10,10 @@ std::atomic<uint64_t> lastTraceId = 0;
 }  // namespace
 
 Tensor wholeOf(const std::shared_ptr<Storage>& storage, int64_t bytes) {
-  const DType dtype = bytes % 8 == 0 ? DType::U64 : bytes % 4 == 0 ? DType::U32 : bytes % 2 == 0 ? DType::U16 : DType::U8;
+  const DType dtype = bytes % 8 == 0   ? DType::U64
+                      : bytes % 4 == 0 ? DType::U32
+                      : bytes % 2 == 0 ? DType::U16
+                                       : DType::U8;
   return {storage, dtype, Layout::dense({bytes / sizeOf(dtype)})};
 }
 

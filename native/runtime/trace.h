@@ -19,7 +19,7 @@ struct Source {
 };
 
 struct TracedSeed {
-  uint64_t seed;              // zero to take the engine's next
+  uint64_t seed;             // zero to take the engine's next
   bool initialiser = false;  // it went into state that was made once
 };
 

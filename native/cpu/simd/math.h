@@ -139,8 +139,8 @@ HWY_INLINE V sigmoid(V x) {
 HWY_INLINE V tanh(V x) {
   const V a = hn::Abs(x);
   const V z = a * a;
-  const V near = hn::MulAdd(
-      a * z, polynomial(z, -0.333332837F, 0.133315146F, -0.0537451431F, 0.0206552185F, -0.00572163006F), a);
+  const V near =
+      hn::MulAdd(a * z, polynomial(z, -0.333332837F, 0.133315146F, -0.0537451431F, 0.0206552185F, -0.00572163006F), a);
   const V small = expOfNegative(a * splat(-2));
   return hn::CopySign(hn::IfThenElse(a < splat(0.625F), near, (splat(1) - small) / (splat(1) + small)), x);
 }
@@ -170,7 +170,8 @@ HWY_INLINE V sinOrCos(V x) {
   const V n = rounded - splat(kRounder);
   V r = a;
   // pi/2 in parts whose products with n are exact up to the bound below.
-  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F}) r = hn::NegMulAdd(n, splat(part), r);
+  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F})
+    r = hn::NegMulAdd(n, splat(part), r);
   V result = sinInQuadrant(r, bitsOf(rounded) + splatInt(kCosine ? 1 : 0));
   if (!kCosine) result = hn::Xor(result, hn::And(x, splat(-0.0F)));
   return unlessRare(a < splat(12000), result, x, x, [](float v, float) { return kCosine ? std::cos(v) : std::sin(v); });

@@ -156,7 +156,8 @@ void multiplyIntegers(const Strip& strip) {
 
 Multiplier multiplierFor(DType type) {
 #ifdef __AVX512F__
-  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16")) return {kTileVectors * kLanes, multiplyFloats<float, true>};
+  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16"))
+    return {kTileVectors * kLanes, multiplyFloats<float, true>};
 #endif
   if (type == DType::BF16) return {};
   if (type == DType::F32) return {kTileVectors * kLanesOf<float>, multiplyFloats<float>};

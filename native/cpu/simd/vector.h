@@ -30,7 +30,8 @@ HWY_INLINE V load(const Brain* from) {
 HWY_INLINE V load(const Half* from) {
   // Highway's emulation of this conversion, for narrower sets, loses Inf and NaN in some versions.
   if constexpr (kLanes >= 8) {
-    return hn::PromoteTo(kF, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(), reinterpret_cast<const hwy::float16_t*>(from)));
+    return hn::PromoteTo(
+        kF, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(), reinterpret_cast<const hwy::float16_t*>(from)));
   }
   std::array<float, kLanes> lanes;
   for (int64_t i = 0; i < kLanes; ++i) lanes[i] = widen(from[i]);
