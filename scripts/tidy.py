@@ -67,7 +67,15 @@ def check(clang_tidy: str, flags: list[str], files: list[Path]) -> bool:
         source.writelines(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
         source.flush()
         options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-        command = [clang_tidy, *options, source.name, "--", *flags, "-Wno-unknown-pragmas"]
+        command = [
+            clang_tidy,
+            *options,
+            source.name,
+            "--",
+            *flags,
+            "-Wno-unknown-pragmas",
+            "-Wno-unknown-warning-option",
+        ]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
     if "[clang-diagnostic-error]" in run.stdout and len(files) > 1:
         print(f"{files[0]} and {len(files) - 1} more do not compile as one: checking them in halves", flush=True)

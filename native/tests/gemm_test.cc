@@ -153,8 +153,8 @@ TEST_F(Gemms, MixF32WithNarrowWeights) {
     const Gemm gemm{plain(1, rows, 24), plain(1, 36, 24)};
     const auto a = wholeNumbers<float>(rows * 24, -3000, 3000);
     const auto b = wholeNumbers<float>(36 * 24, -9, 9);
-    std::vector<uint16_t> halves;
-    for (const float x : b) halves.push_back(floatToHalf(x));
+    std::vector<uint16_t> halves(b.size());
+    std::ranges::transform(b, halves.begin(), floatToHalf);
     const Operand result = array(DType::F32, {1, rows, 36});
     Kernel kernel{gemm, {upload(DType::F32, {rows, 24}, a), upload(DType::F16, {36, 24}, halves)}, {{1, rows, 36}}};
     kernel.sweep.store(result, emit(kernel.sweep.program, {.code = Code::Product}));

@@ -41,7 +41,7 @@ class OnDevice : public testing::Test, public Allocator {
   template <class T>
   std::vector<T> wholeNumbers(int64_t count, int low, int high) {
     std::vector<T> values(count);
-    for (T& value : values) value = static_cast<T>(low + static_cast<int>(random() % (high - low + 1)));
+    for (T& value : values) value = static_cast<T>(low + static_cast<int64_t>(random() % (high - low + 1)));
     return values;
   }
 
