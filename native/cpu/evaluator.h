@@ -46,7 +46,8 @@ class Evaluator {
   int64_t linesPerStep_ = 0;
 };
 
-// Whether the sweep's memory is too large to be waiting in the second-level cache.
-inline bool isStreamed(const Sweep& sweep) { return sweep.shape.product() >= 1 << 16; }
+// Whether the sweep's memory is too large to be waiting in any cache. Below this, fetching ahead costs more than it
+// saves.
+inline bool isStreamed(const Sweep& sweep) { return sweep.shape.product() >= 1 << 21; }
 
 }  // namespace scoria::cpu

@@ -57,7 +57,8 @@ class Grid {
     int64_t down = ceilDiv(height, kMostTaskRows);
     while (across_ * down < std::max(needed, wanted)) {
       const bool few = across_ * down < needed;
-      if (cutsRows && height / down >= (few ? 96 : 384)) down *= 2;
+      if (few && width / across_ >= std::max<int64_t>(height / down, 256)) across_ *= 2;
+      else if (cutsRows && height / down >= (few ? 96 : 384)) down *= 2;
       else if (width / across_ >= (few || method == Method::Dots ? 2 * step : 256)) across_ *= 2;
       else if (cutsRows && few && height / down >= 2 * kStripRows) down *= 2;
       else break;

@@ -42,7 +42,10 @@ template <class Key>
 struct Entry {
   Key key;
   int32_t position;
-  bool operator<(const Entry& other) const { return key != other.key ? key < other.key : position < other.position; }
+  bool operator<(const Entry& other) const {
+    if constexpr (sizeof key == 4) return (int64_t{key} << 32 | position) < (int64_t{other.key} << 32 | other.position);
+    else return key != other.key ? key < other.key : position < other.position;
+  }
 };
 
 // Runs of a fixed length are what the compiler vectorises at this level of optimisation.
@@ -153,6 +156,18 @@ void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> k
   RowSort<int64_t>::forRows(machine, kernel.operands[0].layout.shape[0], n, kTwoRounds ? n : 0, sortRow);
 }
 
+// The hole goes all the way down without a branch on the data, and the entry then rises the little that it must.
+template <class Key>
+void replaceTop(Entry<Key>* heap, int64_t size, Entry<Key> entry) {
+  int64_t hole = 0;
+  for (int64_t child = 1; child < size; hole = child, child = 2 * child + 1) {
+    child += static_cast<int64_t>(heap[child] < heap[std::min(child + 1, size - 1)]);
+    heap[hole] = heap[child];
+  }
+  for (; hole > 0 && heap[(hole - 1) / 2] < entry; hole = (hole - 1) / 2) heap[hole] = heap[(hole - 1) / 2];
+  heap[hole] = entry;
+}
+
 // Keeps the best so far in a heap whose top is the bar that a later element must beat.
 template <class T, class Key>
 void selectBest(const Simd& simd, const Sort& sort, const T* row, int64_t n, Entry<Key>* best, int64_t kept) {
@@ -166,9 +181,7 @@ void selectBest(const Simd& simd, const Sort& sort, const T* row, int64_t n, Ent
     }
     const Key key = keys.of(row[i]);
     if (key >= best[0].key) continue;
-    std::pop_heap(best, best + kept);
-    best[kept - 1] = {key, static_cast<int32_t>(i)};
-    std::push_heap(best, best + kept);
+    replaceTop(best, kept, {key, static_cast<int32_t>(i)});
   }
   std::sort_heap(best, best + kept);
 }

@@ -62,8 +62,8 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
       right[v] = hn::Load(d, b + v * kStep);
-      // The panel streams from the second-level cache faster than the hardware's prefetcher follows.
-      if (v * sizeof right[v] % 64 == 0) __builtin_prefetch(b + v * kStep + 1024 / sizeof(T));
+      // The panel streams from the second-level cache faster than the hardware's prefetcher follows unaided.
+      if (v * sizeof right[v] % 128 == 0) __builtin_prefetch(b + v * kStep + 1024 / sizeof(T));
     }
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {

@@ -131,7 +131,13 @@ int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {
   int64_t i = start;
   while (i + 2 * kLanes <= n &&
          hn::AllTrue(kF, hn::And(load(x + i) <= splat(bar), load(x + i + kLanes) <= splat(bar)))) {
+    prefetch(x + i, 4096);
+    prefetch(x + i + kLanes, 4096);
     i += 2 * kLanes;
+  }
+  for (; i + kLanes <= n; i += kLanes) {
+    const int64_t lane = hn::FindFirstTrue(kF, hn::Not(load(x + i) <= splat(bar)));
+    if (lane >= 0) return i + lane;
   }
   while (i < n && x[i] <= bar) ++i;
   return i;
