@@ -28,7 +28,9 @@ func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
 	for layer := range v.Load {
 		v.Load[layer] = make([]float64, c.Experts)
 	}
-	for batch := range slices.Chunk(starts, c.Batch) {
+	// The training plan keeps its arena meanwhile, so large batches here would set the run's peak memory.
+	const batchTokens = 256
+	for batch := range slices.Chunk(starts, min(c.Batch, max(batchTokens/c.Context, 1))) {
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
