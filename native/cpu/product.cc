@@ -287,7 +287,8 @@ void Product::transpose(const float* from, int64_t pitch, const Patch& patch, Wo
 void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
                       void* sums) const {
   const int64_t height = lengthOf(rows), width = lengthOf(cols);
-  const int64_t block = std::min<int64_t>(lengthOf(depths), 8192);
+  // No lane adds more than 512 products in a row, however narrow the vectors.
+  const int64_t block = std::min({lengthOf(depths), 256 * multiplier_.panelWidth, int64_t{8192}});
   const bool inPlace = few.isDenseInDepth() && few.dtype == DType::F32;
   auto* copy = space.take<float>(inPlace ? 0 : height * block);
   auto* offsets = space.take<int64_t>(inPlace ? 0 : height + block);
