@@ -1,10 +1,8 @@
 package oa
 
 import (
-	"math"
-
 	"github.com/scoria-ml/scoria/internal/abi"
-	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/internal/half"
 )
 
 // DType is the type of a tensor's elements.
@@ -45,31 +43,13 @@ type Float16 uint16
 type BFloat16 uint16
 
 // ToFloat16 rounds to the nearest Float16, with ties to even.
-func ToFloat16(x float32) Float16 {
-	sign := Float16(math.Float32bits(x) >> 31 << 15)
-	size := math.Abs(float64(x))
-	switch {
-	case math.IsNaN(size):
-		return sign | 0x7e00
-	case size >= 65520:
-		return sign | 0x7c00
-	}
-	// Subnormal numbers share the smallest exponent. A significand that rounds up to 2048 carries into the exponent.
-	_, exponent := math.Frexp(max(size, 0x1p-14))
-	return sign | Float16((exponent+13)<<10+int(math.RoundToEven(math.Ldexp(size, 11-exponent))))
-}
+func ToFloat16(x float32) Float16 { return Float16(half.ToF16(x)) }
 
 // Float32 returns the value, exactly.
-func (h Float16) Float32() float32 { return tensor.WidenHalf(uint16(h)) }
+func (h Float16) Float32() float32 { return half.FromF16(uint16(h)) }
 
 // ToBFloat16 rounds to the nearest BFloat16, with ties to even.
-func ToBFloat16(x float32) BFloat16 {
-	bits := math.Float32bits(x)
-	if math.IsNaN(float64(x)) {
-		return BFloat16(bits>>16 | 0x40)
-	}
-	return BFloat16((bits + 0x7fff + bits>>16&1) >> 16)
-}
+func ToBFloat16(x float32) BFloat16 { return BFloat16(half.ToBF16(x)) }
 
 // Float32 returns the value, exactly.
-func (b BFloat16) Float32() float32 { return math.Float32frombits(uint32(b) << 16) }
+func (b BFloat16) Float32() float32 { return half.FromBF16(uint16(b)) }
