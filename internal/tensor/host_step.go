@@ -1,0 +1,58 @@
+package tensor
+
+import (
+	"context"
+
+	"github.com/scoria-ml/scoria/internal/abi"
+)
+
+// Outline is the dtype and shape of a tensor.
+type Outline struct {
+	DType abi.DType
+	Shape []int
+}
+
+// Outline returns the tensor's dtype and shape.
+func (t *Tensor) Outline() Outline { return Outline{t.DType(), t.Shape()} }
+
+// HostFunc is the work of a host step. It gets the row-major bytes of each input and of each result, which die when it
+// returns. On the CPU they are the tensors' own memory, so it must not write an input, and must write all of every
+// result that anything reads. The context is the plan's Run's, and never ends in eager code.
+type HostFunc func(ctx context.Context, inputs, results [][]byte) error
+
+// HostStep is an op that Go computes, such as a collective. Eagerly it runs at once. In a trace it ends a segment of
+// the plan, and runs between that segment and the next, on the goroutine that called Run, which holds no thread of the
+// engine's meanwhile. Steps run in the order of their calls, even if nothing uses their results. One that fails ends
+// the run, and the writes of earlier segments stay.
+type HostStep struct {
+	// Name is the public name of the caller.
+	Name string
+	// Results are fixed before the step runs, so a ragged result needs room for the most that it can hold.
+	Results []Outline
+	Run     HostFunc
+	// Gradient is nil for a step through which no gradient flows.
+	Gradient GradientFunc
+	// Saves lists the tensors that Gradient needs, by their places among the inputs followed by the results. Gradient
+	// must not close over them, since their Scope may end first. A saved result counts as a constant.
+	Saves []int
+}
+
+// GradientFunc returns a gradient for each input of a step, where nil is zero. It calls ops and host steps like any
+// other code, so it can be traced and differentiated in turn. It runs during Backward or Grad, on their goroutine, in
+// a Scope of its own.
+type GradientFunc func(Pullback) ([]*Tensor, error)
+
+// Pullback is what a GradientFunc knows.
+type Pullback struct {
+	// Gradients has one for each result. It is zeros for a result that nothing used, and nil for one that is no float.
+	Gradients []*Tensor
+	// Saved is in the order of the step's Saves.
+	Saved []*Tensor
+	// Wanted says which inputs need a gradient.
+	Wanted []bool
+}
+
+// Apply runs or records the step, and returns its results. The engine is the inputs' if e is nil.
+func (s HostStep) Apply(e *Engine, inputs ...*Tensor) ([]*Tensor, error) {
+	return nil, Errorf(abi.ErrUnsupported, s.Name, "host steps need a newer core")
+}
