@@ -28,6 +28,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(trainCommand())
 	root.AddCommand(generateCommand())
 	root.AddCommand(embedCommand())
+	root.AddCommand(serveCommand())
 	root.AddCommand(devicesCommand())
 	root.AddCommand(benchCommand())
 	return root

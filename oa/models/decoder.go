@@ -54,6 +54,14 @@ func loadDecoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Opt
 
 func (m *Decoder) loaded() bool { return m != nil && m.network != nil }
 
+// Engine returns the engine that holds the weights.
+func (m *Decoder) Engine() *oa.Engine {
+	if !m.loaded() {
+		return nil
+	}
+	return m.weights.Engine()
+}
+
 // Tokenizer returns the model's tokenizer.
 func (m *Decoder) Tokenizer() *tokenizer.Tokenizer {
 	if !m.loaded() {
@@ -99,8 +107,8 @@ func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
 }
 
 func (m *Decoder) checkPrompt(ids []int32) error {
-	if len(ids) == 0 || len(ids) > m.network.Context {
-		return fmt.Errorf("%w: the prompt has %d tokens, and the model reads 1 to %d", oa.ErrArgument, len(ids), m.network.Context)
+	if err := checkIDs(ids, m.network.Context, m.network.Vocabulary); err != nil {
+		return fmt.Errorf("the prompt: %w", err)
 	}
-	return checkIDs(ids, m.network.Vocabulary)
+	return nil
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scoria-ml/scoria/internal/batching"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/bert"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
 // Encoder turns texts into vectors. It is safe for concurrent use.
@@ -17,7 +19,6 @@ type Encoder struct {
 	parts
 	sentenceSettings
 	network *bert.Network
-	engine  *oa.Engine
 }
 
 // Embedding is the vector of one text.
@@ -46,7 +47,7 @@ func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Opt
 	if err != nil {
 		return nil, err
 	}
-	m := &Encoder{engine: e}
+	m := &Encoder{}
 	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {
 		return nil, err
 	}
@@ -55,6 +56,22 @@ func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Opt
 }
 
 func (m *Encoder) loaded() bool { return m != nil && m.network != nil }
+
+// Engine returns the engine that holds the weights.
+func (m *Encoder) Engine() *oa.Engine {
+	if !m.loaded() {
+		return nil
+	}
+	return m.weights.Engine()
+}
+
+// Tokenizer returns the model's tokenizer.
+func (m *Encoder) Tokenizer() *tokenizer.Tokenizer {
+	if !m.loaded() {
+		return nil
+	}
+	return m.tokenizer
+}
 
 // Dimensions returns the length of every vector.
 func (m *Encoder) Dimensions() int {
@@ -81,25 +98,45 @@ func (m *Encoder) Close() error {
 	return nil
 }
 
+// Tokenize returns the ids that [Encoder.Embed] reads for a text, special tokens included, and how many it drops.
+func (m *Encoder) Tokenize(text string) (ids []int32, dropped int) {
+	if !m.loaded() {
+		return nil, 0
+	}
+	if m.lowerCase {
+		text = strings.ToLower(text)
+	}
+	return m.tokenizer.EncodeTruncated(text, m.maxTokens)
+}
+
 // Embed returns an embedding for each text, in order. It batches them by length itself, so one call with many texts is
 // faster than many calls; a text's vector does not depend on the others, but for rounding.
 func (m *Encoder) Embed(ctx context.Context, texts []string) ([]Embedding, error) {
-	embeddings, err := m.embed(ctx, texts)
+	embeddings, err := m.embed(ctx, len(texts), func(i int) ([]int32, int) { return m.Tokenize(texts[i]) })
 	if err != nil {
 		return nil, fmt.Errorf("models.Encoder.Embed: %w", err)
 	}
 	return embeddings, nil
 }
 
-func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error) {
+// EmbedIDs is [Encoder.Embed] for texts that are token ids already. It adds no special token and drops nothing: a text
+// that the model has too few positions for is refused.
+func (m *Encoder) EmbedIDs(ctx context.Context, texts [][]int32) ([]Embedding, error) {
+	embeddings, err := m.embed(ctx, len(texts), func(i int) ([]int32, int) { return texts[i], 0 })
+	if err != nil {
+		return nil, fmt.Errorf("models.Encoder.EmbedIDs: %w", err)
+	}
+	return embeddings, nil
+}
+
+func (m *Encoder) embed(ctx context.Context, count int, text func(i int) (ids []int32, dropped int)) ([]Embedding, error) {
 	if err := checkCall(ctx, m.loaded()); err != nil {
 		return nil, err
 	}
-	embeddings, all := make([]Embedding, len(texts)), make([]tokenized, len(texts))
-	workers := m.engine.Threads()
-	if err := inParallel(ctx, workers, len(texts), func(_ context.Context, i int) error {
-		ids, dropped, err := m.tokenize(texts[i])
-		if err != nil {
+	embeddings, all := make([]Embedding, count), make([]tokenized, count)
+	if err := inParallel(ctx, m.Engine().Threads(), count, func(_ context.Context, i int) error {
+		ids, dropped := text(i)
+		if err := checkIDs(ids, m.network.Positions, m.network.Vocabulary); err != nil {
 			return fmt.Errorf("text %d: %w", i, err)
 		}
 		embeddings[i], all[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
@@ -107,25 +144,10 @@ func (m *Encoder) embed(ctx context.Context, texts []string) ([]Embedding, error
 	}); err != nil {
 		return nil, err
 	}
-	// A CPU's threads do better with a batch each than by sharing every kernel. They still share those of a lone batch.
-	if m.engine.Device().IsGPU() {
-		workers = 1
-	}
 	batches := pack(all, m.network.BatchTokens)
-	return embeddings, inParallel(ctx, workers, len(batches), func(ctx context.Context, i int) error {
+	return embeddings, inParallel(ctx, batching.ShapeOf(m.Engine()).Workers, len(batches), func(ctx context.Context, i int) error {
 		return m.embedBatch(ctx, batches[i])
 	})
-}
-
-func (m *Encoder) tokenize(text string) (ids []int32, dropped int, err error) {
-	if m.lowerCase {
-		text = strings.ToLower(text)
-	}
-	ids, dropped = m.tokenizer.EncodeTruncated(text, m.maxTokens)
-	if len(ids) == 0 || len(ids) > m.network.Positions {
-		return nil, 0, fmt.Errorf("%w: it has %d tokens, and the model needs 1 to %d", oa.ErrArgument, len(ids), m.network.Positions)
-	}
-	return ids, dropped, checkIDs(ids, m.network.Vocabulary)
 }
 
 func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {

@@ -68,18 +68,27 @@ const (
 // The prompt is taken as it is: a chat model's markers, such as <|im_start|>, are the caller's to write. An empty one
 // stands for the model's begin-of-text token, and one over [Decoder.ContextLength] is refused.
 func (m *Decoder) Generate(ctx context.Context, prompt string, options GenerateOptions) iter.Seq2[Token, error] {
+	return m.tokens(ctx, "Generate", func() []int32 { return m.tokenizer.Encode(prompt) }, options)
+}
+
+// GenerateFromIDs is [Decoder.Generate] for a prompt that is token ids already. It adds no special token to them.
+func (m *Decoder) GenerateFromIDs(ctx context.Context, prompt []int32, options GenerateOptions) iter.Seq2[Token, error] {
+	return m.tokens(ctx, "GenerateFromIDs", func() []int32 { return prompt }, options)
+}
+
+func (m *Decoder) tokens(ctx context.Context, method string, prompt func() []int32, o GenerateOptions) iter.Seq2[Token, error] {
 	return func(yield func(Token, error) bool) {
-		if err := m.generate(ctx, prompt, options, func(t Token) bool { return yield(t, nil) }); err != nil {
-			yield(Token{}, fmt.Errorf("models.Decoder.Generate: %w", err))
+		err := cmp.Or(checkCall(ctx, m.loaded()), o.check())
+		if err == nil {
+			err = m.generate(ctx, prompt(), o, func(t Token) bool { return yield(t, nil) })
+		}
+		if err != nil {
+			yield(Token{}, fmt.Errorf("models.Decoder.%s: %w", method, err))
 		}
 	}
 }
 
-func (m *Decoder) generate(ctx context.Context, prompt string, o GenerateOptions, yield func(Token) bool) error {
-	if err := cmp.Or(checkCall(ctx, m.loaded()), o.check()); err != nil {
-		return err
-	}
-	unread := m.tokenizer.Encode(prompt)
+func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOptions, yield func(Token) bool) error {
 	if len(unread) == 0 {
 		unread = m.special.Begin
 	}

@@ -120,8 +120,11 @@ func (s *source) load(build func(*checkpoint.Weights)) (parts, error) {
 	return p, p.weights.Err()
 }
 
-// checkIDs refuses what a tokenizer can produce when it has more tokens than its model.
-func checkIDs(ids []int32, vocabulary int) error {
+// checkIDs refuses a text that a model cannot read. Even its own tokenizer may have more tokens than it has.
+func checkIDs(ids []int32, positions, vocabulary int) error {
+	if len(ids) == 0 || len(ids) > positions {
+		return fmt.Errorf("%w: it has %d tokens, and the model reads 1 to %d", oa.ErrArgument, len(ids), positions)
+	}
 	for _, id := range ids {
 		if id < 0 || int(id) >= vocabulary {
 			return fmt.Errorf("%w: token id %d is outside the model's vocabulary of %d", oa.ErrArgument, id, vocabulary)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scoria-ml/scoria/internal/batching"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
@@ -64,10 +65,7 @@ func (c *Config) Load(w *checkpoint.Weights) *Network {
 	if w.Has("bert." + words) { // saved with a task's head
 		prefix = "bert."
 	}
-	n := &Network{Config: c, engine: w.Engine(), BatchTokens: cpuBatchTokens}
-	if n.engine.Device().IsGPU() {
-		n.BatchTokens = gpuBatchTokens
-	}
+	n := &Network{Config: c, engine: w.Engine(), BatchTokens: batching.ShapeOf(w.Engine()).Tokens}
 	n.words = w.Matrix(prefix+words, c.Vocabulary, c.Width)
 	n.places = w.Matrix(prefix+"embeddings.position_embeddings.weight", c.Positions, c.Width)
 	types := w.Matrix(prefix+"embeddings.token_type_embeddings.weight", c.TokenTypes, c.Width)

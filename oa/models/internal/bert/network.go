@@ -8,13 +8,6 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 )
 
-// The tokens in a full batch. On a CPU, they are enough to repay reading the weights, and few enough for the activations
-// to stay in one core's cache. A GPU needs more to fill it.
-const (
-	cpuBatchTokens = 256
-	gpuBatchTokens = 4096
-)
-
 // Network is a loaded BERT. It is safe for concurrent use.
 type Network struct {
 	*Config

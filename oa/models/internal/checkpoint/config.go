@@ -63,12 +63,19 @@ func (c Config) ModelType(role string, supported ...string) (string, error) {
 	case common.ModelType == "":
 		return "", errors.New("config.json has no model_type")
 	case !slices.Contains(supported, common.ModelType):
-		return "", fmt.Errorf("%w: the %s are %s", Unsupported("model_type", common.ModelType), role, strings.Join(supported, ", "))
+		err := Unsupported("model_type", common.ModelType)
+		return "", otherModelType{fmt.Errorf("%w: the %s are %s", err, role, strings.Join(supported, ", "))}
 	case common.Quantization != nil:
 		return "", Unsupported("quantization_config", common.Quantization["quant_method"])
 	}
 	return common.ModelType, nil
 }
+
+// otherModelType tells a command that takes either kind of model to try the other.
+type otherModelType struct{ error }
+
+func (e otherModelType) Unwrap() error { return e.error }
+func (otherModelType) OtherModelType() {}
 
 // Unsupported is the error for a setting of config.json that would change the answers, and is not implemented.
 func Unsupported(setting string, value any) error {

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/scoria-ml/scoria/oa/models"
+	"github.com/scoria-ml/scoria/oa/serve"
+	"github.com/spf13/cobra"
+)
+
+const (
+	// Longer than the 90 seconds of common clients, so that they never send on a connection that is being closed.
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+type serveOptions struct {
+	models            []string
+	listen, tokenFile string
+	drainTimeout      time.Duration
+	config            serve.Config
+	openEngine        func(...oa.Option) (*oa.Engine, error)
+	hubOptions        func() []hub.Option
+}
+
+func serveCommand() *cobra.Command {
+	var o serveOptions
+	command := &cobra.Command{
+		Use:   "serve --model NAME",
+		Short: "Serve embeddings and completions over an OpenAI-style HTTP API",
+		Long: "Serve /v1/embeddings, /v1/completions, /v1/models, /healthz and /metrics.\n" +
+			"To require a bearer token, put it in $" + tokenVariable + " or in the file that --token-file names.\n" +
+			"SIGTERM or Ctrl-C lets the requests in progress finish; a second one stops at once.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.check(); err != nil {
+				return err
+			}
+			return o.run(command)
+		},
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&o.models, "model", nil, "a Hub `NAME` or a folder, which is also its name in requests; repeat it to serve several")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "the `HOST:PORT` to listen on; port 0 takes a free one")
+	flags.StringVar(&o.tokenFile, "token-file", "", "a `FILE` with the bearer token that requests need (default $"+tokenVariable+", else none)")
+	flags.IntVar(&o.config.MaxQueue, "max-queue", 128, "the most requests that a route holds; more get 429")
+	flags.IntVar(&o.config.MaxGenerations, "max-generations", 4, "the most completions that a model runs at once")
+	flags.Int64Var(&o.config.MaxBodyBytes, "max-body-bytes", 4<<20, "the largest request; a larger one gets 413")
+	flags.DurationVar(&o.config.ClientTimeout, "client-timeout", 30*time.Second, "how long a client may take to send or to receive")
+	flags.DurationVar(&o.drainTimeout, "drain-timeout", 25*time.Second, "how long requests get to finish after SIGTERM")
+	o.openEngine, o.hubOptions = deviceFlag(command), hubFlags(command)
+	return command
+}
+
+func (o *serveOptions) check() error {
+	switch c := o.config; {
+	case len(o.models) == 0:
+		return errors.New("name a model with --model")
+	case o.listen == "": // which would mean every interface
+		return errors.New("--listen needs HOST:PORT")
+	case c.MaxQueue < 1:
+		return fmt.Errorf("--max-queue must be at least 1, got %d", c.MaxQueue)
+	case c.MaxGenerations < 1:
+		return fmt.Errorf("--max-generations must be at least 1, got %d", c.MaxGenerations)
+	case c.MaxBodyBytes < 1:
+		return fmt.Errorf("--max-body-bytes must be at least 1, got %d", c.MaxBodyBytes)
+	case c.ClientTimeout <= 0:
+		return fmt.Errorf("--client-timeout must be positive, got %v", c.ClientTimeout)
+	case o.drainTimeout <= 0:
+		return fmt.Errorf("--drain-timeout must be positive, got %v", o.drainTimeout)
+	}
+	return nil
+}
+
+func (o *serveOptions) run(command *cobra.Command) (err error) {
+	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	o.config.Logger = log
+	if o.config.Token, err = bearerToken(o.tokenFile, command.Flags().Changed("token-file")); err != nil {
+		return err
+	}
+	// Before any download, so that a port in use is reported at once.
+	listener, err := net.Listen("tcp", o.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer listener.Close()
+	engine, err := o.openEngine()
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	o.config.Encoders, o.config.Decoders = map[string]*models.Encoder{}, map[string]*models.Decoder{}
+	for _, name := range o.models {
+		if err := o.load(command.Context(), engine, name); err != nil {
+			return err
+		}
+	}
+	handler, err := serve.NewHandler(o.config)
+	if err != nil {
+		return err
+	}
+	if o.config.Token == "" && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		log.Warn("other machines can call without a token; set $" + tokenVariable + " or --token-file")
+	}
+	return o.serveUntilSignal(command.Context(), listener, &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: o.config.ClientTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	})
+}
+
+// load adds a model as an encoder, or else as a decoder.
+func (o *serveOptions) load(ctx context.Context, engine *oa.Engine, name string) error {
+	if o.config.Encoders[name] != nil || o.config.Decoders[name] != nil {
+		return fmt.Errorf("--model %s is given twice", name)
+	}
+	otherKind := func(err error) bool { return errors.As(err, new(interface{ OtherModelType() })) }
+	encoder, encoderErr := models.LoadEncoder(ctx, engine, name, o.hubOptions()...)
+	if !otherKind(encoderErr) {
+		o.config.Encoders[name] = encoder
+		return encoderErr
+	}
+	decoder, err := models.LoadDecoder(ctx, engine, name, o.hubOptions()...)
+	if otherKind(err) {
+		return errors.Join(encoderErr, err)
+	}
+	o.config.Decoders[name] = decoder
+	return err
+}
+
+func (o *serveOptions) serveUntilSignal(ctx context.Context, listener net.Listener, server *http.Server) error {
+	signalled, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer restoreSignals()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	o.config.Logger.Info("listening", "url", "http://"+listener.Addr().String())
+	select {
+	case err := <-failed:
+		return err
+	case <-signalled.Done():
+	}
+	restoreSignals()
+	o.config.Logger.Info("draining", "timeout", o.drainTimeout)
+	patience, cancel := context.WithTimeout(ctx, o.drainTimeout)
+	defer cancel()
+	if server.Shutdown(patience) != nil {
+		return errors.Join(fmt.Errorf("requests were cut off after the --drain-timeout of %v", o.drainTimeout), server.Close())
+	}
+	return nil
+}
