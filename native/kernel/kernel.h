@@ -52,13 +52,17 @@ enum class Grouping : uint8_t {
 
 // product[i, m, n] is the sum over k of a[i, m, k] * b[i, n, k]. The sweep, of shape [batch, M, N], is the epilogue.
 // a and b have the same compute type.
-// Operands: a, b, then if present the ascending in-range I32 offsets, then the diagonal's destination.
+// Operands: a, b, then those present of the ascending in-range I32 offsets, the dense I32 picks, and the diagonal's
+// destination.
 struct Gemm {
   static constexpr const char* kName = "gemm";
   Factor a;
   Factor b;
   Grouping grouping = Grouping::None;
   bool diagonal = false;
+  // These two only where Backend::extendsGemm.
+  bool paired = false;  // b has 2N rows, and Code::Product with slot 1 gives product[i, m, N + n]
+  bool picked = false;  // with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it
 };
 
 // The first positions of each row in stable sorted order. NaN is largest, and -0 equals +0.
