@@ -30,7 +30,11 @@ std::string processorName() {
 }
 
 int64_t level2Bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
   const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#else
+  const int64_t reported = 0;
+#endif
   return std::clamp<int64_t>(reported > 0 ? reported : 512 << 10, 256 << 10, 2 << 20);
 }
 

@@ -5,7 +5,7 @@ namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
 constexpr int kCols = 4;
-constexpr int kMostRows = kLanes == 16 ? 4 : 2;
+constexpr int kMostRows = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 
 // The tile's columns are `gap` apart. Each then continues a long stream of its own, which is what the hardware's
 // prefetcher follows best.

@@ -7,7 +7,7 @@ namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
 // Six rows of this many vectors, those vectors of b and one of a fill 16 or 32 registers.
-constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
+constexpr int kTileVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 
 template <class T>
 constexpr int64_t kLanesOf = kLanes * sizeof(float) / sizeof(T);
