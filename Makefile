@@ -15,15 +15,19 @@ CMAKE_FLAGS ?=
 BUILD_PACKAGES := g++ cmake ninja-build glslang-tools libvulkan-dev libhwy-dev libgtest-dev
 TEST_PACKAGES := mesa-vulkan-drivers vulkan-validationlayers
 LINT_PACKAGES := clang-format-16 clang-tidy-16
+ARM64_PACKAGES := qemu-user
 LOWER_ISAS = baseline $(shell grep -qsw avx2 /proc/cpuinfo && echo avx2)
 CXX_FILES = $(shell find native -name '*.cc' -o -name '*.h') bench/peaks.c
 GO_PEERS := bench/gopeers
 
 .PHONY: help test build lint lint-go lint-cxx lint-python format linters golangci-lint check-generated
-.PHONY: prebuilt check-prebuilt smoke-prebuilt peers bench test-bench gpu-kit
+.PHONY: packages peers bench test-bench gpu-kit
 
 help: ## List the targets
-	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 18
+	@sed -nE 's/^([a-z0-9-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 18
+
+packages: ## Install in one go the Debian packages that building, testing and linting need
+	scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(ARM64_PACKAGES)
 
 build: ## Build the core into cgo/local, where Go prefers it to the committed archive
 	scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -73,16 +77,6 @@ golangci-lint:
 
 check-generated: ## Fail if `go generate` changes a file
 	@scripts/check-generated.sh
-
-prebuilt: ## Rebuild the committed archive with the pinned toolchain
-	scripts/install-packages.sh cmake ninja-build
-	scripts/prebuilt.sh $(CACHE)/toolchain
-
-check-prebuilt: ## Fail unless the committed archive was built from today's native/
-	@scripts/check-prebuilt.sh
-
-smoke-prebuilt: ## Train a few steps, linked against the committed archive
-	scripts/smoke-prebuilt.sh
 
 peers: ## Install the pinned Python libraries that the benchmarks compare with
 	@scripts/install-venv.sh $(PEERS) bench/requirements.txt

@@ -4,10 +4,6 @@ package cgo
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/../native/include
-#cgo LDFLAGS: -L${SRCDIR}/local -L${SRCDIR}
-#cgo linux,amd64 LDFLAGS: -lscoria_linux_amd64
-#cgo linux,arm64 LDFLAGS: -lscoria_linux_arm64
-#cgo LDFLAGS: -lm -ldl -lpthread
 
 #cgo noescape scoria_devices
 #cgo nocallback scoria_devices
@@ -54,7 +50,6 @@ import (
 	"unsafe"
 
 	"github.com/scoria-ml/scoria/internal/abi"
-	_ "github.com/scoria-ml/scoria/native/include" // so that `go mod vendor` copies the header
 )
 
 // These fail to compile if a Go struct and its C twin differ in size.

@@ -1,19 +1,31 @@
 # Links the core and the C++ runtime into one archive in which only the C API is global, so that Go users need no C++
 # toolchain, and a program with C++ of its own meets no clash.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(go_arch amd64)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(go_arch arm64)
+include(CMakeDependentOption)
+
+# Go's module cache must never change, and its folders end in a version.
+if(PROJECT_SOURCE_DIR MATCHES "@v[0-9][^/]*$")
+  set(in_module_cache ON)
+endif()
+cmake_dependent_option(SCORIA_STANDALONE "Build an installable libscoria.a, and write nothing among the sources" OFF
+                       "NOT in_module_cache" ON)
+
+# These names are the ones that cgo/link_*.go ask for.
+if(SCORIA_STANDALONE OR NOT SCORIA_ARCH)
+  set(archive_name libscoria.a)
 else()
-  message(FATAL_ERROR "Scoria does not support ${CMAKE_SYSTEM_PROCESSOR}")
+  set(archive_name libscoria_linux_${SCORIA_ARCH}.a)
 endif()
 
-if(SCORIA_PREBUILT)
-  set(archive ${PROJECT_SOURCE_DIR}/cgo/libscoria_linux_${go_arch}.a)
-  set(hash_file ${PROJECT_SOURCE_DIR}/cgo/prebuilt_linux_${go_arch}.go)
+if(SCORIA_STANDALONE)
+  set(archive ${PROJECT_BINARY_DIR}/${archive_name})
+  install(FILES ${archive} DESTINATION lib)
+  install(FILES cgo/THIRD_PARTY_NOTICES.txt DESTINATION share/doc/scoria)
+elseif(SCORIA_PREBUILT)
+  set(archive ${PROJECT_SOURCE_DIR}/cgo/${archive_name})
+  set(hash_file ${PROJECT_SOURCE_DIR}/cgo/prebuilt_linux_${SCORIA_ARCH}.go)
   set(hash_name prebuilt)
 else()
-  set(archive ${PROJECT_SOURCE_DIR}/cgo/local/libscoria_linux_${go_arch}.a)
+  set(archive ${PROJECT_SOURCE_DIR}/cgo/local/${archive_name})
   set(hash_file ${PROJECT_SOURCE_DIR}/cgo/local_hash.go)
   set(hash_name local)
 endif()
@@ -24,8 +36,9 @@ endforeach()
 
 add_custom_command(
   OUTPUT ${archive} ${hash_file}
-  COMMAND ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} AR=${CMAKE_AR} NM=${CMAKE_NM} OBJCOPY=${CMAKE_OBJCOPY} bash
-          ${PROJECT_SOURCE_DIR}/scripts/archive.sh ${archive} ${hash_file} ${hash_name} ${objects}
+  COMMAND
+    ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} AR=${CMAKE_AR} NM=${CMAKE_NM} OBJCOPY=${CMAKE_OBJCOPY}
+    HASH_FILE=${hash_file} HASH_NAME=${hash_name} bash ${PROJECT_SOURCE_DIR}/scripts/archive.sh ${archive} ${objects}
   DEPENDS ${SCORIA_OBJECTS} ${objects} ${PROJECT_SOURCE_DIR}/scripts/archive.sh
   COMMENT "Linking ${archive}"
   COMMAND_EXPAND_LISTS VERBATIM)

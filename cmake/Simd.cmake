@@ -18,11 +18,15 @@ endfunction()
 
 # These come last and in rising order. The linker keeps the first copy of a shared inline function, so no object ends
 # up calling a copy built for a higher instruction set than its own.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(SCORIA_ARCH STREQUAL amd64)
   scoria_instruction_set(baseline -march=x86-64-v2)
   scoria_instruction_set(avx2 -march=x86-64-v3)
   # GCC 12 wrongly warns of the undefined lanes in its own AVX-512 intrinsics.
   scoria_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512 -Wno-maybe-uninitialized -Wno-uninitialized)
+elseif(SCORIA_ARCH STREQUAL arm64)
+  # Scheduling before register allocation would spill the GEMM's tile.
+  scoria_instruction_set(baseline -march=armv8-a -fno-schedule-insns)
 else()
-  scoria_instruction_set(baseline)
+  # The kernels need vectors of a fixed size and at least four lanes, which Highway can make from plain loops.
+  scoria_instruction_set(baseline -DHWY_COMPILE_ONLY_EMU128 -UHWY_COMPILE_ONLY_STATIC -DHWY_BROKEN_EMU128=0)
 endif()

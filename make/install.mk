@@ -1,0 +1,23 @@
+.PHONY: prebuilt check-prebuilt test-install test-arm64 dist
+
+TOOLCHAIN := $(CACHE)/toolchain
+ARCHS ?= amd64 arm64
+ARM64_TESTS := TestOps|TestPitfalls|TestCast|TestArithmetic|TestPhilox|TestUniform|TestSweep
+
+prebuilt: ## Rebuild the committed archives with the pinned toolchain; ARCHS=arm64 picks one
+	scripts/install-packages.sh cmake ninja-build
+	scripts/prebuilt.sh $(TOOLCHAIN) $(ARCHS)
+
+check-prebuilt: ## Fail unless the committed archives are current, small, and link against glibc 2.28
+	@scripts/check-prebuilt.sh $(TOOLCHAIN) $(ARCHS)
+
+test-install: ## Build and run programs outside the checkout, with only Go and gcc
+	go test -count=1 ./tests/install -consumers $(ARGS)
+
+test-arm64: ## Test the committed arm64 archive under qemu; ARGS=./tenzr/plax picks other tests
+	scripts/install-packages.sh $(ARM64_PACKAGES)
+	scripts/test-prebuilt.sh $(TOOLCHAIN) arm64 $(or $(ARGS),-run '$(ARM64_TESTS)' ./tests)
+
+dist: ## Pack the last commit into dist/scoria-VERSION.tar.gz
+	mkdir -p dist
+	git archive --prefix=scoria/ --output=dist/scoria-$$(git describe --tags --always).tar.gz HEAD
