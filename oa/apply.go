@@ -19,8 +19,9 @@ func matrices(ts []*tensor.Tensor) []*Matrix { return *(*[]*Matrix)(unsafe.Point
 
 func result(t *tensor.Tensor, err error) (*Matrix, error) { return (*Matrix)(t), err }
 
-// chain turns a function's results into a method's.
-func chain(m *Matrix, err error) *Matrix { return (*Matrix)(tensor.Chain(m.core(), err)) }
+// Chain returns m, or a matrix that carries err if that is not nil. It lets a function's results join a chain of
+// methods, as in Chain(Concat(xs, 0)).ReLU(), and lets a layer of your own fail as an op does.
+func Chain(m *Matrix, err error) *Matrix { return (*Matrix)(tensor.Chain(m.core(), err)) }
 
 func apply(name string, op abi.Op, args tensor.Args, inputs ...*Matrix) (*Matrix, error) {
 	return result(tensor.Apply(name, op, args, cores(inputs)...))

@@ -4,300 +4,460 @@ package oa
 
 // Abs is the chaining form of [Abs].
 func (m *Matrix) Abs() *Matrix {
-	return chain(Abs(m))
+	return Chain(Abs(m))
 }
 
 // Add is the chaining form of [Add].
 func (m *Matrix) Add(b *Matrix) *Matrix {
-	return chain(Add(m, b))
+	return Chain(Add(m, b))
 }
 
 // AddScalar is the chaining form of [AddScalar].
 func (m *Matrix) AddScalar(s float64) *Matrix {
-	return chain(AddScalar(m, s))
+	return Chain(AddScalar(m, s))
+}
+
+// ArgMax is the chaining form of [ArgMax].
+func (m *Matrix) ArgMax(dim int) *Matrix {
+	return Chain(ArgMax(m, dim))
+}
+
+// ArgMin is the chaining form of [ArgMin].
+func (m *Matrix) ArgMin(dim int) *Matrix {
+	return Chain(ArgMin(m, dim))
+}
+
+// ArgSort is the chaining form of [ArgSort].
+func (m *Matrix) ArgSort(dim int, descending bool) *Matrix {
+	return Chain(ArgSort(m, dim, descending))
 }
 
 // Attention is the chaining form of [Attention].
 func (m *Matrix) Attention(k *Matrix, v *Matrix, options AttentionOptions) *Matrix {
-	return chain(Attention(m, k, v, options))
+	return Chain(Attention(m, k, v, options))
+}
+
+// AvgPool2d is the chaining form of [AvgPool2d].
+func (m *Matrix) AvgPool2d(options Pool2dOptions) *Matrix {
+	return Chain(AvgPool2d(m, options))
+}
+
+// BCEWithLogitsLoss is the chaining form of [BCEWithLogitsLoss].
+func (m *Matrix) BCEWithLogitsLoss(targets *Matrix) *Matrix {
+	return Chain(BCEWithLogitsLoss(m, targets))
 }
 
 // CategoricalAccuracyCount is the chaining form of [CategoricalAccuracyCount].
 func (m *Matrix) CategoricalAccuracyCount(labels *Matrix) *Matrix {
-	return chain(CategoricalAccuracyCount(m, labels))
+	return Chain(CategoricalAccuracyCount(m, labels))
+}
+
+// Ceil is the chaining form of [Ceil].
+func (m *Matrix) Ceil() *Matrix {
+	return Chain(Ceil(m))
 }
 
 // ClampMax is the chaining form of [ClampMax].
 func (m *Matrix) ClampMax(s float64) *Matrix {
-	return chain(ClampMax(m, s))
+	return Chain(ClampMax(m, s))
 }
 
 // ClampMin is the chaining form of [ClampMin].
 func (m *Matrix) ClampMin(s float64) *Matrix {
-	return chain(ClampMin(m, s))
+	return Chain(ClampMin(m, s))
+}
+
+// Conv2d is the chaining form of [Conv2d].
+func (m *Matrix) Conv2d(weight *Matrix, bias *Matrix, options Conv2dOptions) *Matrix {
+	return Chain(Conv2d(m, weight, bias, options))
 }
 
 // Copy is the chaining form of [Copy].
 func (m *Matrix) Copy() *Matrix {
-	return chain(Copy(m))
+	return Chain(Copy(m))
 }
 
 // Cos is the chaining form of [Cos].
 func (m *Matrix) Cos() *Matrix {
-	return chain(Cos(m))
+	return Chain(Cos(m))
 }
 
 // CrossEntropy is the chaining form of [CrossEntropy].
 func (m *Matrix) CrossEntropy(labels *Matrix) *Matrix {
-	return chain(CrossEntropy(m, labels))
+	return Chain(CrossEntropy(m, labels))
+}
+
+// CumSum is the chaining form of [CumSum].
+func (m *Matrix) CumSum(dim int) *Matrix {
+	return Chain(CumSum(m, dim))
 }
 
 // Div is the chaining form of [Div].
 func (m *Matrix) Div(b *Matrix) *Matrix {
-	return chain(Div(m, b))
+	return Chain(Div(m, b))
 }
 
 // DivScalar is the chaining form of [DivScalar].
 func (m *Matrix) DivScalar(s float64) *Matrix {
-	return chain(DivScalar(m, s))
+	return Chain(DivScalar(m, s))
 }
 
 // Dropout is the chaining form of [Dropout].
 func (m *Matrix) Dropout(p float32, seed uint64) *Matrix {
-	return chain(Dropout(m, p, seed))
+	return Chain(Dropout(m, p, seed))
+}
+
+// Eq is the chaining form of [Eq].
+func (m *Matrix) Eq(b *Matrix) *Matrix {
+	return Chain(Eq(m, b))
 }
 
 // Equal is the chaining form of [Equal].
 func (m *Matrix) Equal(s float64) *Matrix {
-	return chain(Equal(m, s))
+	return Chain(Equal(m, s))
 }
 
 // Exp is the chaining form of [Exp].
 func (m *Matrix) Exp() *Matrix {
-	return chain(Exp(m))
+	return Chain(Exp(m))
+}
+
+// Floor is the chaining form of [Floor].
+func (m *Matrix) Floor() *Matrix {
+	return Chain(Floor(m))
+}
+
+// FullLike is the chaining form of [FullLike].
+func (m *Matrix) FullLike(value float64) *Matrix {
+	return Chain(FullLike(m, value))
 }
 
 // GELU is the chaining form of [GELU].
 func (m *Matrix) GELU() *Matrix {
-	return chain(GELU(m))
+	return Chain(GELU(m))
 }
 
 // GELUTanh is the chaining form of [GELUTanh].
 func (m *Matrix) GELUTanh() *Matrix {
-	return chain(GELUTanh(m))
+	return Chain(GELUTanh(m))
 }
 
 // Gather is the chaining form of [Gather].
 func (m *Matrix) Gather(indices *Matrix) *Matrix {
-	return chain(Gather(m, indices))
+	return Chain(Gather(m, indices))
 }
 
 // GatherLastDim is the chaining form of [GatherLastDim].
 func (m *Matrix) GatherLastDim(indices *Matrix) *Matrix {
-	return chain(GatherLastDim(m, indices))
+	return Chain(GatherLastDim(m, indices))
+}
+
+// Ge is the chaining form of [Ge].
+func (m *Matrix) Ge(b *Matrix) *Matrix {
+	return Chain(Ge(m, b))
 }
 
 // GroupedMatMulNT is the chaining form of [GroupedMatMulNT].
 func (m *Matrix) GroupedMatMulNT(weights *Matrix, offsets *Matrix) *Matrix {
-	return chain(GroupedMatMulNT(m, weights, offsets))
+	return Chain(GroupedMatMulNT(m, weights, offsets))
+}
+
+// Gt is the chaining form of [Gt].
+func (m *Matrix) Gt(b *Matrix) *Matrix {
+	return Chain(Gt(m, b))
+}
+
+// IndexSelect is the chaining form of [IndexSelect].
+func (m *Matrix) IndexSelect(indices *Matrix, dim int) *Matrix {
+	return Chain(IndexSelect(m, indices, dim))
+}
+
+// L1Loss is the chaining form of [L1Loss].
+func (m *Matrix) L1Loss(target *Matrix) *Matrix {
+	return Chain(L1Loss(m, target))
 }
 
 // LayerNorm is the chaining form of [LayerNorm].
 func (m *Matrix) LayerNorm(weight *Matrix, bias *Matrix, epsilon float64) *Matrix {
-	return chain(LayerNorm(m, weight, bias, epsilon))
+	return Chain(LayerNorm(m, weight, bias, epsilon))
+}
+
+// Le is the chaining form of [Le].
+func (m *Matrix) Le(b *Matrix) *Matrix {
+	return Chain(Le(m, b))
+}
+
+// LeakyReLU is the chaining form of [LeakyReLU].
+func (m *Matrix) LeakyReLU(slope float64) *Matrix {
+	return Chain(LeakyReLU(m, slope))
 }
 
 // Linear is the chaining form of [Linear].
 func (m *Matrix) Linear(weight *Matrix, bias *Matrix) *Matrix {
-	return chain(Linear(m, weight, bias))
+	return Chain(Linear(m, weight, bias))
 }
 
 // Log is the chaining form of [Log].
 func (m *Matrix) Log() *Matrix {
-	return chain(Log(m))
+	return Chain(Log(m))
 }
 
 // LogSoftmax is the chaining form of [LogSoftmax].
 func (m *Matrix) LogSoftmax(dim int) *Matrix {
-	return chain(LogSoftmax(m, dim))
+	return Chain(LogSoftmax(m, dim))
+}
+
+// Lt is the chaining form of [Lt].
+func (m *Matrix) Lt(b *Matrix) *Matrix {
+	return Chain(Lt(m, b))
+}
+
+// MSELoss is the chaining form of [MSELoss].
+func (m *Matrix) MSELoss(target *Matrix) *Matrix {
+	return Chain(MSELoss(m, target))
 }
 
 // MaskedCategoricalAccuracyCount is the chaining form of [MaskedCategoricalAccuracyCount].
 func (m *Matrix) MaskedCategoricalAccuracyCount(labels *Matrix, mask *Matrix) *Matrix {
-	return chain(MaskedCategoricalAccuracyCount(m, labels, mask))
+	return Chain(MaskedCategoricalAccuracyCount(m, labels, mask))
+}
+
+// MaskedFill is the chaining form of [MaskedFill].
+func (m *Matrix) MaskedFill(mask *Matrix, value float64) *Matrix {
+	return Chain(MaskedFill(m, mask, value))
 }
 
 // MatMul is the chaining form of [MatMul].
 func (m *Matrix) MatMul(b *Matrix) *Matrix {
-	return chain(MatMul(m, b))
+	return Chain(MatMul(m, b))
 }
 
 // MatMulNT is the chaining form of [MatMulNT].
 func (m *Matrix) MatMulNT(b *Matrix) *Matrix {
-	return chain(MatMulNT(m, b))
+	return Chain(MatMulNT(m, b))
 }
 
 // MatMulNTEpilogue is the chaining form of [MatMulNTEpilogue].
 func (m *Matrix) MatMulNTEpilogue(b *Matrix, epilogue MatmulEpilogue) *Matrix {
-	return chain(MatMulNTEpilogue(m, b, epilogue))
+	return Chain(MatMulNTEpilogue(m, b, epilogue))
 }
 
 // Max is the chaining form of [Max].
 func (m *Matrix) Max(dim int) *Matrix {
-	return chain(Max(m, dim))
+	return Chain(Max(m, dim))
+}
+
+// MaxPool2d is the chaining form of [MaxPool2d].
+func (m *Matrix) MaxPool2d(options Pool2dOptions) *Matrix {
+	return Chain(MaxPool2d(m, options))
+}
+
+// Maximum is the chaining form of [Maximum].
+func (m *Matrix) Maximum(b *Matrix) *Matrix {
+	return Chain(Maximum(m, b))
 }
 
 // Mean is the chaining form of [Mean].
 func (m *Matrix) Mean(dim int) *Matrix {
-	return chain(Mean(m, dim))
+	return Chain(Mean(m, dim))
+}
+
+// Min is the chaining form of [Min].
+func (m *Matrix) Min(dim int) *Matrix {
+	return Chain(Min(m, dim))
+}
+
+// Minimum is the chaining form of [Minimum].
+func (m *Matrix) Minimum(b *Matrix) *Matrix {
+	return Chain(Minimum(m, b))
 }
 
 // MoECombine is the chaining form of [MoECombine].
 func (m *Matrix) MoECombine(gates *Matrix, plan ExpertPlan) *Matrix {
-	return chain(MoECombine(m, gates, plan))
+	return Chain(MoECombine(m, gates, plan))
 }
 
 // MoEGather is the chaining form of [MoEGather].
 func (m *Matrix) MoEGather(plan ExpertPlan) *Matrix {
-	return chain(MoEGather(m, plan))
+	return Chain(MoEGather(m, plan))
 }
 
 // MoERouteWeights is the chaining form of [MoERouteWeights].
 func (m *Matrix) MoERouteWeights(indices *Matrix) *Matrix {
-	return chain(MoERouteWeights(m, indices))
+	return Chain(MoERouteWeights(m, indices))
 }
 
 // Mul is the chaining form of [Mul].
 func (m *Matrix) Mul(b *Matrix) *Matrix {
-	return chain(Mul(m, b))
+	return Chain(Mul(m, b))
 }
 
 // Narrow is the chaining form of [Narrow].
 func (m *Matrix) Narrow(dim int, start int, end int) *Matrix {
-	return chain(Narrow(m, dim, start, end))
+	return Chain(Narrow(m, dim, start, end))
+}
+
+// Ne is the chaining form of [Ne].
+func (m *Matrix) Ne(b *Matrix) *Matrix {
+	return Chain(Ne(m, b))
 }
 
 // Neg is the chaining form of [Neg].
 func (m *Matrix) Neg() *Matrix {
-	return chain(Neg(m))
+	return Chain(Neg(m))
+}
+
+// Norm is the chaining form of [Norm].
+func (m *Matrix) Norm(dim int) *Matrix {
+	return Chain(Norm(m, dim))
 }
 
 // PhiloxNormal is the chaining form of [PhiloxNormal].
 func (m *Matrix) PhiloxNormal(mean float32, stddev float32, seed uint64) *Matrix {
-	return chain(PhiloxNormal(m, mean, stddev, seed))
+	return Chain(PhiloxNormal(m, mean, stddev, seed))
 }
 
 // PhiloxUniform is the chaining form of [PhiloxUniform].
 func (m *Matrix) PhiloxUniform(low float32, high float32, seed uint64) *Matrix {
-	return chain(PhiloxUniform(m, low, high, seed))
+	return Chain(PhiloxUniform(m, low, high, seed))
 }
 
 // Pow is the chaining form of [Pow].
 func (m *Matrix) Pow(s float64) *Matrix {
-	return chain(Pow(m, s))
+	return Chain(Pow(m, s))
 }
 
 // RMSNorm is the chaining form of [RMSNorm].
 func (m *Matrix) RMSNorm(weight *Matrix, epsilon float64) *Matrix {
-	return chain(RMSNorm(m, weight, epsilon))
+	return Chain(RMSNorm(m, weight, epsilon))
 }
 
 // ReLU is the chaining form of [ReLU].
 func (m *Matrix) ReLU() *Matrix {
-	return chain(ReLU(m))
+	return Chain(ReLU(m))
 }
 
 // Reciprocal is the chaining form of [Reciprocal].
 func (m *Matrix) Reciprocal() *Matrix {
-	return chain(Reciprocal(m))
+	return Chain(Reciprocal(m))
 }
 
 // RepeatInterleave is the chaining form of [RepeatInterleave].
 func (m *Matrix) RepeatInterleave(repeats int, dim int) *Matrix {
-	return chain(RepeatInterleave(m, repeats, dim))
+	return Chain(RepeatInterleave(m, repeats, dim))
 }
 
 // RoPE is the chaining form of [RoPE].
 func (m *Matrix) RoPE(cos *Matrix, sin *Matrix) *Matrix {
-	return chain(RoPE(m, cos, sin))
+	return Chain(RoPE(m, cos, sin))
+}
+
+// Rsqrt is the chaining form of [Rsqrt].
+func (m *Matrix) Rsqrt() *Matrix {
+	return Chain(Rsqrt(m))
 }
 
 // SampleLogits is the chaining form of [SampleLogits].
 func (m *Matrix) SampleLogits(temperature float32, topK int, topP float32, seed uint64) *Matrix {
-	return chain(SampleLogits(m, temperature, topK, topP, seed))
+	return Chain(SampleLogits(m, temperature, topK, topP, seed))
 }
 
 // SampleLogitsAt is the chaining form of [SampleLogitsAt].
 func (m *Matrix) SampleLogitsAt(temperature float32, topK int, topP float32, seedAndStep *Matrix) *Matrix {
-	return chain(SampleLogitsAt(m, temperature, topK, topP, seedAndStep))
+	return Chain(SampleLogitsAt(m, temperature, topK, topP, seedAndStep))
 }
 
 // Scale is the chaining form of [Scale].
 func (m *Matrix) Scale(s float64) *Matrix {
-	return chain(Scale(m, s))
+	return Chain(Scale(m, s))
 }
 
 // SiLU is the chaining form of [SiLU].
 func (m *Matrix) SiLU() *Matrix {
-	return chain(SiLU(m))
+	return Chain(SiLU(m))
 }
 
 // Sigmoid is the chaining form of [Sigmoid].
 func (m *Matrix) Sigmoid() *Matrix {
-	return chain(Sigmoid(m))
+	return Chain(Sigmoid(m))
+}
+
+// Sign is the chaining form of [Sign].
+func (m *Matrix) Sign() *Matrix {
+	return Chain(Sign(m))
 }
 
 // Sin is the chaining form of [Sin].
 func (m *Matrix) Sin() *Matrix {
-	return chain(Sin(m))
+	return Chain(Sin(m))
 }
 
 // Slice is the chaining form of [Slice].
 func (m *Matrix) Slice(dim int, start int, end int) *Matrix {
-	return chain(Slice(m, dim, start, end))
+	return Chain(Slice(m, dim, start, end))
 }
 
 // Softmax is the chaining form of [Softmax].
 func (m *Matrix) Softmax(dim int) *Matrix {
-	return chain(Softmax(m, dim))
+	return Chain(Softmax(m, dim))
+}
+
+// Softplus is the chaining form of [Softplus].
+func (m *Matrix) Softplus() *Matrix {
+	return Chain(Softplus(m))
+}
+
+// Sort is the chaining form of [Sort].
+func (m *Matrix) Sort(dim int, descending bool) *Matrix {
+	return Chain(Sort(m, dim, descending))
 }
 
 // Sqrt is the chaining form of [Sqrt].
 func (m *Matrix) Sqrt() *Matrix {
-	return chain(Sqrt(m))
+	return Chain(Sqrt(m))
 }
 
 // Sub is the chaining form of [Sub].
 func (m *Matrix) Sub(b *Matrix) *Matrix {
-	return chain(Sub(m, b))
+	return Chain(Sub(m, b))
 }
 
 // SubScalar is the chaining form of [SubScalar].
 func (m *Matrix) SubScalar(s float64) *Matrix {
-	return chain(SubScalar(m, s))
+	return Chain(SubScalar(m, s))
 }
 
 // Sum is the chaining form of [Sum].
 func (m *Matrix) Sum(dim int) *Matrix {
-	return chain(Sum(m, dim))
+	return Chain(Sum(m, dim))
 }
 
 // SwiGLU is the chaining form of [SwiGLU].
 func (m *Matrix) SwiGLU() *Matrix {
-	return chain(SwiGLU(m))
+	return Chain(SwiGLU(m))
 }
 
 // Tanh is the chaining form of [Tanh].
 func (m *Matrix) Tanh() *Matrix {
-	return chain(Tanh(m))
+	return Chain(Tanh(m))
 }
 
 // TopKMask is the chaining form of [TopKMask].
 func (m *Matrix) TopKMask(numExperts int) *Matrix {
-	return chain(TopKMask(m, numExperts))
+	return Chain(TopKMask(m, numExperts))
 }
 
 // Transpose is the chaining form of [Transpose].
 func (m *Matrix) Transpose(dim0 int, dim1 int) *Matrix {
-	return chain(Transpose(m, dim0, dim1))
+	return Chain(Transpose(m, dim0, dim1))
+}
+
+// Var is the chaining form of [Var].
+func (m *Matrix) Var(dim int, correction int) *Matrix {
+	return Chain(Var(m, dim, correction))
+}
+
+// Where is the chaining form of [Where].
+func (m *Matrix) Where(a *Matrix, b *Matrix) *Matrix {
+	return Chain(Where(m, a, b))
 }

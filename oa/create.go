@@ -45,6 +45,28 @@ func Ones(e *Engine, shape []int) (*Matrix, error) { return full("oa.Ones", e, F
 // Zeros returns an F32 matrix of zeros.
 func Zeros(e *Engine, shape []int) (*Matrix, error) { return full("oa.Zeros", e, F32, shape, 0) }
 
+// FullLike returns a matrix of one value, with the shape, dtype and engine of like.
+func FullLike(like *Matrix, value float64) (*Matrix, error) {
+	const name = "oa.FullLike"
+	if err := like.core().Check(name); err != nil {
+		return nil, err
+	}
+	return full(name, like.Engine(), like.DType(), like.Shape(), value)
+}
+
+// Arange returns 0, 1, ..., n-1 in the dtype.
+func Arange(e *Engine, dtype DType, n int) (*Matrix, error) {
+	return result(tensor.ApplyOn("oa.Arange", e.core(), abi.OpIota, tensor.Ints(int(dtype)).Lists([]int{n}).And(0)))
+}
+
+// scalar returns a matrix of rank 0 with m's dtype and engine, or one that carries m's error.
+func (m *Matrix) scalar(value float64) *Matrix {
+	if err := m.Err(); err != nil {
+		return Chain(nil, err)
+	}
+	return Chain(FullOf(m.Engine(), m.DType(), nil, value))
+}
+
 func full(name string, e *Engine, dtype DType, shape []int, value float64) (*Matrix, error) {
 	return result(tensor.ApplyOn(name, e.core(), abi.OpFull, tensor.Reals(value).And(int(dtype)).Lists(shape)))
 }

@@ -17,6 +17,18 @@ func Reciprocal(x *Matrix) (*Matrix, error) { return apply("oa.Reciprocal", abi.
 // Sqrt returns the square root of x.
 func Sqrt(x *Matrix) (*Matrix, error) { return apply("oa.Sqrt", abi.OpSqrt, none, x) }
 
+// Rsqrt returns 1/sqrt(x).
+func Rsqrt(x *Matrix) (*Matrix, error) { return apply("oa.Rsqrt", abi.OpRsqrt, none, x) }
+
+// Sign returns -1, 0 or 1, and NaN for NaN. Like that of [Floor] and [Ceil], its gradient is zero.
+func Sign(x *Matrix) (*Matrix, error) { return apply("oa.Sign", abi.OpSign, none, x) }
+
+// Floor rounds floats down.
+func Floor(x *Matrix) (*Matrix, error) { return apply("oa.Floor", abi.OpFloor, none, x) }
+
+// Ceil rounds floats up.
+func Ceil(x *Matrix) (*Matrix, error) { return apply("oa.Ceil", abi.OpCeil, none, x) }
+
 // Exp returns e to the power x.
 func Exp(x *Matrix) (*Matrix, error) { return apply("oa.Exp", abi.OpExp, none, x) }
 
@@ -28,24 +40,6 @@ func Sin(x *Matrix) (*Matrix, error) { return apply("oa.Sin", abi.OpSin, none, x
 
 // Cos returns the cosine of x.
 func Cos(x *Matrix) (*Matrix, error) { return apply("oa.Cos", abi.OpCos, none, x) }
-
-// Tanh returns the hyperbolic tangent of x.
-func Tanh(x *Matrix) (*Matrix, error) { return apply("oa.Tanh", abi.OpTanh, none, x) }
-
-// Sigmoid returns 1/(1+exp(-x)).
-func Sigmoid(x *Matrix) (*Matrix, error) { return apply("oa.Sigmoid", abi.OpSigmoid, none, x) }
-
-// ReLU returns max(x, 0).
-func ReLU(x *Matrix) (*Matrix, error) { return apply("oa.ReLU", abi.OpReLU, none, x) }
-
-// GELU returns x times the normal distribution function of x.
-func GELU(x *Matrix) (*Matrix, error) { return apply("oa.GELU", abi.OpGELU, none, x) }
-
-// GELUTanh returns the tanh approximation of [GELU], which GPT-2 uses.
-func GELUTanh(x *Matrix) (*Matrix, error) { return apply("oa.GELUTanh", abi.OpGELUTanh, none, x) }
-
-// SiLU returns x times its sigmoid.
-func SiLU(x *Matrix) (*Matrix, error) { return apply("oa.SiLU", abi.OpSiLU, none, x) }
 
 // Copy returns x in new, row-major storage.
 func Copy(x *Matrix) (*Matrix, error) { return apply("oa.Copy", abi.OpCopy, none, x) }
@@ -104,17 +98,17 @@ func Equal(x *Matrix, s float64) (*Matrix, error) {
 }
 
 // MulScalar is the chaining form of [Scale].
-func (m *Matrix) MulScalar(s float64) *Matrix { return chain(Scale(m, s)) }
+func (m *Matrix) MulScalar(s float64) *Matrix { return Chain(Scale(m, s)) }
 
 // Clone returns the matrix in new, row-major storage.
-func (m *Matrix) Clone() *Matrix { return chain(apply("oa.Matrix.Clone", abi.OpCopy, none, m)) }
+func (m *Matrix) Clone() *Matrix { return Chain(apply("oa.Matrix.Clone", abi.OpCopy, none, m)) }
 
 // Contiguous returns the matrix in new, row-major storage, even if it is row-major already.
 func (m *Matrix) Contiguous() *Matrix {
-	return chain(apply("oa.Matrix.Contiguous", abi.OpCopy, none, m))
+	return Chain(apply("oa.Matrix.Contiguous", abi.OpCopy, none, m))
 }
 
 // Cast converts to a dtype, in new storage. A float becomes an integer by truncating and saturating, and NaN gives 0.
 func (m *Matrix) Cast(d DType) *Matrix {
-	return chain(apply("oa.Matrix.Cast", abi.OpCast, tensor.Ints(int(d)), m))
+	return Chain(apply("oa.Matrix.Cast", abi.OpCast, tensor.Ints(int(d)), m))
 }

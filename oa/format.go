@@ -84,7 +84,7 @@ func (m *Matrix) edges(shown []int) *Matrix {
 			return cut(x, axis+1)
 		}
 		first, last := x.Narrow(axis, 0, shown[axis]-tail), x.Narrow(axis, extent-tail, extent)
-		return chain(apply("oa.Matrix.String", abi.OpConcat, tensor.Ints(axis), cut(first, axis+1), cut(last, axis+1)))
+		return Chain(apply("oa.Matrix.String", abi.OpConcat, tensor.Ints(axis), cut(first, axis+1), cut(last, axis+1)))
 	}
 	return cut(m, 0)
 }

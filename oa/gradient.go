@@ -41,12 +41,12 @@ func (m *Matrix) GradMatrix() *Matrix {
 	if gradient == nil && err == nil {
 		err = tensor.Errorf(ErrArgument, name, "no gradient has been accumulated for this matrix")
 	}
-	return chain(result(gradient, err))
+	return Chain(result(gradient, err))
 }
 
 // MutGradMatrix is [Matrix.GradMatrix], but first makes an accumulator of zeros if there is none.
 func (m *Matrix) MutGradMatrix() *Matrix {
-	return chain(result(m.core().Do("oa.Matrix.MutGradMatrix", abi.NeedGradient, nil)))
+	return Chain(result(m.core().Do("oa.Matrix.MutGradMatrix", abi.NeedGradient, nil)))
 }
 
 // AccumulateGrad adds g, which has as many elements, into the leaf's accumulator.
@@ -59,7 +59,7 @@ func (m *Matrix) AccumulateGrad(g *Matrix) error {
 func (m *Matrix) ZeroGrad() error { return m.do("oa.Matrix.ZeroGrad", abi.ZeroGradient) }
 
 // Detach returns a view that is outside any gradient graph.
-func (m *Matrix) Detach() *Matrix { return chain(apply("oa.Matrix.Detach", abi.OpDetach, none, m)) }
+func (m *Matrix) Detach() *Matrix { return Chain(apply("oa.Matrix.Detach", abi.OpDetach, none, m)) }
 
 // DetachForGradAttach makes this very matrix a new leaf with no accumulator, tracked or not.
 func (m *Matrix) DetachForGradAttach(requiresGrad bool) error {

@@ -90,11 +90,11 @@ func (m *Matrix) Set(i int, v float64) error {
 func (m *Matrix) To(e *Engine) *Matrix {
 	const name = "oa.Matrix.To"
 	if e == m.Engine() {
-		return chain(apply(name, abi.OpCopy, none, m))
+		return Chain(apply(name, abi.OpCopy, none, m))
 	}
 	data, err := m.core().Bytes(name)
 	if err != nil {
-		return chain(nil, err)
+		return Chain(nil, err)
 	}
-	return chain(result(tensor.Upload(name, e.core(), m.core().DType(), m.Shape(), data)))
+	return Chain(result(tensor.Upload(name, e.core(), m.core().DType(), m.Shape(), data)))
 }

@@ -15,9 +15,6 @@ func LayerNorm(x, weight, bias *Matrix, epsilon float64) (*Matrix, error) {
 	return apply("oa.LayerNorm", abi.OpLayerNorm, tensor.Reals(epsilon), x, weight, bias)
 }
 
-// SwiGLU multiplies the SiLU of the first half of the last axis by the second half.
-func SwiGLU(x *Matrix) (*Matrix, error) { return apply("oa.SwiGLU", abi.OpSwiGLU, none, x) }
-
 // RoPE rotates x [..., time, head, D] by the angles whose cosines and sines broadcast to [..., time, D/2].
 // Element i of a head pairs with element i + D/2.
 func RoPE(x, cos, sin *Matrix) (*Matrix, error) {
@@ -39,10 +36,4 @@ type AttentionOptions struct {
 func Attention(q, k, v *Matrix, options AttentionOptions) (*Matrix, error) {
 	args := tensor.Reals(options.Scale).And(tensor.Flag(options.Causal))
 	return apply("oa.Attention", abi.OpAttention, args, present([]*Matrix{q, k, v}, options.Mask)...)
-}
-
-// CrossEntropy returns, as shape [1], the mean of -LogSoftmax(logits) at integer labels over the last axis. A row
-// whose label is negative is left out.
-func CrossEntropy(logits, labels *Matrix) (*Matrix, error) {
-	return apply("oa.CrossEntropy", abi.OpCrossEntropy, none, logits, labels)
 }

@@ -17,22 +17,32 @@ func Mean(x *Matrix, dim int) (*Matrix, error) {
 // Max returns the largest along an axis, which it takes as [Sum] does. NaN is the largest.
 func Max(x *Matrix, dim int) (*Matrix, error) { return apply("oa.Max", abi.OpMax, tensor.Ints(dim), x) }
 
-// Softmax normalises exp(x) along an axis; -1 is the last. A row of only -Inf gives NaN.
-func Softmax(x *Matrix, dim int) (*Matrix, error) {
-	return apply("oa.Softmax", abi.OpSoftmax, tensor.Ints(dim), x)
+// Min returns the smallest along an axis, which it takes as [Sum] does, or NaN if there is one.
+func Min(x *Matrix, dim int) (*Matrix, error) { return apply("oa.Min", abi.OpMin, tensor.Ints(dim), x) }
+
+// Var returns the variance along an axis, which it takes as [Sum] does. It divides by the count less the correction:
+// 1 for a sample, as PyTorch does by default, or 0 for a population.
+func Var(x *Matrix, dim, correction int) (*Matrix, error) {
+	return composeFloat("oa.Var", func(in ...*Matrix) *Matrix {
+		if correction < 0 {
+			return refuse(ErrArgument, "the correction must not be negative, got %d", correction)
+		}
+		squares := in[0].Sub(in[0].Mean(dim)).Pow(2).Sum(dim)
+		count := x.NumElements() / max(squares.NumElements(), 1)
+		return squares.DivScalar(float64(max(count-correction, 0)))
+	}, x)
 }
 
-// LogSoftmax returns the logarithm of [Softmax], without its underflow.
-func LogSoftmax(x *Matrix, dim int) (*Matrix, error) {
-	return apply("oa.LogSoftmax", abi.OpLogSoftmax, tensor.Ints(dim), x)
+// Norm returns the Euclidean length along an axis, which it takes as [Sum] does. At zero its gradient is zero.
+func Norm(x *Matrix, dim int) (*Matrix, error) {
+	return composeFloat("oa.Norm", func(in ...*Matrix) *Matrix {
+		squares := in[0].Pow(2).Sum(dim)
+		// This changes no value, but stops the root's infinite slope.
+		return squares.MaskedFill(squares.Eq(squares.scalar(0)), 0).Sqrt()
+	}, x)
 }
 
-// CategoricalAccuracyCount returns, as U32 [1], how many rows of the logits are largest at their integer label.
-func CategoricalAccuracyCount(logits, labels *Matrix) (*Matrix, error) {
-	return apply("oa.CategoricalAccuracyCount", abi.OpAccuracyCount, none, logits, labels)
-}
-
-// MaskedCategoricalAccuracyCount is [CategoricalAccuracyCount] over the rows where the mask is not zero.
-func MaskedCategoricalAccuracyCount(logits, labels, mask *Matrix) (*Matrix, error) {
-	return apply("oa.MaskedCategoricalAccuracyCount", abi.OpAccuracyCount, none, logits, labels, mask)
+// CumSum returns the running sums along an axis; -1 is the last. Integers wrap, and Bool is refused.
+func CumSum(x *Matrix, dim int) (*Matrix, error) {
+	return apply("oa.CumSum", abi.OpCumSum, tensor.Ints(dim), x)
 }

@@ -1,8 +1,9 @@
 package oa
 
 import (
+	"slices"
+
 	"github.com/scoria-ml/scoria/internal/abi"
-	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
 // Gather returns the rows of a table [N, D] at indices of any shape, as [count, D]. An index out of range gives NaN.
@@ -15,16 +16,27 @@ func GatherLastDim(x, indices *Matrix) (*Matrix, error) {
 	return apply("oa.GatherLastDim", abi.OpGatherLastDim, none, x, indices)
 }
 
-// TopKResult holds values in descending order, and their I32 positions.
-type TopKResult struct{ Values, Indices *Matrix }
-
-// TopK returns the k largest along an axis, or all if there are fewer. NaN is the largest, and ties go to the lower
-// position.
-func TopK(x *Matrix, k, dim int) (TopKResult, error) {
-	const largest, clampK = 1, 1
-	r, err := applyMany("oa.TopK", abi.OpTopK, tensor.Ints(k, dim, largest, clampK), 2, x)
-	if err != nil {
-		return TopKResult{}, err
-	}
-	return TopKResult{r[0], r[1]}, nil
+// IndexSelect returns the positions of an axis that the indices [count] name, as when a batch is drawn from a data set.
+// An index out of range gives NaN, or 0 in an integer matrix.
+func IndexSelect(x, indices *Matrix, dim int) (*Matrix, error) {
+	return compose("oa.IndexSelect", func() *Matrix {
+		if x.Size(dim) < 0 {
+			return refuse(ErrArgument, "axis %d is out of range for shape %v", dim, x.Shape())
+		}
+		if indices.Rank() != 1 {
+			return refuse(ErrShape, "the indices must have rank 1, got shape %v", indices.Shape())
+		}
+		swap := []int{0, 1, 2, 3, 4, 5, 6, 7}[:x.Rank()]
+		axis := (dim + x.Rank()) % x.Rank()
+		swap[0], swap[axis] = axis, 0
+		moved := x.Permute(swap...)
+		if moved.Err() != nil {
+			return moved
+		}
+		others, width := moved.Shape()[1:], 1
+		for _, extent := range others {
+			width *= extent
+		}
+		return moved.Reshape(x.Size(dim), width).Gather(indices).Reshape(slices.Concat(indices.Shape(), others)...).Permute(swap...)
+	}, x, indices)
 }

@@ -13,13 +13,13 @@ func Reshape(x *Matrix, shape []int) (*Matrix, error) {
 }
 
 // Reshape is the chaining form of [Reshape].
-func (m *Matrix) Reshape(shape ...int) *Matrix { return chain(Reshape(m, shape)) }
+func (m *Matrix) Reshape(shape ...int) *Matrix { return Chain(Reshape(m, shape)) }
 
 // View is like [Reshape], but fails where that would copy.
 func (m *Matrix) View(shape ...int) *Matrix { return m.view("oa.Matrix.View", shape) }
 
 func (m *Matrix) view(name string, shape []int) *Matrix {
-	return chain(apply(name, abi.OpView, tensor.Lists(shape), m))
+	return Chain(apply(name, abi.OpView, tensor.Lists(shape), m))
 }
 
 // AsMatrixView returns the matrix itself, whose description is always current.
@@ -27,7 +27,7 @@ func (m *Matrix) AsMatrixView() *Matrix { return m }
 
 // Flatten reshapes to one axis.
 func (m *Matrix) Flatten() *Matrix {
-	return chain(apply("oa.Matrix.Flatten", abi.OpReshape, tensor.Lists([]int{m.NumElements()}), m))
+	return Chain(apply("oa.Matrix.Flatten", abi.OpReshape, tensor.Lists([]int{m.NumElements()}), m))
 }
 
 // Squeeze returns a view without that axis if its extent is 1, and else a view of the same shape.
@@ -44,18 +44,18 @@ func (m *Matrix) Squeeze(dim int) *Matrix {
 func (m *Matrix) Unsqueeze(dim int) *Matrix {
 	const name = "oa.Matrix.Unsqueeze"
 	if err := m.core().Check(name); err != nil {
-		return chain(nil, err)
+		return Chain(nil, err)
 	}
 	places := m.Rank() + 1
 	if dim < -places || dim >= places {
-		return chain(nil, tensor.Errorf(ErrArgument, name, "axis %d is out of range for shape %v", dim, m.Shape()))
+		return Chain(nil, tensor.Errorf(ErrArgument, name, "axis %d is out of range for shape %v", dim, m.Shape()))
 	}
 	return m.view(name, slices.Insert(m.Shape(), (dim+places)%places, 1))
 }
 
 // Permute returns a view whose axis i is the matrix's axis dims[i].
 func (m *Matrix) Permute(dims ...int) *Matrix {
-	return chain(apply("oa.Matrix.Permute", abi.OpPermute, tensor.Lists(dims), m))
+	return Chain(apply("oa.Matrix.Permute", abi.OpPermute, tensor.Lists(dims), m))
 }
 
 // Transpose swaps two different axes, into new storage. [Matrix.Permute] gives a view instead.
@@ -86,6 +86,20 @@ func Concat(xs []*Matrix, dim int) (*Matrix, error) {
 		return nil, tensor.Errorf(ErrArgument, name, "there is nothing to join")
 	}
 	return apply(name, abi.OpConcat, tensor.Ints(dim), xs...)
+}
+
+// Stack joins matrices of one shape and dtype along a new axis; -1 is the end.
+func Stack(xs []*Matrix, dim int) (*Matrix, error) {
+	return compose("oa.Stack", func() *Matrix {
+		parts := make([]*Matrix, len(xs))
+		for i, x := range xs {
+			if !slices.Equal(x.Shape(), xs[0].Shape()) {
+				return refuse(ErrShape, "shapes differ: %v and %v", xs[0].Shape(), x.Shape())
+			}
+			parts[i] = x.Unsqueeze(dim)
+		}
+		return Chain(Concat(parts, dim))
+	}, xs...)
 }
 
 // RepeatInterleave repeats each position of an axis in place: [a b] becomes [a a b b].

@@ -174,13 +174,13 @@ func (a array) bytes() []byte {
 }
 
 func (a array) on(e *oa.Engine) *oa.Matrix {
-	return carry(oa.FromBytes(e, a.dtype, a.shape, a.bytes()))
+	return oa.Chain(oa.FromBytes(e, a.dtype, a.shape, a.bytes()))
 }
 
 // leafOn returns a matrix that requires grad.
 func (a array) leafOn(e *oa.Engine) *oa.Matrix {
 	m := a.on(e)
-	return carry(m, m.SetRequiresGrad(true))
+	return oa.Chain(m, m.SetRequiresGrad(true))
 }
 
 func fetch(m *oa.Matrix) (array, error) {

@@ -26,7 +26,7 @@ func fromWords(e *oa.Engine, dtype oa.DType, words []uint64) *oa.Matrix {
 	for _, word := range words {
 		data = append(data, binary.LittleEndian.AppendUint64(nil, word)[:dtype.Size()]...)
 	}
-	return carry(oa.FromBytes(e, dtype, []int{len(words)}, data))
+	return oa.Chain(oa.FromBytes(e, dtype, []int{len(words)}, data))
 }
 
 // wordsOf returns each element's bits, sign-extended for signed integers.
@@ -101,7 +101,7 @@ func TestMovingElementsKeepsTheirBits(t *testing.T) {
 			x := edgeCases(e, dtype).Narrow(0, 0, 15).View(3, 5)
 			want := must(x.Bytes())
 			turned := x.Transpose(0, 1).Permute(1, 0)
-			joined := carry(oa.Concat(matrices{turned.Slice(1, 0, 2), x.Narrow(1, 2, 5)}, 1))
+			joined := oa.Chain(oa.Concat(matrices{turned.Slice(1, 0, 2), x.Narrow(1, 2, 5)}, 1))
 			gathered := joined.Gather(list(oa.I32, 0, 1, 2).on(e))
 			if got := must(gathered.To(shared(t, "cpu", 1)).Bytes()); !bytes.Equal(got, want) {
 				t.Errorf("%v: got %x, want %x", dtype, got, want)
@@ -215,7 +215,7 @@ func TestIntegerOpsWithScalarsAndFolds(t *testing.T) {
 		expect(t, "a quotient", i.DivScalar(2), list(oa.I32, -3, math.MaxInt32/2))
 		expect(t, "a square", i.Pow(2), list(oa.I32, 49, 1))
 		expect(t, "the largest", i.Neg().Max(0), list(oa.I32, 7))
-		expect(t, "a value past the range", carry(oa.FullOf(e, oa.I8, []int{1}, -1e9)), list(oa.I8, -128))
+		expect(t, "a value past the range", oa.Chain(oa.FullOf(e, oa.I8, []int{1}, -1e9)), list(oa.I8, -128))
 	})
 }
 

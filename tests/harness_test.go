@@ -16,7 +16,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
-	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -105,11 +104,6 @@ func must[T any](value T, err error) T { return enginetest.Must(value, err) }
 
 func errorOf[T any](_ T, err error) error { return err }
 
-// carry returns the matrix, or one that carries the error.
-func carry(m *oa.Matrix, err error) *oa.Matrix {
-	return (*oa.Matrix)(tensor.Chain((*tensor.Tensor)(m), err))
-}
-
 func check(t reporter, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
@@ -165,7 +159,7 @@ func capture(f func(in matrices) *oa.Matrix) *oa.Plan {
 func run(p *oa.Plan, in ...*oa.Matrix) *oa.Matrix {
 	results, err := p.Run(context.Background(), in...)
 	if err != nil {
-		return carry(nil, err)
+		return oa.Chain(nil, err)
 	}
 	return results[0]
 }

@@ -71,7 +71,7 @@ func TestLiftedLimits(t *testing.T) {
 		expect(t, "the top 3000", must(oa.TopK(scores.on(e), 3000, 0)).Indices, best)
 
 		x := table.leafOn(e)
-		check(t, x.Gather(carry(oa.FullOf(e, oa.U8, []int{200_000}, 1))).Scale(0.1).Sum(-1).Backward())
+		check(t, x.Gather(oa.Chain(oa.FullOf(e, oa.U8, []int{200_000}, 1))).Scale(0.1).Sum(-1).Backward())
 		expectWithin(t, "a gradient with 200,000 collisions", x.GradMatrix(), f32(table.shape, 0, 0, 0, 2e4, 2e4, 2e4),
 			1e-5)
 	})

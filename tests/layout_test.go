@@ -63,7 +63,7 @@ func (a array) in(l layout) placed {
 	data := storage.bytes()
 
 	return func(e *oa.Engine) *oa.Matrix {
-		m := carry(oa.FromBytes(e, a.dtype, []int{count(stored), step}, data))
+		m := oa.Chain(oa.FromBytes(e, a.dtype, []int{count(stored), step}, data))
 		m = m.Narrow(1, step-1, step).View(stored...).Permute(order...)
 		for axis, extent := range a.shape {
 			m = m.Narrow(axis, margin, margin+extent)

@@ -53,7 +53,7 @@ func TestWhatSharesStorage(t *testing.T) {
 		}
 		copies := matrices{
 			x.Clone(), x.Contiguous(), x.Copy(), x.Cast(oa.F32), x.To(e), x.Slice(0, 0, 1), x.Transpose(0, 1), x.Sum(0),
-			x.RepeatInterleave(1, 0), carry(oa.Concat(matrices{x}, 0)), x.Permute(0, 2, 1).Reshape(6), x.Pow(1),
+			x.RepeatInterleave(1, 0), oa.Chain(oa.Concat(matrices{x}, 0)), x.Permute(0, 2, 1).Reshape(6), x.Pow(1),
 			x.Dropout(0, 1),
 		}
 		version := x.ObserveStorageMutationVersion()

@@ -13,7 +13,7 @@ import (
 
 const mebibyte = 1 << 20
 
-func block(e *oa.Engine) *oa.Matrix { return carry(oa.Ones(e, []int{mebibyte / 4})) }
+func block(e *oa.Engine) *oa.Matrix { return oa.Chain(oa.Ones(e, []int{mebibyte / 4})) }
 
 func recovered(f func()) (cause any) {
 	defer func() { cause = recover() }()

@@ -21,6 +21,8 @@ func silu(x float64) float64    { return x * sigmoid(x) }
 func gelu(x float64) float64    { return x * math.Erfc(-x/math.Sqrt2) / 2 }
 func mean(x []float64) float64  { return floats.Sum(x) / float64(len(x)) }
 
+func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
+
 func geluTanh(x float64) float64 {
 	return x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) / 2
 }

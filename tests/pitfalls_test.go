@@ -14,7 +14,7 @@ func TestPitfalls(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
 		vector := func(values ...float64) *oa.Matrix { return list(oa.F32, values...).on(e) }
 		full := func(dtype oa.DType, value float64, shape ...int) *oa.Matrix {
-			return carry(oa.FullOf(e, dtype, shape, value))
+			return oa.Chain(oa.FullOf(e, dtype, shape, value))
 		}
 		base := vector(-2)
 		twice := capture(func(x matrices) *oa.Matrix {
@@ -34,7 +34,7 @@ func TestPitfalls(t *testing.T) {
 			"sine of a large angle": {vector(1e9, inf).Sin(), list(oa.F32, math.Sin(1e9), nan)},
 			"clamping NaN":          {vector(nan, -inf).ClampMin(0).ClampMax(1).ReLU(), list(oa.F32, nan, 0)},
 			"a negative base": {
-				carry(oa.Concat(matrices{base.Pow(2), base.Pow(3), base.Pow(5), base.Pow(0.5)}, 0)),
+				oa.Chain(oa.Concat(matrices{base.Pow(2), base.Pow(3), base.Pow(5), base.Pow(0.5)}, 0)),
 				list(oa.F32, 4, -8, -32, nan),
 			},
 			"a view in a product": {

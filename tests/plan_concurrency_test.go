@@ -49,7 +49,7 @@ func TestRunsThatWriteOneMatrixTakeTurns(t *testing.T) {
 		// The read and the write are different kernels, so runs that overlapped would lose a step.
 		step := func(matrices) *oa.Matrix {
 			next := state.Max(-1).AddScalar(1)
-			return carry(next, errors.Join(state.Zero(), state.AddInPlace(next)))
+			return oa.Chain(next, errors.Join(state.Zero(), state.AddInPlace(next)))
 		}
 		plans := []*oa.Plan{capture(step), capture(step)}
 		var all sync.WaitGroup

@@ -103,7 +103,7 @@ func TestResultsBelongToTheCaller(t *testing.T) {
 		third := must(p.Run(t.Context(), x))
 		check(t, errorOf(p.Run(t.Context(), x.Neg())), p.Close(), x.Zero(), w.Zero())
 		for _, results := range []matrices{first, third} {
-			expect(t, "the results", carry(oa.Concat(results, 0)), list(oa.F32, -2, 2, 5, 7, 1))
+			expect(t, "the results", oa.Chain(oa.Concat(results, 0)), list(oa.F32, -2, 2, 5, 7, 1))
 		}
 	})
 }
@@ -113,7 +113,7 @@ func TestGoValuesAreFrozenAndClosedOverMatricesAreNot(t *testing.T) {
 		scale, data, w := 2.0, []float32{10}, list(oa.F32, 100).on(e)
 		p := capture(func(x matrices) *oa.Matrix {
 			constant := must(oa.FromF32On(e, []int{1}, data))
-			return carry(constant, constant.AddInPlace(x[0].Scale(scale))).Add(w)
+			return oa.Chain(constant, constant.AddInPlace(x[0].Scale(scale))).Add(w)
 		})
 		one := list(oa.F32, 1).on(e)
 		expect(t, "the first run", run(p, one), list(oa.F32, 112))
@@ -139,7 +139,7 @@ func TestKeptStateIsInitialisedOnce(t *testing.T) {
 				w = list(oa.F32, 1).leafOn(e).Keep()
 			}
 			err := errors.Join(total.AddInPlace(x[0].Sum(-1)), fromHost.AddScalarInPlace(1), w.Scale(2).Backward())
-			return carry(total.Add(first), err)
+			return oa.Chain(total.Add(first), err)
 		})
 		e.SetRNGSeed(3)
 		scoped(func() { expect(t, "the first run", run(p, list(oa.F32, 1).on(e)), list(oa.F32, 102)) })

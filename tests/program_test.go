@@ -115,7 +115,7 @@ func (a *author) write(text string, i int, result array, call func(matrices) err
 	for flat, place := range a.views[i].places.data {
 		(*a.views[i].storage)[int(place)] = result.data[flat]
 	}
-	a.steps = append(a.steps, step{call: func(x matrices) *oa.Matrix { return carry(x[i], call(x)) }})
+	a.steps = append(a.steps, step{call: func(x matrices) *oa.Matrix { return oa.Chain(x[i], call(x)) }})
 }
 
 // any favours recent views, so that there are chains to fuse.
@@ -229,7 +229,7 @@ func (a *author) addRearrangement(i int, v view) {
 			return slices.Repeat(line, 2)
 		})
 		a.compute(fmt.Sprintf("Concat(x%d twice, %d)", i, axis), twice,
-			func(x matrices) *oa.Matrix { return carry(oa.Concat(matrices{x[i], x[i]}, axis)) })
+			func(x matrices) *oa.Matrix { return oa.Chain(oa.Concat(matrices{x[i], x[i]}, axis)) })
 	case 3:
 		a.compute(fmt.Sprintf("x%d through I8", i),
 			values.apply(func(x float64) float64 { return float64(int8(int(x))) }),

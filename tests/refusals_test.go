@@ -46,7 +46,10 @@ func refusals(e *oa.Engine) map[error][]any {
 			f(3, 3).MoECombine(f(2, 2), plan), f(4, 3).MoECombine(f(2, 1), plan),
 			oa.MoERoutingBiasUpdate(x, f(2), 1, 0.1), oa.MoERoutingBiasUpdate(x, f(3, 1), 1, 0.1),
 			x.RMSNorm(f(2), 0), x.LayerNorm(f(3), f(2), 0), x.SwiGLU(), heads.RoPE(f(2, 4), f(2, 4)),
-			x.CrossEntropy(i(3)),
+			x.CrossEntropy(i(3)), f(2, 1).MSELoss(f(2)), errorOf(oa.Stack(matrices{x, f(3, 2)}, 0)), x.IndexSelect(i(1, 1), 0),
+			x.Conv2d(heads, nil, oa.Conv2dOptions{}), heads.Conv2d(f(1, 3, 1, 1), nil, oa.Conv2dOptions{}),
+			heads.Conv2d(heads, f(2), oa.Conv2dOptions{}), heads.Conv2d(f(1, 2, 3, 3), nil, oa.Conv2dOptions{}),
+			x.MaxPool2d(oa.Pool2dOptions{}), heads.AvgPool2d(oa.Pool2dOptions{Size: [2]int{3, 3}}),
 			heads.Attention(f(1, 2, 3, 4), f(1, 2, 3, 4), oa.AttentionOptions{}),
 			leaf.Scale(2).Backward(), leaf.AccumulateGrad(f(2)),
 		},
@@ -64,7 +67,8 @@ func refusals(e *oa.Engine) map[error][]any {
 			i(2, 3).CategoricalAccuracyCount(i(2)), x.CategoricalAccuracyCount(f(2)),
 			x.MaskedCategoricalAccuracyCount(i(2), i(2)),
 			i(2).Dropout(0.5, 1), i(2).PhiloxUniform(0, 1, 1), i(2).PhiloxNormal(0, 1, 1),
-			i(2).SampleLogits(1, 0, 1, 1),
+			i(2).SampleLogits(1, 0, 1, 1), i(2).Norm(0), x.L1Loss(of(oa.F16, 2, 3)), x.Where(x, x), x.MaskedFill(x, 0),
+			of(oa.Bool, 2).CumSum(0), x.IndexSelect(f(1), 0),
 			oa.MoERoutingBiasUpdate(i(2, 3), f(3), 1, 0.1), oa.MoERoutingBiasUpdate(x, i(3), 1, 0.1),
 			heads.Attention(heads, heads, oa.AttentionOptions{Mask: f(1)}), i(2).SetRequiresGrad(true),
 		},
@@ -81,6 +85,11 @@ func refusals(e *oa.Engine) map[error][]any {
 			x.Narrow(0, math.MinInt, math.MaxInt), errorOf(oa.Concat(nil, 0)), errorOf(oa.Concat(matrices{x}, 2)),
 			x.RepeatInterleave(0, 0), x.RepeatInterleave(1<<30, 1), x.RepeatInterleave(math.MaxInt, 0),
 			x.RepeatInterleave(1, 2),
+			errorOf(oa.Stack(nil, 0)), errorOf(oa.Stack(matrices{x}, 3)), errorOf(oa.Arange(e, oa.I32, -1)),
+			x.IndexSelect(i(1), 2), x.Var(0, -1), x.Var(2, 0), x.CumSum(2), heads.MaxPool2d(oa.Pool2dOptions{}),
+			heads.MaxPool2d(oa.Pool2dOptions{Size: [2]int{1, 1}, Padding: [2]int{1, 0}}),
+			heads.Conv2d(heads, nil, oa.Conv2dOptions{Padding: [2]int{-1, 0}}),
+			heads.Conv2d(heads, nil, oa.Conv2dOptions{Stride: [2]int{-1, 0}}),
 			x.Sum(2), x.Sum(-2), x.Sum(1 << 32), x.Softmax(2), x.LogSoftmax(-3),
 			errorOf(oa.TopK(x, -1, -1)), errorOf(oa.TopK(x, 1, 2)), errorOf(x.At(6)), errorOf(x.At(-1)), x.Set(6, 0),
 			x.Dropout(1, 1), x.Dropout(-0.1, 1), x.Dropout(notANumber, 1), x.SampleLogits(notANumber, 0, 1, 1),
@@ -148,7 +157,7 @@ func TestEveryOpRefusesUnusableInputs(t *testing.T) {
 			closed := a.on(e)
 			check(t, closed.Close())
 			bad := map[*oa.Matrix]error{{}: oa.ErrArgument, closed: oa.ErrClosed,
-				carry(nil, oa.ErrDeviceLost): oa.ErrDeviceLost}
+				oa.Chain(nil, oa.ErrDeviceLost): oa.ErrDeviceLost}
 			if len(inputs) > 1 {
 				bad[a.on(other)] = oa.ErrEngineMismatch
 			}

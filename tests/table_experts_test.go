@@ -17,7 +17,7 @@ func expertRows() []row {
 	allRoutes.shape = []int{4, 2}
 	planOf := func(indices m) oa.ExpertPlan {
 		plan, err := oa.MoEExpertPlan(indices, experts)
-		plan.Offsets = carry(plan.Offsets, err)
+		plan.Offsets = oa.Chain(plan.Offsets, err)
 		return plan
 	}
 	grouped := func(name string, weights input, traits trait) row {
@@ -41,7 +41,7 @@ func expertRows() []row {
 			func(x m) m {
 				p := planOf(x)
 				fields := matrices{p.Counts, p.Offsets, p.PackedToken, p.PackedExpert, p.PackedSlot, p.Inverse}
-				return carry(oa.Concat(fields, 0))
+				return oa.Chain(oa.Concat(fields, 0))
 			},
 			func(x array) array {
 				counts, offsets, token, expert, slot, inverse := expertPlan(x, experts)
@@ -54,7 +54,7 @@ func expertRows() []row {
 				return zip(chosen, fold(chosen, 1, floats.Sum), div)
 			}),
 		mapped("MoERouteWeights/no weight", reals(n, experts).holding(0, 0, 0, 0, -1, -1, -1, -1),
-			func(x m) m { return x.MoERouteWeights(carry(oa.FullOf(x.Engine(), oa.I32, x.Shape(), 1))) },
+			func(x m) m { return x.MoERouteWeights(oa.Chain(oa.FullOf(x.Engine(), oa.I32, x.Shape(), 1))) },
 			func(float64) float64 { return 0 }).but(kinked),
 		binaryRow("MoEGather", reals(4, n), allRoutes, func(x, indices m) m { return x.MoEGather(planOf(indices)) },
 			func(x, indices array) array {
@@ -82,7 +82,7 @@ func expertRows() []row {
 			0,
 		},
 		binaryRow("MoERoutingBiasUpdate", reals(1, experts), reals(n, experts).holding(1, 0, 1, 0, 1, 0, 0, 1),
-			func(bias, mask m) m { return carry(bias, oa.MoERoutingBiasUpdate(mask, bias, 2, 0.25)) },
+			func(bias, mask m) m { return oa.Chain(bias, oa.MoERoutingBiasUpdate(mask, bias, 2, 0.25)) },
 			func(bias, mask array) array {
 				share := float64(mask.shape[0]) * 2 / experts
 				return zip(bias, fold(mask, 0, floats.Sum), func(b, load float64) float64 {

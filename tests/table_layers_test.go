@@ -46,7 +46,7 @@ func productRows() []row {
 		{"MatMulNTEpilogue", factors, func(x matrices) m { return epilogue(x, nil) }, finished, 0},
 		{
 			"MatMulNTEpilogue/diagonal", append([]input{reals(n)}, factors...),
-			func(x matrices) m { return carry(x[0], epilogue(x[1:], x[0]).Err()) },
+			func(x matrices) m { return oa.Chain(x[0], epilogue(x[1:], x[0]).Err()) },
 			func(x []array) array {
 				result := finished(x[1:])
 				return tabulate(x[0].dtype, x[0].shape, func(i []int) float64 { return result.at(i[0], i[0]) })
@@ -104,6 +104,22 @@ func layerRows() []row {
 		attend("Attention/causal", 5, true, 0.5),
 		attend("Attention/fewer keys", 2, true, 0),
 		attend("Attention/masked", 3, false, 0, reals(2, 1, n, 3).of(oa.Bool).holding(1, 0, 1, 0, 0, 0, 1)),
+	}
+}
+
+func lossRows() []row {
+	type m = *oa.Matrix
+	loss := func(name string, x, target input, call func(x, target m) m, each func(x, target float64) float64) row {
+		return binaryRow(name, x, target, call, func(x, target array) array { return fold(zip(x, target, each), -1, mean) }).
+			but(refusesEmpty)
+	}
+	entropy := func(x, y float64) float64 { return -y*math.Log(sigmoid(x)) - (1-y)*math.Log(sigmoid(-x)) }
+	return []row{
+		loss("MSELoss", reals(n, 3), reals(n, 3), m.MSELoss, func(x, y float64) float64 { return (x - y) * (x - y) }),
+		loss("L1Loss", reals(n, 3), reals(n, 3).holding(0, 1), m.L1Loss, func(x, y float64) float64 { return math.Abs(x - y) }),
+		loss("BCEWithLogitsLoss", reals(n, 3), reals(n, 3).holding(0, 1, 0.25), m.BCEWithLogitsLoss, entropy),
+		loss("BCEWithLogitsLoss/sure and right", reals(n).holding(200, -200), reals(n).holding(1, 0).fixed(),
+			m.BCEWithLogitsLoss, entropy),
 		binaryRow("CrossEntropy", reals(n, 5), reals(n).of(oa.I32).holding(4, -1, 0, 2), m.CrossEntropy,
 			func(logits, labels array) array {
 				counted := floats.Count(func(label float64) bool { return label >= 0 }, labels.data)

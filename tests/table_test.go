@@ -123,7 +123,7 @@ func binaryRow(name string, a, b input, call func(a, b *oa.Matrix) *oa.Matrix, o
 
 func table() []row {
 	return slices.Concat(
-		elementwiseRows(), writeRows(), shapeRows(), reductionRows(), selectionRows(), productRows(), layerRows(),
-		expertRows(), randomRows(),
+		elementwiseRows(), comparisonRows(), writeRows(), shapeRows(), reductionRows(), selectionRows(), orderRows(),
+		productRows(), layerRows(), lossRows(), windowRows(), expertRows(), randomRows(),
 	)
 }

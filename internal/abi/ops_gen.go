@@ -119,4 +119,9 @@ const (
 	OpSwiGLU               Op = 112
 	OpRoPE                 Op = 113
 	OpAttention            Op = 114
+	OpLeakyReLU            Op = 115
+	OpSoftplus             Op = 116
+	OpMin                  Op = 117
+	OpCumSum               Op = 118
+	OpSGD                  Op = 119
 )

@@ -29,5 +29,8 @@
   /* mixture of experts */ \
   X(TopKMask) X(MoEExpertPlan) X(MoERouteWeights) X(MoEGather) X(MoECombine) X(MoERoutingBiasUpdate) \
   /* layers */ \
-  X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(LayerNorm) X(SwiGLU) X(RoPE) X(Attention)
+  X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(LayerNorm) X(SwiGLU) X(RoPE) X(Attention) \
+  X(LeakyReLU) X(Softplus) \
+  /* further folds, and optimisers */ \
+  X(Min) X(CumSum) X(SGD)
 // clang-format on

@@ -58,6 +58,13 @@ Expr equalToScalar(Terms& t) {
   return possible ? cast(equal(t.x, value), DType::F32) : constant(*t.x.program, DType::F32, 0);
 }
 
+// max(x, 0) + log(1 + exp(-|x|)), with selects that keep it smooth at 0. The last term gives back what rounding
+// 1 + u loses.
+Expr softplus(Terms& t) {
+  const Expr u = exp(select(t.x > 0, -t.x, t.x)), w = 1 + u;
+  return select(t.x > 0, t.x, 0) + (log(w) + (u - (w - 1)) / w);
+}
+
 // jax.lax.clamp gives no gradient to anything at a tie.
 Expr clampForGradient(Terms& t) {
   const Expr low = t.x, x = t.y, high = t.z;
@@ -122,6 +129,8 @@ ELEMENTWISE(Tan, Floats, kSavesInputs, OF_TERMS(sin(t.x) / cos(t.x)));
 ELEMENTWISE(Tanh, Floats, kSavesInputs, OF_TERMS(tanh(t.x)));
 ELEMENTWISE(Sigmoid, Floats, kSavesInputs, OF_TERMS(sigmoid(t.x)));
 ELEMENTWISE(ReLU, Any, kSavesInputs, OF_TERMS(select(t.x <= 0, 0, t.x)));
+ELEMENTWISE(LeakyReLU, Floats, kSavesInputs, OF_TERMS(select(t.x > 0, t.x, t.x* t.real())));
+ELEMENTWISE(Softplus, Floats, kSavesInputs, softplus);
 ELEMENTWISE(GELU, Floats, kSavesInputs, OF_TERMS(t.x * 0.5 * (1 + erf(t.x * (std::numbers::sqrt2 / 2)))));
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 ELEMENTWISE(GELUTanh, Floats, kSavesInputs, [](Terms& t) {

@@ -35,6 +35,14 @@ Tensors runClipGradNorm(Call& c) {
   return {norm};
 }
 
+// From `first` on, the inputs come in groups: a parameter, its gradient, and the optimiser's state for it.
+void checkParameters(const Call& c, size_t first, size_t group) {
+  for (size_t i = first; i < c.inputs.size(); i += group) {
+    needFloat(c[i], "parameter");
+    for (size_t j = 1; j < group; ++j) needShape(c[i + j], c[i].shape(), j == 1 ? "gradient" : "optimiser state");
+  }
+}
+
 // 1 - beta^steps, without the cancellation that early steps would suffer.
 Expr biasCorrection(Expr steps, double beta) {
   if (beta == 0) return steps.like(1);
@@ -45,10 +53,7 @@ Expr biasCorrection(Expr steps, double beta) {
 // Inputs: the F32 rate and the I64 step count, then each parameter with its gradient and its two moments.
 Tensors runAdamW(Call& c) {
   const double beta1 = c.real(), beta2 = c.real(), epsilon = c.real(), decay = c.real();
-  for (size_t i = 2; i < c.inputs.size(); i += 4) {
-    needFloat(c[i], "parameter");
-    for (size_t j = 1; j < 4; ++j) needShape(c[i + j], c[i].shape(), j == 1 ? "gradient" : "optimiser state");
-  }
+  checkParameters(c, 2, 4);
 
   const Tensor factors = c.context.empty(DType::F32, {3});
   const auto factor = [&](int64_t i) { return factors.viewed({{}, {}, i}).operand(); };
@@ -78,9 +83,33 @@ Tensors runAdamW(Call& c) {
   return {};
 }
 
+// Inputs: the F32 rate, then each parameter with its gradient and, unless the momentum is 0, its velocity.
+Tensors runSGD(Call& c) {
+  const double momentum = c.real(), decay = c.real();
+  const bool nesterov = c.flag();
+  const size_t group = momentum == 0 ? 2 : 3;
+  checkParameters(c, 1, group);
+  for (size_t i = 1; i < c.inputs.size(); i += group) {
+    Sweep sweep{c[i].shape()};
+    const auto load = [&](const Operand& operand) { return cast(sweep.load(operand), computeType(c[i].dtype)); };
+    const Expr parameter = load(c[i].operand()), rate = load(c[0].operand(Dims{}));
+    Expr step = load(c[i + 1].operand());
+    if (decay != 0) step = step + parameter * decay;
+    if (momentum != 0) {
+      const Expr velocity = load(c[i + 2].operand()) * momentum + step;
+      step = nesterov ? step + velocity * momentum : velocity;
+      sweep.store(overwrite(c[i + 2]), velocity);
+    }
+    sweep.store(overwrite(c[i]), parameter - rate * step);
+    c.context.launch(std::move(sweep));
+  }
+  return {};
+}
+
 }  // namespace
 
 constinit const Op kClipGradNorm{"ClipGradNorm", Op::Opaque, runClipGradNorm};
 constinit const Op kAdamW{"AdamW", Op::Opaque, runAdamW};
+constinit const Op kSGD{"SGD", Op::Opaque, runSGD};
 
 }  // namespace scoria::ops

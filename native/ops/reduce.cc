@@ -141,13 +141,6 @@ Tensor fold(Stream& stream, Sweep sweep, Expr value, Combiner combiner, const Di
   return result;
 }
 
-Tensor scan(Stream& stream, const Tensor& x, Combiner combiner) {
-  const Tensor input = stream.dense(x);
-  Tensor result = stream.empty(x.dtype, x.shape());
-  stream.launch({Scan{combiner}, {input.operand(x.shape()), result.operand(Access::Write)}});
-  return result;
-}
-
 Tensor sumTo(Context& c, const Tensor& x, const Dims& shape) {
   const Dims aligned = Dims::filled(x.rank() - shape.size(), 1) + shape;
   Dims axes;
@@ -165,6 +158,8 @@ constinit const Op kSum{"Sum", Op::Composite,
                         [](Call& c) -> Tensors { return {foldDim(c, Combiner::Add, c[0].dtype)}; }};
 constinit const Op kMax{"Max", Op::Composite,
                         [](Call& c) -> Tensors { return {foldDim(c, Combiner::Max, c[0].dtype)}; }};
+constinit const Op kMin{"Min", Op::Composite,
+                        [](Call& c) -> Tensors { return {foldDim(c, Combiner::Min, c[0].dtype)}; }};
 constinit const Op kMean{"Mean", Op::Composite, runMean};
 constinit const Op kTotal{"Total", Op::Opaque, runTotal};
 

@@ -73,7 +73,7 @@ func writeChain(out *bytes.Buffer) error {
 			case !ok || !f.Name.IsExported():
 			case f.Recv != nil:
 				methods[f.Name.Name] = methods[f.Name.Name] || startsWithMatrix(f.Recv)
-			case startsWithMatrix(f.Type.Params) && startsWithMatrix(f.Type.Results):
+			case startsWithMatrix(f.Type.Params) && startsWithMatrix(f.Type.Results) && f.Type.Results.NumFields() == 2:
 				functions = append(functions, f)
 			}
 		}
@@ -93,7 +93,7 @@ func writeChain(out *bytes.Buffer) error {
 			}
 		}
 		arguments[0] = "m"
-		fmt.Fprintf(out, "\n// %[1]s is the chaining form of [%[1]s].\nfunc (m *Matrix) %[1]s(%s) *Matrix {\nreturn chain(%[1]s(%[3]s))\n}\n",
+		fmt.Fprintf(out, "\n// %[1]s is the chaining form of [%[1]s].\nfunc (m *Matrix) %[1]s(%s) *Matrix {\nreturn Chain(%[1]s(%[3]s))\n}\n",
 			f.Name.Name, strings.Join(parameters[1:], ", "), strings.Join(arguments, ", "))
 	}
 	return nil

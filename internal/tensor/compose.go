@@ -1,0 +1,27 @@
+package tensor
+
+import (
+	"errors"
+	"strings"
+)
+
+// Compose runs an op that f writes as other ops. It frees the values in between, and a step's error takes the op's name.
+func Compose(name string, inputs []*Tensor, f func() *Tensor) (*Tensor, error) {
+	if err := firstError(name, inputs); err != nil {
+		return nil, err
+	}
+	results, err := Scope(func() ([]*Tensor, error) {
+		result := f()
+		return []*Tensor{result}, result.Check(name)
+	})
+	if step, ok := errors.AsType[*failure](err); ok {
+		_, rule, _ := strings.Cut(step.message, ": ")
+		return nil, Errorf(step.kind, name, "%s", rule)
+	} else if err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+// InNoGrad reports whether the goroutine is inside NoGrad.
+func InNoGrad() bool { return current().noGrad }

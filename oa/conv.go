@@ -1,0 +1,86 @@
+package oa
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
+)
+
+// Conv2dOptions place a convolution's filter. Each pair is for the height, then the width.
+type Conv2dOptions struct {
+	Stride   [2]int // zero stands for 1
+	Padding  [2]int // zeros on each side
+	Dilation [2]int // the step between a filter's taps; zero stands for 1
+}
+
+// Conv2d slides a weight [out, in, height, width] over x [batch, in, height, width], without flipping it, and adds a
+// bias [out] unless that is nil.
+func Conv2d(x, weight, bias *Matrix, options Conv2dOptions) (*Matrix, error) {
+	const name = "oa.Conv2d"
+	return compose(name, func() *Matrix {
+		stride, dilation, padding := orPair(options.Stride, [2]int{1, 1}), orPair(options.Dilation, [2]int{1, 1}), options.Padding[:]
+		switch {
+		case x.Rank() != 4 || weight.Rank() != 4:
+			return refuse(ErrShape, "the input and the weight must have rank 4: left %v, right %v", x.Shape(), weight.Shape())
+		case bias != nil && (bias.Rank() != 1 || bias.Size(0) != weight.Size(0)):
+			return refuse(ErrShape, "the bias must have shape [%d], got %v", weight.Size(0), bias.Shape())
+		case min(padding[0], padding[1]) < 0:
+			return refuse(ErrArgument, "the padding must not be negative, got %v", padding)
+		}
+		args := tensor.Lists(stride, nil, dilation, padding, padding, nil, nil, nil)
+		y := needPlaces(Chain(apply(name, abi.OpConv, args, x, weight)), x, weight.Shape()[2:])
+		if bias == nil {
+			return y
+		}
+		return y.Add(bias.Reshape(bias.Size(0), 1, 1))
+	}, present([]*Matrix{x, weight}, bias)...)
+}
+
+// Pool2dOptions place a pooling window. Each pair is for the height, then the width.
+type Pool2dOptions struct {
+	Size    [2]int
+	Stride  [2]int // zero stands for the size
+	Padding [2]int // on each side; at most half the size
+}
+
+// MaxPool2d returns the largest in each window of x [batch, channel, height, width]. The first of a tie gets the
+// gradient.
+func MaxPool2d(x *Matrix, options Pool2dOptions) (*Matrix, error) {
+	return composeFloat("oa.MaxPool2d", func(in ...*Matrix) *Matrix { return options.fold(in[0], abi.Max, math.Inf(-1)) }, x)
+}
+
+// AvgPool2d returns the mean of each window of x [batch, channel, height, width]. Padding counts as zeros.
+func AvgPool2d(x *Matrix, options Pool2dOptions) (*Matrix, error) {
+	return composeFloat("oa.AvgPool2d", func(in ...*Matrix) *Matrix {
+		return options.fold(in[0], abi.Add, 0).DivScalar(float64(options.Size[0]) * float64(options.Size[1]))
+	}, x)
+}
+
+func (o Pool2dOptions) fold(x *Matrix, combiner abi.Combiner, identity float64) *Matrix {
+	if x.Rank() != 4 {
+		return refuse(ErrShape, "the input must have rank 4, got shape %v", x.Shape())
+	}
+	for i, size := range o.Size {
+		if size < 1 || o.Stride[i] < 0 || o.Padding[i] < 0 || o.Padding[i] > size/2 {
+			return refuse(ErrArgument, "sizes must be positive, strides not negative, and padding from 0 to half the size, got %+v", o)
+		}
+	}
+	padding := []int{0, 0, o.Padding[0], o.Padding[1]}
+	window, stride := []int{1, 1, o.Size[0], o.Size[1]}, append([]int{1, 1}, orPair(o.Stride, o.Size)...)
+	args := tensor.Ints(int(combiner)).Lists(window, stride, padding, padding)
+	return needPlaces(Chain(apply("", abi.OpReduceWindow, args, x, x.scalar(identity))), x, o.Size[:])
+}
+
+func orPair(pair, fallback [2]int) []int {
+	return []int{cmp.Or(pair[0], fallback[0]), cmp.Or(pair[1], fallback[1])}
+}
+
+// needPlaces refuses the empty result of a window that fits nowhere in x.
+func needPlaces(y, x *Matrix, window []int) *Matrix {
+	if y.Size(2) == 0 || y.Size(3) == 0 {
+		return refuse(ErrShape, "a window of %v does not fit into the input %v", window, x.Shape())
+	}
+	return y
+}
