@@ -11,6 +11,7 @@ import (
 // Model predicts each next byte of a text.
 type Model struct {
 	config    Config
+	team      Team
 	engine    *oa.Engine
 	embedding *nn.Embedding
 	blocks    []block
@@ -22,10 +23,11 @@ type block struct {
 	attentionNorm, moeNorm *nn.RMSNorm
 	attention              *nn.CausalAttention
 	moe                    *nn.MoE
+	shard                  *expertShard // nil where the rank holds every expert
 }
 
 // newModel draws the weights from the config's seed.
-func newModel(e *oa.Engine, c Config) (*Model, error) {
+func newModel(e *oa.Engine, c Config, team Team) (*Model, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
@@ -34,16 +36,19 @@ func newModel(e *oa.Engine, c Config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{config: c, engine: e, blocks: make([]block, c.Layers)}
+	m := &Model{config: c, team: team, engine: e, blocks: make([]block, c.Layers)}
 	for i := range m.blocks {
-		if m.blocks[i], err = newBlock(e, c, rope); err != nil {
+		if m.blocks[i], err = newBlock(e, c, rope); err == nil && team.spreadsExperts() {
+			m.blocks[i].shard, err = newExpertShard(team, m.blocks[i].moe)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	var errs [3]error
 	m.embedding, errs[0] = nn.NewEmbedding(e, vocabulary, c.Width)
 	m.norm, errs[1] = nn.NewRMSNorm(e, c.Width, normEpsilon)
-	m.head, errs[2] = nn.NewLinear(e, c.Width, vocabulary, false)
+	m.head, errs[2] = nn.NewLinear(e, c.Width, vocabulary, nn.WithoutBias(), nn.WithNormalWeights(0.02))
 	return m, cmp.Or(errs[:]...)
 }
 
@@ -54,6 +59,13 @@ func newBlock(e *oa.Engine, c Config, rope *nn.RoPE) (b block, _ error) {
 	b.moeNorm, errs[2] = nn.NewRMSNorm(e, c.Width, normEpsilon)
 	b.moe, errs[3] = nn.NewMoE(e, c.Width, c.Hidden, c.Experts, c.TopK)
 	return b, cmp.Or(errs[:]...)
+}
+
+func (b block) mix(x *oa.Matrix) (*oa.Matrix, nn.Routing) {
+	if b.shard == nil {
+		return b.moe.Forward(x)
+	}
+	return b.moe.ForwardWith(x, b.shard.visit)
 }
 
 // State returns the weights and the routing biases.
@@ -67,10 +79,14 @@ func (m *Model) State() map[string]*oa.Matrix {
 	return parts.State()
 }
 
-// Parameters returns the number of trained values.
+// Parameters returns the number of trained values, on all ranks together.
 func (m *Model) Parameters() (count int) {
-	for _, parameter := range nn.Parameters(m) {
-		count += parameter.NumElements()
+	for name, parameter := range nn.Parameters(m) {
+		if m.team.spreads(name) {
+			count += m.config.Experts * parameter.Size(1) * parameter.Size(2)
+		} else {
+			count += parameter.NumElements()
+		}
 	}
 	return count
 }
@@ -88,7 +104,7 @@ func (m *Model) forward(tokens *oa.Matrix, dropout float64) (*oa.Matrix, []nn.Ro
 	for i, b := range m.blocks {
 		x = x.Add(drop(b.attention.Forward(b.attentionNorm.Forward(x))))
 		var mixed *oa.Matrix
-		mixed, routings[i] = b.moe.Forward(b.moeNorm.Forward(x))
+		mixed, routings[i] = b.mix(b.moeNorm.Forward(x))
 		x = x.Add(drop(mixed))
 	}
 	return m.head.Forward(m.norm.Forward(x)), routings

@@ -14,7 +14,7 @@ type RoPE struct {
 
 // NewRoPE returns the embedding for sequences of up to that many positions. The usual base is 10000.
 func NewRoPE(e *oa.Engine, positions, headWidth int, base float64) (*RoPE, error) {
-	b := &builder{call: "nn.NewRoPE", engine: e}
+	b := newBuilder("nn.NewRoPE", e, nil)
 	half := headWidth / 2
 	b.require(half > 0 && headWidth%2 == 0, "the head width must be even and positive, got %d", headWidth)
 	b.require(positions > 0 && positions <= math.MaxInt32/max(half, 1), "cannot make a table of %d positions by %d angles", positions, half)
@@ -52,9 +52,10 @@ type CausalAttention struct {
 	RoPE  *RoPE // applied to queries and keys, unless nil
 }
 
-// NewCausalAttention returns a layer without biases. The heads must divide the width. rope may be nil.
-func NewCausalAttention(e *oa.Engine, width, heads int, rope *RoPE) (*CausalAttention, error) {
-	b := &builder{call: "nn.NewCausalAttention", engine: e}
+// NewCausalAttention returns a layer without biases, drawn from N(0, 0.02). The heads must divide the width. rope may be
+// nil.
+func NewCausalAttention(e *oa.Engine, width, heads int, rope *RoPE, opts ...Option) (*CausalAttention, error) {
+	b := newBuilder("nn.NewCausalAttention", e, opts)
 	b.require(heads > 0 && width%heads == 0, "%d heads do not divide the width %d", heads, width)
 	if b.err == nil && rope != nil {
 		turned := 2 * rope.cos.Size(1)

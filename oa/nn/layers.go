@@ -1,10 +1,6 @@
 package nn
 
-import (
-	"math"
-
-	"github.com/scoria-ml/scoria/oa"
-)
+import "github.com/scoria-ml/scoria/oa"
 
 // Linear is an affine map of the last axis.
 type Linear struct {
@@ -12,14 +8,10 @@ type Linear struct {
 	Bias   *oa.Matrix // [out], or nil
 }
 
-// NewLinear returns a map from in features to out. Its bias, if it has one, starts at zero.
-func NewLinear(e *oa.Engine, in, out int, bias bool) (*Linear, error) {
-	b := &builder{call: "nn.NewLinear", engine: e}
-	layer := &Linear{Weight: b.random(out, in)}
-	if bias {
-		layer.Bias = b.constant(0, out)
-	}
-	return finish(b, layer)
+// NewLinear returns a map from in features to out. Its weight starts uniform within 1/sqrt(in), and its bias at zero.
+func NewLinear(e *oa.Engine, in, out int, opts ...Option) (*Linear, error) {
+	b := newBuilder("nn.NewLinear", e, opts)
+	return finish(b, &Linear{b.fanIn(out, in), b.bias(out)})
 }
 
 // Forward maps [..., in] to [..., out].
@@ -31,11 +23,32 @@ func (l *Linear) Forward(x *oa.Matrix) *oa.Matrix {
 // State returns "weight", and "bias" if there is one.
 func (l *Linear) State() map[string]*oa.Matrix {
 	l = orEmpty(l)
-	state := map[string]*oa.Matrix{"weight": l.Weight}
-	if l.Bias != nil {
-		state["bias"] = l.Bias
-	}
-	return state
+	return weightAndBias(l.Weight, l.Bias)
+}
+
+// Conv2d is a convolution over images.
+type Conv2d struct {
+	Weight  *oa.Matrix // [out, in, height, width]
+	Bias    *oa.Matrix // [out], or nil
+	Options oa.Conv2dOptions
+}
+
+// NewConv2d returns a map from in channels to out, by filters of that height and width. It starts as a [Linear] does.
+func NewConv2d(e *oa.Engine, in, out int, size [2]int, placing oa.Conv2dOptions, opts ...Option) (*Conv2d, error) {
+	b := newBuilder("nn.NewConv2d", e, opts)
+	return finish(b, &Conv2d{b.fanIn(out, in, size[0], size[1]), b.bias(out), placing})
+}
+
+// Forward maps [batch, in, height, width] to [batch, out, height, width].
+func (l *Conv2d) Forward(x *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
+	return x.Conv2d(l.Weight, l.Bias, l.Options)
+}
+
+// State returns "weight", and "bias" if there is one.
+func (l *Conv2d) State() map[string]*oa.Matrix {
+	l = orEmpty(l)
+	return weightAndBias(l.Weight, l.Bias)
 }
 
 // Embedding is a table with a row for each token.
@@ -43,9 +56,9 @@ type Embedding struct {
 	Weight *oa.Matrix // [tokens, width]
 }
 
-// NewEmbedding returns a table for that many tokens.
-func NewEmbedding(e *oa.Engine, tokens, width int) (*Embedding, error) {
-	b := &builder{call: "nn.NewEmbedding", engine: e}
+// NewEmbedding returns a table for that many tokens, drawn from N(0, 0.02).
+func NewEmbedding(e *oa.Engine, tokens, width int, opts ...Option) (*Embedding, error) {
+	b := newBuilder("nn.NewEmbedding", e, opts)
 	return finish(b, &Embedding{b.random(tokens, width)})
 }
 
@@ -57,31 +70,6 @@ func (l *Embedding) Forward(tokens *oa.Matrix) *oa.Matrix {
 
 // State returns "weight".
 func (l *Embedding) State() map[string]*oa.Matrix {
-	l = orEmpty(l)
-	return map[string]*oa.Matrix{"weight": l.Weight}
-}
-
-// RMSNorm divides the last axis by its root mean square, and scales it by a weight.
-type RMSNorm struct {
-	Weight  *oa.Matrix // [width]
-	Epsilon float64    // added to the mean square
-}
-
-// NewRMSNorm returns a norm whose weight starts at one.
-func NewRMSNorm(e *oa.Engine, width int, epsilon float64) (*RMSNorm, error) {
-	b := &builder{call: "nn.NewRMSNorm", engine: e}
-	b.require(epsilon >= 0 && !math.IsInf(epsilon, 1), "epsilon must be finite and at least 0, got %v", epsilon)
-	return finish(b, &RMSNorm{b.constant(1, width), epsilon})
-}
-
-// Forward normalises [..., width].
-func (l *RMSNorm) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
-	return x.RMSNorm(l.Weight, l.Epsilon)
-}
-
-// State returns "weight".
-func (l *RMSNorm) State() map[string]*oa.Matrix {
 	l = orEmpty(l)
 	return map[string]*oa.Matrix{"weight": l.Weight}
 }

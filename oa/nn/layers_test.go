@@ -89,7 +89,7 @@ func compare(t *testing.T, e *oa.Engine, layer nn.Module, forward func(*oa.Matri
 
 func TestLinear(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		layer := must(nn.NewLinear(e, width, 3, true))
+		layer := must(nn.NewLinear(e, width, 3))
 		compare(t, e, layer, layer.Forward, linearOracle)
 	})
 }
@@ -164,7 +164,7 @@ func TestWeightsAreSeededNormalAndOutliveAScope(t *testing.T) {
 		var layer *nn.Linear
 		e.SetRNGSeed(seed)
 		must(oa.Scope(func() (_ []*oa.Matrix, err error) {
-			layer, err = nn.NewLinear(e, 100, 100, false)
+			layer, err = nn.NewLinear(e, 100, 100, nn.WithNormalWeights(0.02))
 			return nil, err
 		}))
 		return read(layer.Weight)
@@ -179,7 +179,7 @@ func TestWeightsAreSeededNormalAndOutliveAScope(t *testing.T) {
 
 func TestRestoreChangesNothingOnAMismatch(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
-	layer := must(nn.NewLinear(e, 2, 3, true))
+	layer := must(nn.NewLinear(e, 2, 3))
 	for want, weight := range map[error]*oa.Matrix{
 		oa.ErrArgument:       nil,
 		oa.ErrShape:          must(oa.Ones(e, []int{2, 3})),
@@ -201,8 +201,8 @@ func TestBadArguments(t *testing.T) {
 	narrow := must(oa.Ones(e, []int{2, width / 2}))
 	mixed, routing := moe.Forward(narrow)
 	for name, c := range map[string]struct{ got, want error }{
-		"no engine":          {errorOf(nn.NewLinear(nil, 1, 1, true)), oa.ErrArgument},
-		"no features":        {errorOf(nn.NewLinear(e, 0, 1, false)), oa.ErrArgument},
+		"no engine":          {errorOf(nn.NewLinear(nil, 1, 1)), oa.ErrArgument},
+		"no features":        {errorOf(nn.NewLinear(e, 0, 1)), oa.ErrArgument},
 		"NaN epsilon":        {errorOf(nn.NewRMSNorm(e, 1, math.NaN())), oa.ErrArgument},
 		"odd head":           {errorOf(nn.NewRoPE(e, 4, 3, ropeBase)), oa.ErrArgument},
 		"huge table":         {errorOf(nn.NewRoPE(e, math.MaxInt, 4, ropeBase)), oa.ErrArgument},

@@ -1,19 +1,48 @@
 package nn
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
 
-const weightDeviation = 0.02
+// transformerDeviation is that of GPT-2's first weights.
+const transformerDeviation = 0.02
+
+// Option changes how a layer is made.
+type Option func(*builder)
+
+// WithoutBias leaves the bias out of a [Linear] or a [Conv2d].
+func WithoutBias() Option { return func(b *builder) { b.noBias = true } }
+
+// WithNormalWeights draws a layer's random weights from a normal distribution with mean 0 and that deviation.
+func WithNormalWeights(deviation float32) Option {
+	return func(b *builder) {
+		b.require(deviation > 0 && deviation <= math.MaxFloat32, "the deviation must be positive and finite, got %v", deviation)
+		b.deviation = deviation
+	}
+}
 
 // builder makes the matrices of one layer, and remembers the first error.
 type builder struct {
-	call   string
-	engine *oa.Engine
-	err    error
+	call      string
+	engine    *oa.Engine
+	noBias    bool
+	deviation float32 // 0 unless an option has set it
+	err       error
+}
+
+func newBuilder(call string, e *oa.Engine, opts []Option) *builder {
+	b := &builder{call: call, engine: e}
+	for _, option := range opts {
+		if b.require(option != nil, "an option is nil"); option != nil {
+			option(b)
+		}
+	}
+	return b
 }
 
 func (b *builder) require(holds bool, format string, args ...any) {
@@ -34,13 +63,37 @@ func (b *builder) constant(value float64, shape ...int) *oa.Matrix {
 	return b.trained(b.buffer(value, shape...))
 }
 
+func (b *builder) bias(size int) *oa.Matrix {
+	if b.noBias {
+		return nil
+	}
+	return b.constant(0, size)
+}
+
 func (b *builder) random(shape ...int) *oa.Matrix {
+	return b.draw(shape, func(like *oa.Matrix) *oa.Matrix {
+		return like.PhiloxNormal(0, cmp.Or(b.deviation, transformerDeviation), 0)
+	})
+}
+
+// fanIn draws as PyTorch does: uniformly within 1/sqrt(the inputs of each output).
+func (b *builder) fanIn(shape ...int) *oa.Matrix {
+	if b.deviation != 0 {
+		return b.random(shape...)
+	}
+	return b.draw(shape, func(like *oa.Matrix) *oa.Matrix {
+		bound := float32(math.Sqrt(float64(shape[0]) / float64(like.NumElements())))
+		return like.PhiloxUniform(-bound, bound, 0)
+	})
+}
+
+func (b *builder) draw(shape []int, from func(like *oa.Matrix) *oa.Matrix) *oa.Matrix {
 	like := b.buffer(0, shape...)
 	if b.err != nil {
 		return nil
 	}
 	defer like.Close()
-	return b.trained(like.PhiloxNormal(0, weightDeviation, 0).Keep())
+	return b.trained(from(like).Keep())
 }
 
 func (b *builder) trained(m *oa.Matrix) *oa.Matrix {
@@ -67,7 +120,7 @@ func orEmpty[L any](layer *L) *L {
 }
 
 // failed returns a matrix that carries the error.
-func failed(err error) *oa.Matrix { return (*oa.Matrix)(tensor.Chain(nil, err)) }
+func failed(err error) *oa.Matrix { return oa.Chain(nil, err) }
 
 // wrongShape returns a matrix that carries x's own error, or else one about its shape.
 func wrongShape(call string, x *oa.Matrix, format string, args ...any) *oa.Matrix {
@@ -75,4 +128,13 @@ func wrongShape(call string, x *oa.Matrix, format string, args ...any) *oa.Matri
 		return failed(err)
 	}
 	return failed(tensor.Errorf(oa.ErrShape, call, "the input must be "+format+", got %v", append(args, x.Shape())...))
+}
+
+// weightAndBias is the state of a layer whose bias may be absent.
+func weightAndBias(weight, bias *oa.Matrix) map[string]*oa.Matrix {
+	state := map[string]*oa.Matrix{"weight": weight}
+	if bias != nil {
+		state["bias"] = bias
+	}
+	return state
 }
