@@ -14,44 +14,14 @@ const (
 	maxKnownWordBytes = 64
 )
 
-// bpe starts from a word's bytes, and merges neighbours in the order of the file's list.
+// bpe starts from a word's bytes or characters, and merges neighbours in the order of the file's list.
 type bpe struct {
-	byteIDs     [256]int32 // noToken where the vocabulary lacks the byte
-	merges      mergeTable
-	whole       map[string]int32 // with ignore_merges, the words that are one token whatever the list says
-	unknown     int32            // with noToken, a missing byte is dropped
-	fuseUnknown bool
+	alphabet *alphabet
+	merges   mergeTable
+	whole    map[string]int32 // with ignore_merges, the words that are one token whatever the list says
 }
 
-// A byte-level vocabulary spells each byte as one visible character: itself if it is one, else the next from U+0100.
-var runeOfByte, byteOfRune = func() (runes [256]rune, inverse map[rune]byte) {
-	inverse = map[rune]byte{}
-	spare := rune(0x100)
-	for b := range rune(256) {
-		runes[b] = b
-		if b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
-			runes[b] = spare
-			spare++
-		}
-		inverse[runes[b]] = byte(b)
-	}
-	return runes, inverse
-}()
-
-// unspell returns the bytes that a byte-level token stands for, or false if it has a character that stands for none.
-func unspell(token string) (string, bool) {
-	raw := make([]byte, 0, len(token))
-	for _, r := range token {
-		b, ok := byteOfRune[r]
-		if !ok {
-			return "", false
-		}
-		raw = append(raw, b)
-	}
-	return string(raw), true
-}
-
-func newBPE(c *modelConfig, vocab map[string]int32) (*bpe, error) {
+func newBPE(c *modelConfig, vocab map[string]int32, byteLevel bool) (*bpe, error) {
 	switch {
 	case c.Dropout != 0:
 		return nil, unsupported("BPE with dropout")
@@ -59,17 +29,17 @@ func newBPE(c *modelConfig, vocab map[string]int32) (*bpe, error) {
 		return nil, unsupported("BPE with a continuing_subword_prefix")
 	case c.Suffix != "":
 		return nil, unsupported("BPE with an end_of_word_suffix")
+	case c.ByteFallback && byteLevel:
+		return nil, unsupported("BPE with byte_fallback after the ByteLevel pre_tokenizer")
 	}
-	m := &bpe{unknown: noToken, fuseUnknown: c.FuseUnknown}
-	for b, r := range runeOfByte {
-		m.byteIDs[b] = idIn(vocab, string(r))
+	alphabet, err := newAlphabet(c, vocab, byteLevel)
+	if err != nil {
+		return nil, err
 	}
-	if c.Unknown != nil && slices.Contains(m.byteIDs[:], noToken) {
-		if m.unknown = idIn(vocab, *c.Unknown); m.unknown == noToken {
-			return nil, fmt.Errorf("the unk_token %q is not in the vocabulary", *c.Unknown)
-		}
-	}
-	if c.IgnoreMerges {
+	m := &bpe{alphabet: alphabet}
+	if c.IgnoreMerges && !byteLevel {
+		m.whole = vocab
+	} else if c.IgnoreMerges {
 		m.whole = make(map[string]int32, len(vocab))
 		for token, id := range vocab {
 			if raw, ok := unspell(token); ok {
@@ -128,16 +98,8 @@ func (m *bpe) appendIDs(ids []int32, word string, w *workspace) []int32 {
 	if id, present := m.whole[word]; present {
 		return append(ids, id)
 	}
-	start, afterUnknown := len(ids), false
-	for _, b := range []byte(word) {
-		id := m.byteIDs[b]
-		if id != noToken {
-			ids = append(ids, id)
-		} else if m.unknown != noToken && (!m.fuseUnknown || !afterUnknown) {
-			ids = append(ids, m.unknown)
-		}
-		afterUnknown = id == noToken
-	}
+	start := len(ids)
+	ids = m.alphabet.appendIDs(ids, word)
 	ids = ids[:start+w.merger.apply(m.merges, ids[start:])]
 	if len(word) <= maxKnownWordBytes {
 		if w.known == nil || len(w.known) == maxKnownWords {

@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,6 +83,9 @@ func parse(data []byte) (*Tokenizer, error) {
 	if t.normalizers, err = c.Normalizer.build(); err != nil {
 		return nil, err
 	}
+	if t.firstMark, err = firstMark(c.PreTokenizer.steps(), len(t.normalizers) > 0); err != nil {
+		return nil, err
+	}
 	if t.decoder, err = c.Decoder.build(); err != nil {
 		return nil, err
 	}
@@ -92,7 +96,7 @@ func parse(data []byte) (*Tokenizer, error) {
 		return nil, err
 	}
 	for _, id := range slices.Concat(t.frame.before, t.frame.after) {
-		if _, present := t.tokens[id]; !present {
+		if _, present := t.Token(id); !present {
 			return nil, fmt.Errorf("the post_processor adds id %d, which is not in the vocabulary", id)
 		}
 	}
@@ -105,9 +109,6 @@ func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	if kind != "BPE" && kind != "WordPiece" {
 		return unsupported("model %q", kind)
 	}
-	if c.ByteFallback {
-		return unsupported("BPE with byte_fallback, as SentencePiece models have it,")
-	}
 	steps := pre.steps()
 	var err error
 	if t.splitters, err = buildAll(steps, (*preTokenizerConfig).build); err != nil {
@@ -117,18 +118,16 @@ func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	if byteLevel >= 0 && byteLevel < len(steps)-1 {
 		return unsupported("pre_tokenizer %q after ByteLevel", steps[byteLevel+1].Type)
 	}
-	if err := json.Unmarshal(c.Vocab, &t.ids); err != nil || len(t.ids) == 0 {
+	if err := json.Unmarshal(c.Vocab, &t.vocab); err != nil || len(t.vocab) == 0 {
 		return errors.New("the model's vocab must map tokens to 32-bit ids")
 	}
 	switch {
-	case kind == "BPE" && byteLevel < 0:
-		return unsupported("BPE without the ByteLevel pre_tokenizer")
 	case kind == "BPE":
-		t.model, err = newBPE(c, t.ids)
+		t.model, err = newBPE(c, t.vocab, byteLevel >= 0)
 	case byteLevel >= 0:
 		return unsupported("WordPiece with the ByteLevel pre_tokenizer")
 	default:
-		t.model, err = newWordPiece(c, t.ids)
+		t.model, err = newWordPiece(c, t.vocab)
 	}
 	return err
 }
@@ -150,16 +149,16 @@ func (c *modelConfig) kind() string {
 
 // setTokens joins the added tokens to the vocabulary, and indexes both by id.
 func (t *Tokenizer) setTokens(added []addedToken) error {
-	t.special = map[int32]bool{}
+	t.special, t.beyondVocab = map[int32]bool{}, map[string]int32{}
 	for _, token := range added {
 		if token.Content == "" {
 			continue
 		}
 		// Hugging Face numbers new tokens in order, whatever ids the file gives them.
-		if _, present := t.ids[token.Content]; !present {
-			t.ids[token.Content] = int32(len(t.ids))
+		if _, present := t.ID(token.Content); !present {
+			t.beyondVocab[token.Content] = int32(len(t.vocab) + len(t.beyondVocab))
 		}
-		token.id = t.ids[token.Content]
+		token.id, _ = t.ID(token.Content)
 		t.special[token.id] = token.Special
 		if token.Normalized {
 			t.normalizedAdded.add(t.normalize(token.Content), token)
@@ -167,16 +166,25 @@ func (t *Tokenizer) setTokens(added []addedToken) error {
 			t.rawAdded.add(token.Content, token)
 		}
 	}
-	t.tokens = make(map[int32]string, len(t.ids))
-	for token, id := range t.ids {
-		if id < 0 {
-			return fmt.Errorf("token %q has the negative id %d", token, id)
+	return t.indexTokens()
+}
+
+func (t *Tokenizer) indexTokens() error {
+	t.tokens = make([]entry, 0, len(t.vocab)+len(t.beyondVocab))
+	for _, ids := range []map[string]int32{t.vocab, t.beyondVocab} {
+		for token, id := range ids {
+			t.tokens = append(t.tokens, entry{token, id})
 		}
-		if other, taken := t.tokens[id]; taken {
-			return fmt.Errorf("tokens %q and %q have the same id %d", min(token, other), max(token, other), id)
-		}
-		t.tokens[id] = token
-		t.size = max(t.size, int(id)+1)
 	}
+	slices.SortFunc(t.tokens, func(a, b entry) int { return cmp.Compare(a.id, b.id) })
+	if first := t.tokens[0]; first.id < 0 {
+		return fmt.Errorf("token %q has the negative id %d", first.token, first.id)
+	}
+	for i, e := range t.tokens[1:] {
+		if other := t.tokens[i]; other.id == e.id {
+			return fmt.Errorf("tokens %q and %q have the same id %d", min(e.token, other.token), max(e.token, other.token), e.id)
+		}
+	}
+	t.size = int(t.tokens[len(t.tokens)-1].id) + 1
 	return nil
 }

@@ -9,9 +9,15 @@ import (
 type decoder func(token string, first bool) string
 
 type decoderConfig struct {
-	Type    string `json:"type"`
-	Prefix  string `json:"prefix"`
-	Cleanup bool   `json:"cleanup"`
+	Type    string          `json:"type"`
+	Prefix  string          `json:"prefix"`
+	Cleanup bool            `json:"cleanup"`
+	Members []decoderConfig `json:"decoders"`
+	Pattern patternConfig   `json:"pattern"`
+	Content string          `json:"content"`
+	Start   int             `json:"start"`
+	Stop    int             `json:"stop"`
+	metaspaceConfig
 }
 
 // cleanups undo the spaces that joining puts before punctuation and contractions. Their order matters.
@@ -28,6 +34,10 @@ func (c *decoderConfig) build() (decoder, error) {
 		return decodeBytes, nil
 	case c.Type == "WordPiece":
 		return c.decodeWordPiece, nil
+	case c.Type == "Metaspace":
+		return c.decodeMetaspace, c.check()
+	case c.Type == "Sequence":
+		return buildDecoderSequence(c.Members)
 	}
 	return nil, unsupported("decoder %q", c.Type)
 }
@@ -87,7 +97,7 @@ func (t *Tokenizer) NewStream(skipSpecial bool) *Stream {
 
 // Next returns the text that an id completes. That is empty if the id holds only part of a character.
 func (s *Stream) Next(id int32) string {
-	token, present := s.tokenizer.tokens[id]
+	token, present := s.tokenizer.Token(id)
 	if !present || s.skipSpecial && s.tokenizer.special[id] {
 		return ""
 	}

@@ -21,6 +21,7 @@ type normalizerConfig struct {
 	StripRight   bool                `json:"strip_right"`
 	Pattern      patternConfig       `json:"pattern"`
 	Content      string              `json:"content"`
+	Prefix       string              `json:"prepend"`
 }
 
 var forms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
@@ -42,6 +43,8 @@ func (c *normalizerConfig) build() ([]normalizer, error) {
 		return []normalizer{removing(marks)}, nil
 	case "Strip":
 		return []normalizer{c.strip}, nil
+	case "Prepend":
+		return []normalizer{c.prepend}, nil
 	case "Replace":
 		find, err := c.Pattern.build()
 		return []normalizer{replacing(find, c.Content)}, err
@@ -131,6 +134,13 @@ func (c *normalizerConfig) strip(text string) string {
 		text = strings.TrimRightFunc(text, unicode.IsSpace)
 	}
 	return text
+}
+
+func (c *normalizerConfig) prepend(text string) string {
+	if text == "" {
+		return ""
+	}
+	return c.Prefix + text
 }
 
 func replacing(find finder, content string) normalizer {

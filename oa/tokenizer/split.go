@@ -15,12 +15,12 @@ type finder func(text string) (start, end int)
 type preTokenizerConfig struct {
 	Type             string                `json:"type"`
 	Members          []*preTokenizerConfig `json:"pretokenizers"`
-	AddPrefixSpace   bool                  `json:"add_prefix_space"`
 	UseRegex         *bool                 `json:"use_regex"`
 	Pattern          patternConfig         `json:"pattern"`
 	Behavior         *behavior             `json:"behavior"`
 	Invert           bool                  `json:"invert"`
 	IndividualDigits bool                  `json:"individual_digits"`
+	metaspaceConfig
 }
 
 // behavior says what becomes of a match.
@@ -69,9 +69,11 @@ func (c *preTokenizerConfig) build() ([]splitter, error) {
 			return nil, err
 		}
 		return c.buildSplit(find)
+	case "Metaspace":
+		return c.buildMetaspace()
 	case "ByteLevel":
 		var steps []splitter
-		if c.AddPrefixSpace {
+		if orElse(c.AddPrefixSpace, false) {
 			steps = append(steps, addPrefixSpace)
 		}
 		if orElse(c.UseRegex, true) {

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -13,17 +14,24 @@ type Tokenizer struct {
 	rawAdded        addedTokens // found in the text as it is given
 	normalizers     []normalizer
 	normalizedAdded addedTokens // found in the normalised text
+	firstMark       string      // goes before a text that does not start with an added token
 	splitters       []splitter
 	model           model
 	frame           frame
 	decoder         decoder
 
-	ids     map[string]int32
-	tokens  map[int32]string
-	special map[int32]bool
-	size    int
+	vocab       map[string]int32 // the model's
+	beyondVocab map[string]int32 // the added tokens that the model lacks
+	tokens      []entry          // all of them, sorted by id
+	special     map[int32]bool
+	size        int
 
 	workspaces sync.Pool
+}
+
+type entry struct {
+	token string
+	id    int32
 }
 
 // model turns one word into ids.
@@ -92,6 +100,9 @@ func (t *Tokenizer) EncodeBare(text string) []int32 {
 				ids = append(ids, id)
 				continue
 			}
+			if len(ids) == 0 {
+				normalized = withMark(normalized, t.firstMark)
+			}
 			for _, word := range t.splitWords(normalized, w) {
 				ids = t.model.appendIDs(ids, word, w)
 			}
@@ -121,14 +132,20 @@ func (t *Tokenizer) splitWords(text string, w *workspace) []string {
 
 // ID returns the id of a token, spelled as in the file's vocabulary.
 func (t *Tokenizer) ID(token string) (int32, bool) {
-	id, ok := t.ids[token]
+	id, ok := t.vocab[token]
+	if !ok {
+		id, ok = t.beyondVocab[token]
+	}
 	return id, ok
 }
 
 // Token returns the vocabulary's spelling of an id. [Tokenizer.Decode] gives the text that it stands for.
 func (t *Tokenizer) Token(id int32) (string, bool) {
-	token, ok := t.tokens[id]
-	return token, ok
+	at, ok := slices.BinarySearchFunc(t.tokens, id, func(e entry, id int32) int { return cmp.Compare(e.id, id) })
+	if !ok {
+		return "", false
+	}
+	return t.tokens[at].token, true
 }
 
 // VocabSize returns one more than the largest id, added tokens included.

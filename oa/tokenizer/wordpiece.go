@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 	"unicode/utf8"
 )
@@ -21,7 +20,7 @@ func newWordPiece(c *modelConfig, vocab map[string]int32) (*wordPiece, error) {
 	if !present {
 		return nil, fmt.Errorf("the unk_token %q is not in the vocabulary", name)
 	}
-	m := &wordPiece{first: maps.Clone(vocab), later: map[string]int32{}, unknown: unknown, maxWordRunes: orElse(c.MaxWordRunes, 100)}
+	m := &wordPiece{first: vocab, later: map[string]int32{}, unknown: unknown, maxWordRunes: orElse(c.MaxWordRunes, 100)}
 	for token, id := range vocab {
 		if rest, continues := strings.CutPrefix(token, c.Prefix); continues {
 			m.later[rest] = id

@@ -1,6 +1,6 @@
 """Records what Hugging Face's tokenizers make of varied text, for the tests of oa/tokenizer.
 
-`fixtures FOLDER` trains two tiny tokenizers and varies their settings. `real FOLDER` takes published ones.
+`fixtures FOLDER` trains three tiny tokenizers and varies their settings. `real FOLDER` takes published ones.
 """
 
 import argparse
@@ -100,6 +100,38 @@ def wordpiece_variants(size: int) -> dict[str, Json]:
     return variants
 
 
+def metaspace(scheme: str, split_words: bool = False) -> Json:
+    step = typed("Metaspace", replacement="▁", prepend_scheme=scheme, split=split_words)
+    return {"normalizer": None, "pre_tokenizer": step}
+
+
+def sentencepiece_variants(size: int) -> dict[str, Json]:
+    tokens = ("[MASK]", "special"), ("[SEP]", "lstrip rstrip"), ("the", "normalized"), ("é", "")
+    older = typed("Metaspace", replacement="▁", add_prefix_space=True)
+    return {
+        "llama2": {},
+        "llama2-added": added(size, *tokens),
+        "mixtral": metaspace("first") | added(size, *tokens),
+        "metaspace-words": {"normalizer": None, "pre_tokenizer": older, "decoder": older} | added(size, *tokens),
+        "no-fallback": metaspace("never") | {"model": {"byte_fallback": False}},
+        "unfused": metaspace("always", True) | {"model": {"byte_fallback": False, "fuse_unk": False, "ignore_merges": True}},
+    }
+
+
+def train_sentencepiece(texts: list[str], file: Path) -> None:
+    """Lays a tokenizer out as transformers does when it converts Llama 2's."""
+    llama = Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    llama.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", left=1)]
+    llama.decoder = decoders.Sequence(steps)
+    llama.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    reserved = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    llama.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=600, special_tokens=reserved, limit_alphabet=60))
+    config = json.loads(llama.to_str())
+    del config["added_tokens"][3:]  # the bytes are ordinary tokens
+    Tokenizer.from_str(json.dumps(config)).save(str(file), pretty=False)
+
+
 def train(texts: list[str], folder: Path) -> None:
     bert = Tokenizer(models.WordPiece())
     bert.normalizer, bert.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
@@ -115,6 +147,7 @@ def train(texts: list[str], folder: Path) -> None:
     bpe.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=700))
     bpe.pre_tokenizer = pre_tokenizers.ByteLevel(False)
     bpe.save(str(folder / "bpe.json"), pretty=False)
+    train_sentencepiece(texts, folder / "sentencepiece.json")
 
 
 def record(name: str, file: Path, changes: Json, texts: list[str], decode: bool) -> Json:
@@ -136,9 +169,12 @@ def write(path: Path, texts: list[str], cases: list[Json]) -> None:
 
 def write_variants(folder: Path, texts: list[str]) -> None:
     cases = []
-    for file, variants in (folder / "wordpiece.json", wordpiece_variants), (folder / "bpe.json", bpe_variants):
+    families = {"wordpiece": wordpiece_variants, "bpe": bpe_variants, "sentencepiece": sentencepiece_variants}
+    decoded = "bert", "whitespace", "roberta", "llama2", "mixtral", "metaspace-words"
+    for family, variants in families.items():
+        file = folder / f"{family}.json"
         for name, changes in variants(Tokenizer.from_file(str(file)).get_vocab_size()).items():
-            cases.append(record(name, file, changes, texts, name in ("bert", "whitespace", "roberta")))
+            cases.append(record(name, file, changes, texts, name in decoded))
     write(folder / "variants.jsonl", texts, cases)
 
 
@@ -153,6 +189,8 @@ def write_real(folder: Path) -> None:
         cases.append({"name": f"{file.stem}-transformers", "file": file.name, "ids": ids})
     for name, changes in pattern_variants().items():
         cases.append(record(name, folder / "gpt2.json", changes, texts, decode=False))
+    for name, changes in ("llama2", {}), ("mixtral", metaspace("first")):
+        cases.append(record(name, folder / "sentencepiece.json", changes, texts, decode=True))
     write(folder / "real.jsonl", texts, cases)
 
 
