@@ -24,10 +24,11 @@ func NewRoPE(e *oa.Engine, positions, headWidth int, base float64) (*RoPE, error
 			return nil
 		}
 		// The engine is asked for room first, since Go cannot recover from a failed allocation.
-		if m, b.err = oa.Zeros(e, []int{positions, half}); b.err != nil {
+		room := oa.Chain(oa.Zeros(e, []int{positions, half})).Keep()
+		if b.err = room.Err(); b.err != nil {
 			return nil
 		}
-		_ = m.Close()
+		_ = room.Close()
 		// The angles grow large, so they are worked out in float64.
 		values := make([]float32, positions*half)
 		for i := range values {
