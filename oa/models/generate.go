@@ -98,6 +98,9 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 	sequence := m.network.NewSequence()
 	defer sequence.Close()
 	text := m.tokenizer.NewStream(true)
+	for _, id := range unread { // a token may decode otherwise at the start of a text, without its space
+		text.Next(id)
+	}
 	for drawn, room := 0, m.network.Context-len(unread); ; drawn++ {
 		id, err := draw(ctx, sequence, unread, drawn, o)
 		if err != nil {

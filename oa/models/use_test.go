@@ -175,3 +175,36 @@ func TestBadCallsAreRefused(t *testing.T) {
 	expect(oa.ErrClosed)(encoder.Embed(ctx, []string{"gas"}))
 	expect(oa.ErrClosed)(nil, generateError(ctx, decoder, "a", models.GenerateOptions{}))
 }
+
+func TestAContinuationKeepsItsFirstSpace(t *testing.T) {
+	// The model goes on with "RRR", and this decoder treats R as SentencePiece does its mark for a space.
+	spaced := edited(t, "mistral", set("tokenizer.json", `"decoder": {"type": "Metaspace", "replacement": "R"}`))
+	m := loadDecoder(t, enginetest.Open(t, "cpu"), spaced)
+	if got := generate(t, m, "Scoria is a ", models.GenerateOptions{MaxTokens: 3}).text; got != "   " {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestIDsGiveWhatTheirTextGives(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	encoder, text := loadEncoder(t, e, "testdata/bert"), strings.Repeat("Lava ", 30)
+	want := enginetest.Must(encoder.Embed(t.Context(), []string{text}))[0]
+	ids, dropped := encoder.Tokenize(text)
+	if got := enginetest.Must(encoder.EmbedIDs(t.Context(), [][]int32{ids}))[0]; dropped != 8 || !slices.Equal(got.Vector, want.Vector) {
+		t.Errorf("dropped %d and got %+v, want %+v", dropped, got, want)
+	}
+	for _, bad := range [][]int32{nil, {-1}, {64}, make([]int32, 33)} {
+		if _, err := encoder.EmbedIDs(t.Context(), [][]int32{ids, bad}); !errors.Is(err, oa.ErrArgument) {
+			t.Errorf("%v: got %v", bad, err)
+		}
+	}
+
+	decoder, options := loadDecoder(t, e, "testdata/llama"), models.GenerateOptions{MaxTokens: 4}
+	var drawn []int32
+	for token, err := range decoder.GenerateFromIDs(t.Context(), decoder.Tokenizer().Encode("lava"), options) {
+		drawn = append(drawn, enginetest.Must(token, err).ID)
+	}
+	if want := generate(t, decoder, "lava", options).ids; !slices.Equal(drawn, want) {
+		t.Errorf("drew %v, want %v", drawn, want)
+	}
+}

@@ -1,0 +1,101 @@
+// Command soak loads a real `scoria serve` process with embedding requests, and checks its answers, its memory and its
+// throughput. docs/serving.md describes the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
+)
+
+const (
+	clients = 64
+	// The server is stopped for an offline slice at least this often, and at least so many times.
+	longestTurn = 10 * time.Second
+	leastTurns  = 8
+	memoryPause = 250 * time.Millisecond
+)
+
+type options struct {
+	scoria, model string
+	duration      time.Duration
+	texts         int
+}
+
+func main() {
+	log.SetFlags(0)
+	var o options
+	flag.StringVar(&o.scoria, "scoria", "scoria", "the command to test")
+	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "the encoder")
+	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "the time under load, without the offline slices")
+	flag.IntVar(&o.texts, "texts", 256, "how many texts there are to draw from; an offline slice embeds them all")
+	flag.Parse()
+	if o.duration < leastTurns*memoryPause || o.texts < 1 {
+		log.Fatalf("soak: it needs a duration of at least %v, and a text", leastTurns*memoryPause)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := soak(ctx, o)
+	if err != nil {
+		log.Fatal("soak: ", err)
+	}
+	if !r.print(os.Stdout) {
+		os.Exit(1)
+	}
+}
+
+func soak(ctx context.Context, o options) (*report, error) {
+	engine, err := oa.NewEngine()
+	if err != nil {
+		return nil, err
+	}
+	defer engine.Close()
+	encoder, err := models.LoadEncoder(ctx, engine, o.model)
+	if err != nil {
+		return nil, err
+	}
+	c, err := newCorpus(ctx, encoder, o.texts)
+	if err != nil {
+		return nil, err
+	}
+	s, err := startServer(ctx, o.scoria, o.model)
+	if err != nil {
+		return nil, err
+	}
+	defer s.kill()
+
+	r := &report{title: fmt.Sprintf("%s on %v, %d threads, %d clients", o.model, engine.Device(), engine.Threads(), clients)}
+	loading, endLoad := context.WithCancel(ctx)
+	defer endLoad()
+	var running sync.WaitGroup
+	start := s.now()
+	for i := range clients {
+		running.Go(func() { newClient(i, s, c, r).run(loading) })
+	}
+	// A machine's speed drifts, so the two rates are measured in turns: a slice in the middle of each stretch of load.
+	turns := max(leastTurns, int(o.duration/longestTurn))
+	half := o.duration / time.Duration(2*turns)
+	for turn := range 2 * turns {
+		if err := r.watchMemory(ctx, s, start+time.Duration(turn+1)*half); err != nil {
+			return nil, err
+		}
+		if turn%2 == 0 {
+			if err := s.whileStopped(func() error { return r.timeOffline(ctx, c) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	endLoad()
+	running.Wait()
+	r.served = s.now() - start
+	return r, s.drain()
+}
