@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: check-prebuilt.sh TOOLCHAIN_FOLDER ARCH...
 # Fails unless each committed archive is the one that `make prebuilt` wrote from today's sources, is small enough, and
-# links against glibc 2.28 and gcc's unwinder alone.
+# links against glibc 2.28 alone, but for the unwinder in libgcc_s.
 set -euo pipefail
 toolchain=$(readlink -m "$1")
 shift
@@ -34,7 +34,7 @@ for arch; do
   [[ -f $sysroot/lib64/libc-2.28.so ]] || fail "$sysroot is not glibc 2.28."
   # The archive is one object, so every name that it needs must resolve.
   "$tool-gcc" -o "$probe" -x c - -x none <<<'int main(void) { return 0; }' -nodefaultlibs \
-    -Wl,--whole-archive "$archive" -Wl,--no-whole-archive -lm -ldl -lpthread -lgcc_eh -lc ||
+    -Wl,--whole-archive "$archive" -Wl,--no-whole-archive -lm -ldl -lpthread -lc -l:libgcc_s.so.1 ||
     fail "$archive needs more than glibc 2.28."
   ! "$tool-nm" --extern-only --defined-only --format=just-symbols "$archive" | grep -v '^scoria_' ||
     fail "$archive defines these names beside the C API."

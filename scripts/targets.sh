@@ -12,7 +12,8 @@ use_target() {
   esac
   tool=$1/bin/$processor-conda-linux-gnu
   sysroot=$1/$processor-conda-linux-gnu/sysroot
-  local libraries=$sysroot/lib64:$1/$processor-conda-linux-gnu/lib
+  local libraries
+  libraries=$sysroot/lib64:$(dirname "$("$tool-gcc" -print-file-name=libgcc_s.so.1)")
   if [[ $2 == amd64 ]]; then
     runner=("$sysroot/lib64/ld-linux-x86-64.so.2" --library-path "$libraries")
   else
