@@ -25,7 +25,7 @@ const Operand* plainTarget(const Sweep& sweep) {
 Epilogue::Epilogue(const Simd& simd, const Kernel& kernel, const Gemm& gemm)
     : script_(simd, kernel.sweep, TileAxes{1, 2}),
       diagonal_(gemm.diagonal ? &kernel.operands.back() : nullptr),
-      direct_(gemm.diagonal ? nullptr : plainTarget(kernel.sweep)),
+      direct_(gemm.diagonal || gemm.paired ? nullptr : plainTarget(kernel.sweep)),
       size_(sizeOf(computeType(kernel.operands[0].dtype))) {}
 
 Lookahead* Epilogue::listMemory(const Patch& strip, Lookahead* first, const Lookahead* last) const {
@@ -39,7 +39,7 @@ Lookahead* Epilogue::listMemory(const Patch& strip, Lookahead* first, const Look
   return first;
 }
 
-void Epilogue::Finisher::finish(const Patch& patch, const std::byte* sums) {
+void Epilogue::Finisher::finish(const Patch& patch, const std::byte* sums, int64_t halfBytes) {
   const Script& script = epilogue_.script_;
   const int64_t width = lengthOf(patch.cols);
   const int64_t tileCols = std::min(width, script.capacity);
@@ -49,7 +49,8 @@ void Epilogue::Finisher::finish(const Patch& patch, const std::byte* sums) {
       const Dims origin{patch.batch, patch.rows.begin + row, patch.cols.begin + col};
       const int64_t rows = std::min(tileRows, lengthOf(patch.rows) - row);
       const int64_t cols = std::min(tileCols, width - col);
-      const void* result = evaluator_.run(origin, rows, cols, sums + (row * width + col) * epilogue_.size_);
+      const std::byte* tile = sums + (row * width + col) * epilogue_.size_;
+      const void* result = evaluator_.run(origin, rows, cols, {tile, tile + halfBytes});
       if (epilogue_.diagonal_ != nullptr) storeDiagonal(static_cast<const std::byte*>(result), origin, rows, cols);
     }
   }

@@ -26,8 +26,8 @@ class Epilogue {
   class Finisher {
    public:
     Finisher(const Epilogue& epilogue, Workspace& space) : epilogue_(epilogue), evaluator_(epilogue.script_, space) {}
-    // The sums are dense.
-    void finish(const Patch& patch, const std::byte* sums);
+    // The sums are dense, and those of a paired GEMM's second half are `halfBytes` further on.
+    void finish(const Patch& patch, const std::byte* sums, int64_t halfBytes = 0);
 
    private:
     void storeDiagonal(const std::byte* tile, const Dims& origin, int64_t rows, int64_t cols) const;

@@ -1,5 +1,7 @@
 #include "cpu/evaluator.h"
 
+#include <utility>
+
 namespace scoria::cpu {
 namespace {
 
@@ -23,15 +25,19 @@ Evaluator::Evaluator(const Script& script, Workspace& space, bool streams)
     : script_(script),
       registers_(space.take(script.registerBytes)),
       values_(space.take<const void*>(std::ssize(script.steps) + 1) + 1),
-      offsets_(space.take<int64_t>(std::ssize(script.ports))),
+      offsets_(space.take<int64_t>(2 * std::ssize(script.ports))),
+      advances_(offsets_ + script.ports.size()),
+      links_(space.take<Link>(std::ssize(script.bonds))),
+      streams_(streams),
       wanted_(streams && script.computeSteps > 0 ? space.take<Lines>(std::ssize(script.ports)) : nullptr) {
   values_[-1] = nullptr;  // what an absent argument reads
-  std::fill_n(offsets_, script.ports.size(), 0);
+  std::fill_n(offsets_, 2 * script.ports.size(), 0);
   for (size_t i = 0; i < script.steps.size(); ++i) {
     const Script::Step& step = script.steps[i];
+    values_[i] = registers_ + step.offset;
     if (!step.once) continue;
     values_[i] =
-        execute(step, step.level == Level::PerRow ? Extent{script.capacity, 1} : Extent{1, script.capacity}, nullptr);
+        execute(step, step.level == Level::PerRow ? Extent{script.capacity, 1} : Extent{1, script.capacity}, {});
   }
 }
 
@@ -44,9 +50,13 @@ inline void Evaluator::moveTo(const Dims& origin, Extent tile) {
     const int64_t before = *offset;
     int64_t now = 0;
     for (int axis = 0; axis < origin.size(); ++axis) now += origin[axis] * port.operand->layout.strides[axis];
+    int64_t& advance = advances_[offset - offsets_];
     *offset++ = now;
-    if (wanted_ == nullptr || now <= before || port.colStride != 1 || port.data == nullptr || port.operand->picks())
+    if (!streams_) continue;
+    advance = std::max<int64_t>(now - before, 0) * port.size;
+    if (wanted_ == nullptr || advance == 0 || port.colStride != 1 || port.data == nullptr || port.operand->picks())
       continue;
+    advance = 0;
     const bool joined = port.rowStride == tile.cols;
     Lines& lines = *wantedEnd_++ = {reinterpret_cast<uintptr_t>(port.data) + (2 * now - before) * port.size,
                                     joined || port.rowStride == 0 ? 1 : tile.rows, port.rowStride * port.size,
@@ -72,17 +82,42 @@ inline void Evaluator::fetchSome() {
   }
 }
 
-const void* Evaluator::run(const Dims& origin, int64_t rows, int64_t cols, const void* product) {
+const void* Evaluator::run(const Dims& origin, int64_t rows, int64_t cols, const Products& products) {
   moveTo(origin, {rows, cols});
-  const void** value = values_;
-  for (const Script::Step& step : script_.steps) {
-    if (!step.once) {
-      if (step.action == Action::Compute && step.level == Level::Full) fetchSome();
-      *value = execute(step, {rows, cols}, product);
+  for (const int16_t at : script_.everyTile) {
+    const Script::Step& step = script_.steps[at];
+    if (step.action == Action::Chain) {
+      runChain(static_cast<int64_t>(step.bits), {rows, cols});
+      continue;
     }
-    ++value;
+    if (step.action == Action::Compute && step.level == Level::Full) fetchSome();
+    values_[at] = execute(step, {rows, cols}, products);
   }
   return values_[script_.result];
+}
+
+void Evaluator::runChain(int64_t first, Extent tile) {
+  bool flat = true;
+  Link* link = links_;
+  for (const Script::Bond* bond = &script_.bonds[first]; bond->op != Link::End; ++bond, ++link) {
+    if (bond->port >= 0) {
+      const Script::Port& port = script_.ports[bond->port];
+      *link = {bond->op, false, reinterpret_cast<float*>(port.data) + offsets_[bond->port], port.rowStride,
+               std::exchange(advances_[bond->port], 0)};
+      flat &= port.rowStride == tile.cols;
+    } else if (bond->value >= 0) {
+      const Level level = script_.steps[bond->value].level;
+      *link = {bond->op, level != Level::Full, static_cast<float*>(const_cast<void*>(values_[bond->value])),
+               level == Level::Full     ? tile.cols
+               : level == Level::PerRow ? 1
+                                        : 0};
+      flat &= level != Level::PerRow;
+    } else {
+      link->op = bond->op;
+    }
+  }
+  link->op = Link::End;
+  script_.simd.chain(links_, flat ? 1 : tile.rows, flat ? tile.rows * tile.cols : tile.cols);
 }
 
 // A value that is the same across each row is held as one row, with an element for each.
@@ -98,6 +133,14 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
   const auto* index = static_cast<const int32_t*>(values_[step.args[0]]);
   const auto* outside = static_cast<const std::byte*>(values_[step.args[1]]);
   const int64_t rowBytes = from.cols * sizeOf(step.type);
+  // The rows lie anywhere, so the waits for their first lines should overlap.
+  for (int64_t row = 1; row < from.rows; ++row) {
+    const uintptr_t start =
+        reinterpret_cast<uintptr_t>(from.data) +
+        static_cast<uintptr_t>(__atomic_load_n(index + row, __ATOMIC_RELAXED)) * port.operand->pickStride * port.size;
+    for (const uintptr_t line : {start, start + 2 * kCacheLine})
+      __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+  }
   for (int64_t row = 0; row < from.rows; ++row) {
     // Read once: another thread may be writing the indices.
     const int64_t at = __atomic_load_n(index + row, __ATOMIC_RELAXED);
@@ -112,7 +155,7 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
 }
 
 [[gnu::always_inline]] inline const void* Evaluator::execute(const Script::Step& step, Extent tile,
-                                                             const void* product) {
+                                                             const Products& products) {
   void* out = registers_ + step.offset;
   if (step.sink >= 0) {
     const Block target = blockOf(step.sink, Level::Full, tile);
@@ -124,7 +167,7 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
     step.primitive(out, first, values_[step.args[1]], values_[step.args[2]], count);
     return out;
   }
-  if (step.action == Action::Product) return product;
+  if (step.action == Action::Product) return products[step.bits];
   if (step.action == Action::Scalar) return &step.bits;
   if (step.action == Action::Spread) {
     void* source = const_cast<void*>(first);

@@ -11,8 +11,9 @@ class Evaluator {
   // With `streams`, each tile fetches the memory of the next, guessing that tiles are evenly spaced.
   Evaluator(const Script& script, Workspace& space, bool streams = false);
 
-  // Returns the program's result, if it has one, as a dense rows by cols array. `product` is such an array too.
-  const void* run(const Dims& origin, int64_t rows, int64_t cols, const void* product = nullptr);
+  // Returns the program's result, if it has one, as a dense rows by cols array. So is each product.
+  using Products = std::array<const void*, 2>;
+  const void* run(const Dims& origin, int64_t rows, int64_t cols, const Products& products = {});
 
  private:
   struct Extent {
@@ -30,16 +31,20 @@ class Evaluator {
 
   void moveTo(const Dims& origin, Extent tile);
   void fetchSome();
-  const void* execute(const Script::Step& step, Extent tile, const void* product);
+  const void* execute(const Script::Step& step, Extent tile, const Products& products);
+  void runChain(int64_t first, Extent tile);
   Block blockOf(int port, Script::Level level, Extent tile) const;
   void pickRows(const Script::Step& step, const Block& from, std::byte* out) const;
 
   const Script& script_;
   std::byte* registers_;
   const void** values_;
-  int64_t* offsets_;  // of the tile's corner in each port, in elements
+  int64_t* offsets_;   // of the tile's corner in each port, in elements
+  int64_t* advances_;  // from there to the next tile's, in bytes, where that is worth fetching
+  Link* links_;
 
-  Lines* const wanted_;  // null unless it streams
+  const bool streams_;
+  Lines* const wanted_;  // what steps outside chains fetch; null unless there are some, and it streams
   Lines* fetching_ = nullptr;
   Lines* wantedEnd_ = nullptr;
   int64_t fetchedBytes_ = 0;  // of the current row

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "cpu/product.h"
+#include "cpu/winograd.h"
 
 namespace scoria::cpu {
 namespace {
@@ -46,7 +47,7 @@ class Grid {
       : method(product.methodFor(whole)), whole_(whole) {
     constexpr double kLeastWork = 1 << 19;  // that is worth waking a thread for
     const int64_t height = lengthOf(whole.rows), width = lengthOf(whole.cols), step = product.colStep(method);
-    const double worthwhile = threads == 1 ? 1 : workOf(whole) / kLeastWork;
+    const double worthwhile = threads == 1 ? 1 : static_cast<double>(product.halves) * workOf(whole) / kLeastWork;
     const auto needed = static_cast<int64_t>(std::min(share * static_cast<double>(threads) + 0.99, worthwhile));
     // Dot products go at the speed of memory, which rises with the length of each stream.
     const auto wanted = static_cast<int64_t>(
@@ -91,14 +92,16 @@ class Grid {
 
 // Into how many parts a long depth under a small result is cut. The number of threads has no say in it.
 int64_t depthPartsOf(const Product& product, const Task& whole, int64_t batches) {
-  const int64_t rows = lengthOf(whole.rows), cols = lengthOf(whole.cols), depth = lengthOf(whole.depth);
+  const int64_t rows = lengthOf(whole.rows), cols = product.halves * lengthOf(whole.cols),
+                depth = lengthOf(whole.depth);
   if (batches > 1 || rows * cols > (1 << 16) || cols > 1024 || depth < 4 * std::max(rows, cols)) return 1;
   const int64_t least = product.methodFor(whole) == Method::Dots ? 1 << 14 : 512;
   return std::clamp<int64_t>(depth / least, 1, std::max<int64_t>((1 << 20) / (rows * cols), 1) / 2);
 }
 
 void runInDepthParts(const Machine& machine, const Product& product, const Task& whole, int64_t parts, DType type) {
-  const int64_t rows = lengthOf(whole.rows), cols = lengthOf(whole.cols), bytes = rows * cols * product.size;
+  const int64_t rows = lengthOf(whole.rows), cols = lengthOf(whole.cols), halfBytes = rows * cols * product.size;
+  const int64_t bytes = product.halves * halfBytes;
   const int64_t length = roundUp(ceilDiv(lengthOf(whole.depth), parts), 16);
   parts = ceilDiv(lengthOf(whole.depth), length);
   const Lease partials(machine.scratch, parts * bytes);
@@ -115,10 +118,11 @@ void runInDepthParts(const Machine& machine, const Product& product, const Task&
     std::byte* first = sums + begin * cols * product.size;
     for (int64_t gap = 1; gap < parts; gap *= 2) {
       for (int64_t part = 0; part + gap < parts; part += 2 * gap) {
-        add(first + part * bytes, first + part * bytes, first + (part + gap) * bytes, nullptr, (end - begin) * cols);
+        for (std::byte* to = first + part * bytes; to < first + (part + 1) * bytes; to += halfBytes)
+          add(to, to, to + gap * bytes, nullptr, (end - begin) * cols);
       }
     }
-    Epilogue::Finisher(product.epilogue, space).finish({0, {begin, end}, whole.cols}, first);
+    Epilogue::Finisher(product.epilogue, space).finish({0, {begin, end}, whole.cols}, first, halfBytes);
   });
 }
 
@@ -137,7 +141,7 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
 // The same product with each two BF16 depths as one word, if the processor multiplies such pairs and the strides allow.
 std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm& gemm) {
   if (kernel.operands[0].dtype != DType::BF16 || kernel.operands[1].dtype != DType::BF16) return std::nullopt;
-  const bool thin = kernel.sweep.shape[1] <= 8 || kernel.sweep.shape[2] <= 4;
+  const bool thin = kernel.sweep.shape[1] <= 8 || gemm.b.outer.count() <= 4;
   if (thin || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr) return std::nullopt;
 
   Kernel paired = kernel;
@@ -153,6 +157,7 @@ std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm
     for (int64_t& stride : factor.outer.strides) halve(stride);
     if (factor.batch.count() > 1) std::ranges::for_each(factor.batch.strides, halve);
     halve(paired.operands[side].layout.offset);
+    halve(paired.operands[side].pickStride);
     paired.operands[side].dtype = DType::F32;
   }
   return even ? std::optional(std::move(paired)) : std::nullopt;
@@ -162,6 +167,8 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const Product product(machine, kernel, pairs);
   const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
+
+  if (suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
 
   const Dims& shape = kernel.sweep.shape;
   const Task whole{{0, {0, shape[1]}, {0, shape[2]}}, 0, {0, family.a.depth.count()}};

@@ -47,51 +47,86 @@ void forDepthBlocks(Range depth, int64_t block, const F& f) {
 
 }  // namespace
 
+const std::byte* Product::Side::pickedAt(int64_t outer, int64_t depth) const {
+  const Operand& table = picking->operands[0];
+  // Read once: another thread may be writing the picks.
+  const int64_t row = __atomic_load_n(dataOf<const int32_t>(picking->operands[3]) + outer, __ATOMIC_RELAXED);
+  return row >= 0 && row < table.pickExtent ? data + (row * table.pickStride + depth) * sizeOf(dtype) : nullptr;
+}
+
+void Product::Side::gather(std::byte* to, Range rows, Range depth) const {
+  const int64_t rowBytes = lengthOf(depth) * sizeOf(computeType(dtype));
+  for (int64_t row = rows.begin; row < rows.end; ++row, to += rowBytes) {
+    if (const std::byte* from = pickedAt(row, depth.begin))
+      transfer.load(to, {const_cast<std::byte*>(from), 0, 1, 1, lengthOf(depth)});
+    else std::memset(to, 0, rowBytes);
+  }
+}
+
 // Runs the rows of one factor, a strip at a time, past packed panels of the other.
 class Product::Strips {
  public:
-  Strips(const Product& product, const Side& moving, const Side& packed, Range cols, int64_t mostDepth,
+  // Each of up to two ranges of columns, all of one length, has panels and sums of its own.
+  Strips(const Product& product, const Side& moving, const Side& packed, std::span<const Range> cols, int64_t mostDepth,
          Workspace& space)
       : multiplier_(product.multiplier_),
         size_(product.size),
         moving_(moving),
         packed_(packed),
         cols_(cols),
+        width_(lengthOf(cols[0])),
         // The odd line keeps panels from sharing cache sets.
         panelPitch_(mostDepth * multiplier_.panelWidth + kCacheLine / size_),
-        across_(space.take<int64_t>(std::max(lengthOf(cols), kPackedRows) + mostDepth)),
-        along_(across_ + std::max(lengthOf(cols), kPackedRows)),
+        rangeBytes_(ceilDiv(width_, multiplier_.panelWidth) * panelPitch_ * size_),
+        across_(space.take<int64_t>(std::max(width_, kPackedRows) + mostDepth)),
+        along_(across_ + std::max(width_, kPackedRows)),
         rows_(space.take(kPackedRows * mostDepth * size_)),
-        panels_(space.take(ceilDiv(lengthOf(cols), multiplier_.panelWidth) * panelPitch_ * size_)) {}
+        panels_(space.take(std::ssize(cols) * rangeBytes_)) {}
 
   // Starts a block of the depth, for those rows.
   void begin(Range rows, Range depth, bool accumulate) {
     all_ = rows;
     depth_ = depth;
-    strip_ = {.b = panels_,
-              .panelPitch = panelPitch_,
-              .cols = lengthOf(cols_),
-              .depth = lengthOf(depth),
-              .accumulate = accumulate,
-              .ahead = ahead_.data()};
+    strip_ = {.panelPitch = panelPitch_, .cols = width_, .depth = lengthOf(depth), .accumulate = accumulate};
     if (strip_.depth == 0) return;
-    listOffsets(packed_.factor.outer, cols_, across_);
     listOffsets(packed_.factor.depth, depth, along_);
-    packed_.transfer.pack(
-        {packed_.data, across_, strip_.cols, along_, strip_.depth, panels_, multiplier_.panelWidth, panelPitch_});
+    std::byte* panels = panels_;
+    for (const Range cols : cols_) {
+      listOffsets(packed_.factor.outer, cols, across_);
+      packed_.transfer.pack(
+          {packed_.data, across_, width_, along_, strip_.depth, panels, multiplier_.panelWidth, panelPitch_});
+      panels += rangeBytes_;
+    }
     if (!moving_.isDenseInDepth()) listOffsets(moving_.factor.depth, depth, along_);
   }
 
   // Strips must come in order. `listMore` may add to the memory that is fetched meanwhile.
   template <class ListMore>
-  void multiply(Range rows, void* sums, int64_t rowStride, const ListMore& listMore) {
+  void multiply(Range rows, std::byte* sums, int64_t rowStride, int64_t sumBytes, const ListMore& listMore) {
     strip_.rows = lengthOf(rows);
-    strip_.c = sums;
     strip_.cRowStride = rowStride;
     Lookahead* next = ahead_.data();
-    if (strip_.depth > 0) *next = moving_.isDenseInDepth() ? readRows(rows) : packRows(rows);
-    if (strip_.depth > 0 && next->count > 0) ++next;
+    if (strip_.depth > 0 && moving_.picking != nullptr) {
+      next = pickRows(rows, next);
+    } else if (strip_.depth > 0) {
+      *next = moving_.isDenseInDepth() ? readRows(rows) : packRows(rows);
+      if (next->count > 0) ++next;
+    }
     *listMore(next, &ahead_.back()) = {};
+    strip_.ahead = ahead_.data();
+    for (int64_t range = 0; range < std::ssize(cols_); ++range) {
+      while (strip_.ahead->count == 0 && strip_.ahead->at != nullptr) ++strip_.ahead;
+      strip_.b = panels_ + range * rangeBytes_;
+      strip_.c = sums + range * sumBytes;
+      sumInParts();
+    }
+  }
+
+  // The most depths that are summed in registers. Fewer round less, and cost more trips to the sums.
+  int64_t longestSum = kDepthBlock;
+
+ private:
+  void sumInParts() const {
     Strip part = strip_;
     for (int64_t left = strip_.depth; left > longestSum; left -= longestSum, part.depth = left) {
       part.depth = longestSum;
@@ -103,11 +138,20 @@ class Product::Strips {
     multiplier_.multiply(part);
   }
 
-  // The most depths that are summed in registers. Fewer round less, and cost more trips to the sums.
-  int64_t longestSum = kDepthBlock;
+  // These point the strip at its rows, and give the memory of later ones.
+  Lookahead* pickRows(Range rows, Lookahead* next) {
+    moving_.gather(rows_, rows, depth_);
+    strip_.a = rows_;
+    strip_.aRowStride = strip_.depth;
+    strip_.aDepthStride = 1;
+    constexpr int64_t kHelping = kStripRows * kCacheLine;
+    for (int64_t row = rows.end; row < std::min(rows.end + kStripRows, all_.end); ++row) {
+      if (const std::byte* at = moving_.pickedAt(row, depth_.begin))
+        *next++ = {at, kCacheLine, kHelping, ceilDiv(strip_.depth * sizeOf(moving_.dtype), kHelping)};
+    }
+    return next;
+  }
 
- private:
-  // These point the strip at its rows, and return the memory of later ones.
   Lookahead readRows(Range rows) {
     const int64_t stride = moving_.factor.outer.strides[0];
     const int64_t element = sizeOf(moving_.dtype);
@@ -147,8 +191,10 @@ class Product::Strips {
   const int64_t size_;
   const Side moving_;
   const Side packed_;
-  const Range cols_;
+  const std::span<const Range> cols_;
+  const int64_t width_;
   const int64_t panelPitch_;
+  const int64_t rangeBytes_;
   int64_t* const across_;
   int64_t* const along_;
   std::byte* const rows_;
@@ -156,12 +202,13 @@ class Product::Strips {
   Range all_;
   Range depth_;
   Strip strip_{};
-  std::array<Lookahead, 8> ahead_;
+  std::array<Lookahead, 14> ahead_;
 };
 
 Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
     : epilogue(machine.simd, kernel, std::get<Gemm>(kernel.family)),
       size(sizeOf(computeType(kernel.operands[0].dtype))),
+      halves(std::get<Gemm>(kernel.family).paired ? 2 : 1),
       machine_(machine),
       kernel_(kernel),
       gemm_(std::get<Gemm>(kernel.family)),
@@ -171,15 +218,20 @@ Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
 Product::Side Product::sideOf(int index, int64_t batch) const {
   const Operand& operand = kernel_.operands[index];
   const Factor& factor = index == 0 ? gemm_.a : gemm_.b;
-  return {factor, operand.dtype, machine_.simd.transfer(operand.dtype),
-          dataOf(operand) + (factor.batch.rank() == 1 ? batch * factor.batch.strides[0] : factor.batch.locate(batch)) *
-                                sizeOf(operand.dtype)};
+  const int64_t start = factor.batch.rank() == 1 ? batch * factor.batch.strides[0] : factor.batch.locate(batch);
+  return {factor, operand.dtype, machine_.simd.transfer(operand.dtype), dataOf(operand) + start * sizeOf(operand.dtype),
+          index == 0 && gemm_.picked ? &kernel_ : nullptr};
+}
+
+Range Product::colsOf(const Task& task, int64_t half) const {
+  const int64_t shift = half * kernel_.sweep.shape[2];
+  return {task.cols.begin + shift, task.cols.end + shift};
 }
 
 Method Product::methodFor(const Task& whole) const {
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
   if (computeType(kernel_.operands[1].dtype) != DType::F32) return Method::Panels;
-  const int64_t cols = lengthOf(whole.cols);
+  const int64_t cols = halves * lengthOf(whole.cols);
   if (!pairs_ && cols <= 4 && cols < rows && depth >= 32 * cols && sideOf(0, 0).isDenseInDepth()) return Method::Vector;
   if (!sideOf(1, 0).isDenseInDepth()) return Method::Panels;
   if (!pairs_ && rows <= 8 && depth >= 16 * rows) return Method::Dots;
@@ -188,8 +240,8 @@ Method Product::methodFor(const Task& whole) const {
 
 int64_t Product::depthBlockOf(const Task& task) const {
   // With one strip, packing is most of the work, and it goes fastest along whole rows of b.
-  const bool streams =
-      kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 && kernel_.sweep.shape[2] >= 256;
+  const bool streams = kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 &&
+                       halves * kernel_.sweep.shape[2] >= 256;
   const int64_t depth = std::max<int64_t>(lengthOf(task.depth), 1);
   const int64_t most = streams ? 64 : kDepthBlock;
   return depth <= most ? depth : roundUp(ceilDiv(depth, ceilDiv(depth, most)), 16);
@@ -199,28 +251,45 @@ int64_t Product::blockCols(const Task& whole) const {
   const Method method = methodFor(whole);
   const int64_t depth = method == Method::Panels ? depthBlockOf(whole) : 2 * roundUp(lengthOf(whole.rows), 16);
   const int64_t fitting =
-      std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (depth * size), method == Method::Dots ? 4096 : 1024);
+      std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (halves * depth * size), method == Method::Dots ? 4096 : 1024);
   return std::max<int64_t>(fitting / colStep(method), 1) * colStep(method);
 }
 
 void Product::run(const Task& task, Method method, Workspace& space, std::byte* unfinished) const {
   if (method == Method::Panels) return runPanels(task, space, unfinished);
-  std::byte* sums = unfinished != nullptr ? unfinished : space.take(lengthOf(task.rows) * lengthOf(task.cols) * size);
-  if (method == Method::Flipped) {
-    sumFlipped(task, space, sums);
-  } else if (method == Method::Dots) {
-    sumDots(sideOf(0, task.batch), task.rows, sideOf(1, task.bBatch), task.cols, task.depth, space, sums);
+  const int64_t rows = lengthOf(task.rows), bytes = rows * lengthOf(task.cols) * size;
+  std::byte* sums = unfinished != nullptr ? unfinished : space.take(halves * bytes);
+  Task part = task;
+  const auto sumHalves = [&](const Side& a) {
+    for (int64_t half = 0; half < halves; ++half) {
+      part.cols = colsOf(task, half);
+      sumThin(a, part, method, space, sums + half * bytes);
+    }
+  };
+  if (gemm_.picked) {
+    std::byte* gathered = space.take(rows * lengthOf(task.depth) * size);
+    sideOf(0, 0).gather(gathered, task.rows, task.depth);
+    part.rows = {0, rows};
+    sumHalves({gemm_.a, DType::F32, machine_.simd.transfer(DType::F32), gathered});
   } else {
-    auto* flipped = space.take<float>(lengthOf(task.rows) * lengthOf(task.cols));
-    sumDots(sideOf(1, task.bBatch), task.cols, sideOf(0, task.batch), task.rows, task.depth, space, flipped);
-    transpose(flipped, lengthOf(task.rows), task, space, sums);
+    sumHalves(sideOf(0, task.batch));
   }
-  if (unfinished == nullptr) Epilogue::Finisher(epilogue, space).finish(task, sums);
+  if (unfinished == nullptr) Epilogue::Finisher(epilogue, space).finish(task, sums, bytes);
+}
+
+void Product::sumThin(const Side& a, const Task& task, Method method, Workspace& space, std::byte* sums) const {
+  const Side b = sideOf(1, task.bBatch);
+  if (method == Method::Flipped) return sumFlipped(a, b, task, space, sums);
+  if (method == Method::Dots) return sumDots(a, task.rows, b, task.cols, task.depth, space, sums);
+  auto* flipped = space.take<float>(lengthOf(task.rows) * lengthOf(task.cols));
+  sumDots(b, task.cols, a, task.rows, task.depth, space, flipped);
+  transpose(flipped, lengthOf(task.rows), task, space, sums);
 }
 
 void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinished) const {
   const int64_t block = depthBlockOf(task);
-  Strips strips(*this, sideOf(0, task.batch), sideOf(1, task.bBatch), task.cols, block, space);
+  const std::array cols{colsOf(task, 0), colsOf(task, 1)};
+  Strips strips(*this, sideOf(0, task.batch), sideOf(1, task.bBatch), std::span(cols).first(halves), block, space);
 
   std::byte* sums = unfinished;
   int64_t rowStride = lengthOf(task.cols);
@@ -233,9 +302,10 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
            (task.batch * direct->layout.strides[0] + task.rows.begin * rowStride + task.cols.begin) * size;
   } else if (sums == nullptr) {
     reused = lengthOf(task.depth) <= block;
-    sums = space.take((reused ? kStripRows : lengthOf(task.rows)) * rowStride * size);
     finisher.emplace(epilogue, space);
   }
+  const int64_t halfBytes = (reused ? kStripRows : lengthOf(task.rows)) * rowStride * size;
+  if (finisher) sums = space.take(halves * halfBytes);
 
   forDepthBlocks(task.depth, block, [&](Range depth) {
     const bool finishes = finisher && depth.end == task.depth.end;
@@ -243,33 +313,34 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
     for (int64_t row = task.rows.begin; row < task.rows.end; row += kStripRows) {
       const Patch strip{task.batch, {row, std::min(row + kStripRows, task.rows.end)}, task.cols};
       std::byte* to = sums + (reused ? 0 : row - task.rows.begin) * rowStride * size;
-      strips.multiply(strip.rows, to, rowStride, [&](Lookahead* next, const Lookahead* last) {
+      strips.multiply(strip.rows, to, rowStride, halfBytes, [&](Lookahead* next, const Lookahead* last) {
         if (!reused && strip.rows.end < task.rows.end) {
           *next++ = {to + kStripRows * rowStride * size, rowStride * size, kCacheLine,
                      ceilDiv(lengthOf(task.cols) * size, kCacheLine)};
         }
         return finishes ? epilogue.listMemory(strip, next, last) : next;
       });
-      if (finishes) finisher->finish(strip, to);
+      if (finishes) finisher->finish(strip, to, halfBytes);
     }
   });
 }
 
-void Product::sumFlipped(const Task& task, Workspace& space, std::byte* sums) const {
+void Product::sumFlipped(const Side& a, const Side& b, const Task& task, Workspace& space, std::byte* sums) const {
   const int64_t rows = lengthOf(task.rows), cols = lengthOf(task.cols);
   // Long blocks read b in long runs, as far as the packed a still fits the cache.
   const int64_t pitch = roundUp(rows, 16);
   const int64_t most =
       std::clamp<int64_t>(machine_.level2Bytes / 2 / (roundUp(rows, multiplier_.panelWidth) * size), 256, 1024);
   const int64_t block = roundUp(ceilDiv(lengthOf(task.depth), ceilDiv(lengthOf(task.depth), most)), 16);
-  Strips strips(*this, sideOf(1, task.bBatch), sideOf(0, task.batch), task.rows, block, space);
+  Strips strips(*this, b, a, {&task.rows, 1}, block, space);
   strips.longestSum = 192;
   auto* flipped = space.take<float>(cols * pitch);
   forDepthBlocks(task.depth, block, [&](Range depth) {
     strips.begin(task.cols, depth, depth.begin > task.depth.begin);
     for (int64_t col = task.cols.begin; col < task.cols.end; col += kStripRows) {
-      strips.multiply({col, std::min(col + kStripRows, task.cols.end)}, flipped + (col - task.cols.begin) * pitch,
-                      pitch, [](Lookahead* next, const Lookahead*) { return next; });
+      strips.multiply({col, std::min(col + kStripRows, task.cols.end)},
+                      reinterpret_cast<std::byte*>(flipped + (col - task.cols.begin) * pitch), pitch, 0,
+                      [](Lookahead* next, const Lookahead*) { return next; });
     }
   });
   transpose(flipped, pitch, task, space, sums);

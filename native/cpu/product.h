@@ -28,11 +28,13 @@ class Product {
   int64_t blockCols(const Task& whole) const;
   int64_t colStep(Method method) const { return method == Method::Panels ? multiplier_.panelWidth : 48; }
 
-  // Leaves the sums in `unfinished`, densely, if that is given. Otherwise they go through the epilogue.
+  // Leaves the sums in `unfinished`, densely and half after half, if that is given. Otherwise they go through the
+  // epilogue.
   void run(const Task& task, Method method, Workspace& space, std::byte* unfinished = nullptr) const;
 
   const Epilogue epilogue;
-  const int64_t size;  // of one sum
+  const int64_t size;    // of one sum
+  const int64_t halves;  // 2 if the GEMM is paired, and a task then covers its columns in both
 
  private:
   // One factor, at one batch.
@@ -41,6 +43,7 @@ class Product {
     DType dtype;
     Transfer transfer;
     const std::byte* data;
+    const Kernel* picking = nullptr;  // the GEMM, if it picks this factor's rows
 
     bool isDenseInDepth() const {
       return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
@@ -48,13 +51,19 @@ class Product {
     const std::byte* at(int64_t outer, int64_t depth) const {
       return data + (outer * factor.outer.strides[0] + depth * factor.depth.strides[0]) * sizeOf(dtype);
     }
+    // Null for a row of zeros.
+    const std::byte* pickedAt(int64_t outer, int64_t depth) const;
+    // Copies picked rows densely, in the compute type.
+    void gather(std::byte* to, Range rows, Range depth) const;
   };
   class Strips;
 
   Side sideOf(int index, int64_t batch) const;
   int64_t depthBlockOf(const Task& task) const;
   void runPanels(const Task& task, Workspace& space, std::byte* unfinished) const;
-  void sumFlipped(const Task& task, Workspace& space, std::byte* sums) const;
+  Range colsOf(const Task& task, int64_t half) const;
+  void sumThin(const Side& a, const Task& task, Method method, Workspace& space, std::byte* sums) const;
+  void sumFlipped(const Side& a, const Side& b, const Task& task, Workspace& space, std::byte* sums) const;
   void sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
                void* sums) const;
   void transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const;

@@ -38,6 +38,10 @@ void run(const Machine& machine, const Kernel& kernel, const Rowwise& family) {
   const int64_t n = shape[1];
   const auto data = [&](int operand) { return dataOf<float>(kernel.operands[operand]); };
   machine.pool.forRanges(shape[0], n + 32, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
+    if (const bool logarithm = family.kind == Rowwise::LogSoftmax;
+        n <= kShortRow && (logarithm || family.kind == Rowwise::Softmax)) {
+      return rows.softmaxOfShort(data(1) + begin * n, data(0) + begin * n, end - begin, n, logarithm);
+    }
     for (int64_t row = begin; row < end; ++row) {
       const float* x = data(0) + row * n;
       float* y = data(1) + row * n;

@@ -1,5 +1,6 @@
 #include "cpu/script.h"
 
+#include "cpu/chains.h"
 #include "cpu/kernels.h"
 
 namespace scoria::cpu {
@@ -78,6 +79,7 @@ class Translator {
     if (test.code != Code::Lt || !(larger || (same(test.args[0], bound) && same(test.args[1], x)))) return -1;
     Step step = begin({.code = Code::Max, .args = {x, bound}});
     step.primitive = script_.simd.bound(larger);
+    step.link = larger ? Link::AtLeast : Link::AtMost;
     step.args = {raise(step.args[0], step.level), raise(step.args[1], step.level), -1};
     return add(step);
   }
@@ -89,7 +91,10 @@ class Translator {
       case Code::Load: step.action = Action::Load; break;
       case Code::Index: step.action = Action::Index; break;
       case Code::Scalar: step.action = Action::Scalar; break;
-      case Code::Product: step.action = Action::Product; break;
+      case Code::Product:
+        step.action = Action::Product;
+        step.bits = instruction.slot;
+        break;
       case Code::Store: step.action = Action::Store; break;
       case Code::Pick:
         step.action = Action::Pick;
@@ -105,7 +110,11 @@ class Translator {
       default: {
         const int typed = instruction.args[instruction.code == Code::Select ? 1 : 0];
         step.primitive = script_.simd.primitive(instruction.code, program_.typeOf(typed));
-        if (isHalfPower(instruction)) step.primitive = script_.simd.halfPower;
+        step.link = linkFor(instruction.code);
+        if (isHalfPower(instruction)) {
+          step.primitive = script_.simd.halfPower;
+          step.link = Link::HalfPower;
+        }
       }
     }
     for (int16_t& arg : step.args) {
@@ -139,7 +148,10 @@ std::vector<int> lastUses(const Script& script) {
   for (int i = 0; i < count; ++i) {
     last[i] = i;
     for (const int16_t arg : script.steps[i].args) {
-      if (arg >= 0) last[arg] = i;
+      if (arg < 0) continue;
+      // A chain goes back over its narrow values for each part of the tile.
+      const bool isNarrow = script.steps[arg].level != Level::Full;
+      last[arg] = std::max<int>(i, isNarrow ? script.steps[i].chain : 0);
     }
   }
   if (script.result >= 0) last[script.result] = count;
@@ -173,7 +185,7 @@ void assignRegisters(Script& script, const std::vector<int>& lastUse, int64_t el
   int64_t hot = 0;
   for (int i = 0; i < std::ssize(script.steps); ++i) {
     Step& step = script.steps[i];
-    if (step.action == Action::Store) continue;
+    if (step.action == Action::Store || step.action == Action::Product || lastUse[i] < 0) continue;
     width = std::max(width, sizeOf(step.type));
     const auto spare = step.once ? freeAfter.end() : std::ranges::find_if(freeAfter, [&](int use) { return use < i; });
     step.offset = static_cast<int32_t>(spare - freeAfter.begin());
@@ -184,11 +196,11 @@ void assignRegisters(Script& script, const std::vector<int>& lastUse, int64_t el
       hot += static_cast<int64_t>(step.level == Level::Full);
     }
   }
-  constexpr int64_t kCacheShare = 16 << 10;
-  const auto fitting =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(kCacheShare / (width * std::max<int64_t>(hot, 1))));
-  // Short tiles let arithmetic and the fetching of the next tile overlap.
-  const int64_t most = elements >= 1 << 20 ? 512 : 1024;
+  // Between separate steps, short tiles let arithmetic and the fetching of the next tile overlap.
+  const bool separate = script.computeSteps > 0;
+  const int64_t share = separate ? 16 << 10 : 24 << 10;
+  const int64_t most = !separate ? 2048 : elements >= 1 << 20 ? 512 : 1024;
+  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(share / (width * std::max<int64_t>(hot, 1))));
   script.capacity = std::min(std::clamp<int64_t>(fitting, 256, most), roundUp(elements, 16));
   // The odd line keeps registers from sharing cache sets.
   const int64_t pitch = script.capacity * width + kCacheLine;
@@ -206,13 +218,22 @@ Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(tabl
                      stride(axes.row), stride(axes.col), simd.transfer(operand.dtype)});
   }
   const Translator translator(*this, sweep.program);
-  if (sweep.program.code.size() > 4) silenceUnused(*this);
-  const std::vector<int> lastUse = lastUses(*this);
+  // Chains repay their making only on more than a few tiles.
+  const bool large = sweep.shape.product() >= 4096;
+  if (large || sweep.program.code.size() > 4) silenceUnused(*this);
+  const bool chains = large && formChains(*this);
+  if (chains) silenceUnused(*this);
+  std::vector<int> lastUse = lastUses(*this);
+  removeCopies(*this, lastUse);
+  if (chains) linkChains(*this, lastUse);
   computeSteps = std::ranges::count_if(steps, [](const Step& step) {
     return step.action == Action::Compute && step.level == Level::Full && !step.once;
   });
-  removeCopies(*this, lastUse);
   assignRegisters(*this, lastUse, sweep.shape.product());
+  everyTile.reserve(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].once && steps[i].action != Action::Skip) everyTile.push_back(static_cast<int16_t>(i));
+  }
 }
 
 }  // namespace scoria::cpu

@@ -9,7 +9,7 @@ namespace scoria::cpu {
 struct Script {
   // A value is computed only as often as it changes.
   enum class Level : uint8_t { Uniform, PerRow, Full };
-  enum class Action : uint8_t { Compute, Load, Pick, PickRows, Index, Scalar, Product, Spread, Store };
+  enum class Action : uint8_t { Compute, Load, Pick, PickRows, Index, Scalar, Product, Spread, Store, Chain, Skip };
 
   struct Port {
     const Operand* operand;
@@ -32,7 +32,16 @@ struct Script {
     DType type = DType::F32;
     int32_t offset = 0;  // of its register, in bytes
     Primitive primitive = nullptr;
-    uint64_t bits = 0;
+    uint64_t bits = 0;          // a scalar; which product; or the first of a chain's links
+    Link::Op link = Link::End;  // what does the same in a chain, if anything
+    int16_t chain = -1;         // the last step of the chain that it is part of
+  };
+
+  // A link, whose operand is a port if it names one, or else a step's value.
+  struct Bond {
+    Link::Op op = Link::End;
+    int16_t value = -1;
+    int16_t port = -1;
   };
 
   Script(const Simd& simd, const Sweep& sweep, TileAxes axes);
@@ -40,10 +49,12 @@ struct Script {
   const Simd& simd;
   std::vector<Port> ports;
   std::vector<Step> steps;
+  std::vector<int16_t> everyTile;  // the steps that each tile runs
+  std::vector<Bond> bonds;
   int result = -1;
   int64_t capacity = 0;  // the most elements in a tile
   int64_t registerBytes = 0;
-  int64_t computeSteps = 0;  // that run for every element
+  int64_t computeSteps = 0;  // that run for every element, outside chains
 };
 
 }  // namespace scoria::cpu

@@ -54,7 +54,7 @@ TileAxes TileAxes::of(const Sweep& sweep) {
 Tiling::Tiling(const Sweep& sweep, TileAxes axes, int64_t capacity)
     : axes_(axes), shape_(sweep.shape), extent_(Dims::filled(shape_.size(), 1)), grid_(shape_) {
   if (axes.col < 0) return;
-  const int64_t leastRows = axes.square ? std::min<int64_t>(shape_[axes.row], 16) : 1;
+  const int64_t leastRows = axes.square ? std::min<int64_t>(shape_[axes.row], capacity >= 2048 ? 64 : 16) : 1;
   const int64_t cols = std::min(shape_[axes.col], capacity / leastRows);
   extent_[axes.col] = cols;
   grid_[axes.col] = ceilDiv(shape_[axes.col], cols);

@@ -58,7 +58,12 @@ bool checkGather(Call& c) {
   return true;
 }
 
-Tensors runGather(Call& c) { return {take(c.context, c[0], column(c.context, Routes(c, 1).token), 0)}; }
+Tensors runGather(Call& c) {
+  Tensor token = column(c.context, Routes(c, 1).token);
+  // Either way a token past 2^31 is outside, and a plan can hand I32 picks straight to the experts' product.
+  if (token.dtype == DType::U32) token.dtype = DType::I32;
+  return {take(c.context, c[0], token, 0)};
+}
 
 Tensors gatherGradient(Backward& b) {
   const Routes routes(b, 1);

@@ -1,13 +1,10 @@
 #include "runtime/fuse.h"
 
+#include "runtime/join.h"
 #include "runtime/remap.h"
 
 namespace scoria {
 namespace {
-
-// Beyond these, registers leave the first-level cache and shaders spill.
-constexpr size_t kMostInstructions = 128;
-constexpr size_t kMostOperands = 32;
 
 int countOf(const Program& program, bool (*matches)(Code)) {
   return static_cast<int>(std::ranges::count_if(program.code, matches, &Instruction::code));
@@ -21,53 +18,9 @@ bool isCostly(Code code) {
 // A fill, a copy or a conversion.
 bool onlyMoves(const Program& program) { return countOf(program, isFree) == std::ssize(program.code); }
 
-// One sweep that does the first and then the second, both over one shape. Fails if they meet in memory at different
-// positions.
-std::optional<Sweep> join(Sweep first, const Sweep& second) {
-  for (const Instruction& instruction : second.program.code) {
-    if (!usesOperand(instruction.code)) continue;
-    const Operand& later = second.operands[instruction.slot];
-    for (const Operand& earlier : first.operands) {
-      if (!(earlier.writes() || later.writes()) || !earlier.overlaps(later)) continue;
-      if (!earlier.sameView(later) || instruction.code == Code::Pick) return std::nullopt;
-    }
-  }
-
-  Program& program = first.program;
-  const int firstLength = static_cast<int>(program.code.size());
-  const auto firstOperands = static_cast<int16_t>(first.operands.size());
-  first.operands.insert(first.operands.end(), second.operands.begin(), second.operands.end());
-  const auto storeTo = [&](int slot) {
-    for (int i = 0; i < firstLength; ++i) {
-      if (isStore(program.code[i].code) && first.operands[program.code[i].slot].sameView(first.operands[slot]))
-        return i;
-    }
-    return -1;
-  };
-
-  std::vector<int> moved;
-  std::vector<int> overwritten;
-  for (Instruction instruction : second.program.code) {
-    if (usesOperand(instruction.code)) instruction.slot = static_cast<int16_t>(instruction.slot + firstOperands);
-    for (int a = 0; a < arityOf(instruction.code); ++a)
-      instruction.args[a] = static_cast<int16_t>(moved[instruction.args[a]]);
-    const int store = instruction.code == Code::Load || isStore(instruction.code) ? storeTo(instruction.slot) : -1;
-    if (store >= 0 && isStore(instruction.code)) overwritten.push_back(store);
-    // A forwarded value is rounded as the trip through memory would have rounded it.
-    if (store >= 0 && instruction.code == Code::Load)
-      moved.push_back(cast({&program, program.code[store].args[0]}, instruction.type).id);
-    else moved.push_back(program.append(instruction));
-  }
-  for (const int store : overwritten) program.code[store] = {};
-  if (second.program.result >= 0) program.result = moved[second.program.result];
-  first.simplify();
-  if (program.code.size() > kMostInstructions || first.operands.size() > kMostOperands) return std::nullopt;
-  return first;
-}
-
 class Fuser {
  public:
-  explicit Fuser(Schedule& schedule) : schedule_(schedule) {}
+  Fuser(Schedule& schedule, bool extendsGemm) : schedule_(schedule), extendsGemm_(extendsGemm) {}
 
   // Pulls producers into the step, following it if it moves.
   void absorb(int at) {
@@ -78,7 +31,7 @@ class Fuser {
   // Returns where the fused step is, or -1 if nothing fused.
   int absorbOne(int at) {
     const Kernel& consumer = schedule_[at].kernel;
-    if (consumer.is<Gemm>()) return readThroughCopy(at, 0) || readThroughCopy(at, 1) ? at : -1;
+    if (consumer.is<Gemm>()) return readThroughCopy(at, 0) || readThroughCopy(at, 1) || readThroughPick(at) ? at : -1;
     for (const Instruction& instruction : consumer.sweep.program.code) {
       if (instruction.code != Code::Load) continue;
       const Operand& read = consumer.sweep.operands[instruction.slot];
@@ -125,9 +78,27 @@ class Fuser {
   }
 
   int intoEpilogue(int from, const Operand& stored, int at, const Operand& read) {
+    if (!schedule_[at].kernel.is<Pointwise>()) return -1;
     Kernel gemm = schedule_[from].kernel;
+    if (stored.layout.count() != 2 * read.layout.count())
+      return extendEpilogue(std::move(gemm), from, stored, at, read);
+
+    // A gated activation reads both halves of each row.
+    Gemm& family = std::get<Gemm>(gemm.family);
+    const auto halves = extendsGemm_ && !family.paired && !family.diagonal ? inHalves(gemm.sweep) : std::nullopt;
+    if (!halves) return -1;
+    const auto half = std::ranges::find_if(halves->operands, [&](const Operand& operand) {
+      return operand.writes() && operand.dtype == read.dtype && operand.buffer == read.buffer &&
+             operand.layout.offset == read.layout.offset;
+    });
+    if (half == halves->operands.end()) return -1;
+    family.paired = true;
+    gemm.sweep = *halves;
+    return extendEpilogue(std::move(gemm), from, *half, at, read);
+  }
+
+  int extendEpilogue(Kernel gemm, int from, const Operand& stored, int at, const Operand& read) {
     const Kernel& consumer = schedule_[at].kernel;
-    if (!consumer.is<Pointwise>()) return -1;
     const auto remap = Remap::find(consumer.sweep, read.layout, stored.layout);
     if (!remap || !remap->isOneToOne() || remap->producer().shape != gemm.sweep.shape) return -1;
     for (const Operand& operand : remap->producer().operands) {
@@ -198,7 +169,9 @@ class Fuser {
   bool readThroughCopy(int at, int side) {
     const Operand& read = schedule_[at].kernel.operands[side];
     const int from = schedule_.lastWriter(read, at);
-    if (from < 0 || !schedule_[from].kernel.is<Pointwise>()) return false;
+    if (from < 0 || (side == 0 && std::get<Gemm>(schedule_[at].kernel.family).picked) ||
+        !schedule_[from].kernel.is<Pointwise>())
+      return false;
     const Sweep& copy = schedule_[from].kernel.sweep;
     const auto& code = copy.program.code;
     if (code.size() != 2 || code[0].code != Code::Load || code[0].type != read.dtype || code[1].type != read.dtype)
@@ -221,15 +194,52 @@ class Fuser {
     return true;
   }
 
+  // The experts' product can fetch each row from its token, where nothing else needs the gathered rows.
+  bool readThroughPick(int at) {
+    const Kernel& kernel = schedule_[at].kernel;
+    const Gemm& family = std::get<Gemm>(kernel.family);
+    if (!extendsGemm_ || family.grouping != Grouping::Rows || family.picked) return false;
+    const Operand& read = kernel.operands[0];
+    const int from = schedule_.lastWriter(read, at);
+    if (from < 0 || !schedule_[from].kernel.is<Pointwise>()) return false;
+    const Sweep& gather = schedule_[from].kernel.sweep;
+    const auto& code = gather.program.code;
+    if (code.size() != 4 || code[2].code != Code::Pick || code[3].args[0] != 2) return false;
+    const Instruction& index = code[code[2].args[0]];
+    const Instruction& outside = code[code[2].args[1]];
+    if (index.code != Code::Load || index.type != DType::I32 || outside.code != Code::Scalar || outside.bits != 0)
+      return false;
+
+    const Operand& table = gather.operands[code[2].slot];
+    const Operand& picks = gather.operands[index.slot];
+    const Operand& stored = gather.operands[code[3].slot];
+    const Dims shape{family.a.outer.count(), family.a.depth.count()};
+    const bool fits = gather.shape == shape && stored.layout.isDense() && stored.sameView(read) &&
+                      family.a.outer.strides == Dims{shape[1]} && family.a.depth.strides == Dims{1} &&
+                      table.dtype == read.dtype && table.layout.strides[1] == 1 && table.layout.strides[0] == 0 &&
+                      picks.layout.strides == Dims{1, 0};
+    const bool clashes = std::ranges::any_of(kernel.sweep.operands, [&](const Operand& o) { return o.overlaps(read); });
+    if (!fits || clashes || kernel.operands[1].overlaps(read)) return false;
+    if (!schedule_.isSeenOnlyBy(stored, from, at) || !inputsLast(from, at)) return false;
+
+    Step step{kernel, labelOf(from, at)};
+    std::get<Gemm>(step.kernel.family).picked = true;
+    step.kernel.operands[0] = table;
+    step.kernel.operands.push_back(picks);
+    schedule_.replace(at, std::move(step));
+    return true;
+  }
+
   Schedule& schedule_;
+  const bool extendsGemm_;
 };
 
 }  // namespace
 
-std::vector<Step> fuse(std::vector<Step> steps, const BufferSet& lasting) {
+std::vector<Step> fuse(std::vector<Step> steps, const BufferSet& lasting, const Backend& backend) {
   for (Step& step : steps) step.kernel.sweep.simplify();
   Schedule schedule(std::move(steps), lasting);
-  Fuser fuser(schedule);
+  Fuser fuser(schedule, backend.extendsGemm());
   schedule.dropDeadWork();
   // A second round sees the readers that the first one removed.
   for (int round = 0; round < 2; ++round) {

@@ -8,7 +8,7 @@ namespace scoria {
 
 Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_, -1), seeds_(trace.seeds_) {
   const BufferSet lasting = settleSources(trace, results);
-  steps_ = fuse(std::move(trace.steps_), lasting);
+  steps_ = fuse(std::move(trace.steps_), lasting, *engine_->backend);
   assignSlots(trace, results);
 }
 

@@ -23,17 +23,13 @@ Primitive binary(F /*function*/) {
 }  // namespace
 
 void halfPower(void* out, const void* bases, const void* exponents, const void* /*unused*/, int64_t n) {
-  const auto power = [whole = static_cast<int>(*floats(exponents))](V x) {
-    // Unlike their square roots, these powers of -0 and -Inf are +0 and +Inf.
-    x = hn::IfThenElse(x == splat(-INFINITY), splat(INFINITY), x + hn::Zero(kF));
-    return whole == 0 ? hn::Sqrt(x) : whole == 1 ? hn::Sqrt(x) * x : hn::Sqrt(x) * x * x;
-  };
+  const auto power = [whole = static_cast<int>(*floats(exponents))](V x) { return math::halfPower(x, whole); };
   mapLanes(static_cast<float*>(out), n, power, floats(bases));
 }
 
 Primitive boundFor(bool larger) {
-  return larger ? binary([](V a, V b) { return hn::IfThenElse(a < b, b, a); })
-                : binary([](V a, V b) { return hn::IfThenElse(b < a, b, a); });
+  return larger ? binary([](V a, V b) { return math::atLeast(a, b); })
+                : binary([](V a, V b) { return math::atMost(a, b); });
 }
 
 Primitive floatPrimitiveFor(Code code) {

@@ -131,6 +131,13 @@ HWY_INLINE V pow(V x, V y) {
                     [](float a, float b) { return std::pow(a, b); });
 }
 
+// x^(whole + 1/2), for whole up to 2.
+HWY_INLINE V halfPower(V x, int whole) {
+  // Unlike their square roots, these powers of -0 and -Inf are +0 and +Inf.
+  x = hn::IfThenElse(x == splat(-INFINITY), splat(INFINITY), x + hn::Zero(kF));
+  return whole == 0 ? hn::Sqrt(x) : whole == 1 ? hn::Sqrt(x) * x : hn::Sqrt(x) * x * x;
+}
+
 HWY_INLINE V sigmoid(V x) {
   const V small = expOfNegative(hn::Or(x, splat(-0.0F)));
   return hn::IfThenElse(x < hn::Zero(kF), small, splat(1)) / (splat(1) + small);
@@ -181,6 +188,9 @@ HWY_INLINE V round(V x) {
   const V whole = hn::Trunc(x);
   return hn::CopySign(hn::Abs(whole) + hn::IfThenElseZero(hn::Abs(x - whole) >= splat(0.5F), splat(1)), x);
 }
+
+HWY_INLINE V atLeast(V x, V bound) { return hn::IfThenElse(x < bound, bound, x); }
+HWY_INLINE V atMost(V x, V bound) { return hn::IfThenElse(bound < x, bound, x); }
 
 // NaN propagates, and -0 is below +0.
 HWY_INLINE V max(V a, V b) {

@@ -40,8 +40,8 @@ HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 #endif
 }
 
-// Returns what is left of the lookahead.
-template <class T, bool kPairs, int kRows, int kVectors>
+// Returns what is left of the lookahead. A kDepthStride other than 0 is a's, and saves an instruction in each step.
+template <class T, bool kPairs, int kRows, int kVectors, int kDepthStride = 0>
 HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
                                      Lookahead* ahead) {
   const hn::ScalableTag<T> d;
@@ -55,9 +55,13 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
   }
 
   const T* a = static_cast<const T*>(strip.a);
-  const int64_t aRowStride = strip.aRowStride;
+  const int64_t aRowStride = kDepthStride == kStripRows ? 1 : strip.aRowStride;
   const int64_t aDepthStride = strip.aDepthStride;
-  const auto step = [&]() __attribute__((always_inline)) {
+  const auto advance = [&](int64_t elements) __attribute__((always_inline)) {
+    a += elements;
+    asm("" : "+r"(a));  // or GCC would work out, and spill, an address for every row of every unrolled step
+  };
+  const auto step = [&](int64_t k) __attribute__((always_inline)) {
     std::array<hn::Vec<decltype(d)>, kVectors> right;
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
@@ -67,21 +71,21 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     }
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
-      const auto left = hn::Set(d, a[row * aRowStride]);
+      const auto left = hn::Set(d, a[row * aRowStride + k * kDepthStride]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) addProduct<kPairs>(sums[row][v], left, right[v]);
     }
-    a += aDepthStride;
-    asm("" : "+r"(a));  // or GCC would work out, and spill, an address for every row of every unrolled step
+    if (kDepthStride == 0) advance(aDepthStride);
     b += kWidth;
   };
   for (int64_t rounds = strip.depth / kStride; rounds > 0; --rounds) {
     lookAhead(ahead);
 #pragma GCC unroll 8
-    for (int64_t k = 0; k < kStride; ++k) step();
+    for (int64_t k = 0; k < kStride; ++k) step(k);
+    advance(kStride * kDepthStride);
   }
 #pragma GCC unroll 1
-  for (int64_t k = strip.depth % kStride; k > 0; --k) step();
+  for (int64_t k = 0; k < strip.depth % kStride; ++k) step(k);
 
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
@@ -106,7 +110,15 @@ void multiplyFloats(const Strip& strip) {
   const T* b = static_cast<const T*>(strip.b);
   Lookahead none;
   Lookahead* ahead = strip.ahead != nullptr ? strip.ahead : &none;
-  for (int64_t col = 0; col < strip.cols; col += kWidth, b += strip.panelPitch) {
+  int64_t col = 0;
+  const bool isPacked = strip.aRowStride == 1 && strip.aDepthStride == kStripRows;
+  if (strip.rows == kStripRows && (isPacked || strip.aDepthStride == 1)) {
+    const auto tile = isPacked ? multiplyTile<T, kPairs, kStripRows, kTileVectors, kStripRows>
+                               : multiplyTile<T, kPairs, kStripRows, kTileVectors, 1>;
+    for (; col + kWidth <= strip.cols; col += kWidth, b += strip.panelPitch)
+      ahead = tile(strip, b, static_cast<T*>(strip.c) + col, strip.cRowStride, strip.accumulate, ahead);
+  }
+  for (; col < strip.cols; col += kWidth, b += strip.panelPitch) {
     const int64_t cols = std::min(kWidth, strip.cols - col);
     const auto tile = kTiles[(strip.rows - 1) * kTileVectors + ceilDiv(cols, kLanesOf<T>) - 1];
     T* c = static_cast<T*>(strip.c) + col;

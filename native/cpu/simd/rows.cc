@@ -54,6 +54,33 @@ void softmax(float* y, const float* x, int64_t n) {
       y, n, [&](V weight) { return weight * share; }, y);
 }
 
+// Each lane takes a row of its own.
+void softmaxOfShort(float* y, const float* x, int64_t rows, int64_t n, bool logarithm) {
+  const VInt lanes = hn::Iota(kI, 0);
+  std::array<float, kShortRow * kLanes> columns;
+  for (; rows > 0; rows -= kLanes, x += n * kLanes, y += n * kLanes) {
+    const int64_t count = std::min(rows, kLanes);
+    const VInt starts = hn::Min(lanes, splatInt(static_cast<int32_t>(count - 1))) * splatInt(static_cast<int32_t>(n));
+    V top = splat(-INFINITY), total = hn::Zero(kF);
+    for (int64_t i = 0; i < n; ++i) {
+      const V column = hn::GatherIndex(kF, x + i, starts);
+      store(&columns[i * kLanes], column);
+      top = hn::Max(column, top);
+    }
+    for (float* at = columns.data(); at < columns.data() + n * kLanes; at += kLanes) {
+      const V shifted = load(at) - top, weight = math::expOfNegative(shifted);
+      store(at, logarithm ? shifted : weight);
+      total = total + weight;
+    }
+    if (logarithm) total = math::log(total);
+    for (int64_t i = 0; i < n; ++i) {
+      float* column = &columns[i * kLanes];
+      store(column, logarithm ? load(column) - total : load(column) / total);
+      for (int64_t row = 0; row < count; ++row) y[row * n + i] = column[row];
+    }
+  }
+}
+
 // The rows are short, so each pass goes over all of them: one row's horizontal steps then hide behind the next row.
 void attend(float* x, int64_t pitch, int64_t rows, int64_t n, float scale) {
   std::array<V, kStripRows> tops, totals;
@@ -162,7 +189,8 @@ void rank(int32_t* places, const int32_t* keys, int64_t n) {
 }  // namespace
 
 RowFunctions rowFunctions() {
-  return {softmax, attend, logSoftmax, softmaxGradient, rmsNorm, layerNorm, rmsNormGradient, findAbove, rank};
+  return {softmax, softmaxOfShort, attend,          logSoftmax, softmaxGradient,
+          rmsNorm, layerNorm,      rmsNormGradient, findAbove,  rank};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -71,6 +71,60 @@ struct Packing {
 using Primitive = void (*)(void* out, const void* a, const void* b, const void* c, int64_t n);
 using Fold = void (*)(void* out, const void* in, int64_t rows, int64_t cols);
 
+// One instruction of a chain: F32 arithmetic on a few vectors, which stay in the processor's registers from link to
+// link. The results are those of the primitives, bit for bit.
+struct Link {
+  enum Op : uint8_t {
+    End,
+    // These work on the held value alone.
+    Neg,
+    Abs,
+    Sqrt,
+    Exp,
+    Sigmoid,
+    Tanh,
+    Erf,
+    // These also read, or write, an operand.
+    Load,
+    Store,
+    Add,
+    Sub,
+    SubFrom,
+    Mul,
+    Div,
+    DivInto,
+    Max,
+    Min,
+    AtLeast,
+    AtMost,
+    HalfPower,
+  };
+  Op op = End;
+  bool perRow = false;  // the operand has one element for each row
+  float* at = nullptr;
+  int64_t rowStride = 0;
+  int64_t ahead = 0;  // how many bytes past the operand to prefetch, if any
+};
+
+// Tiles of 2x2 results of a 3x3 convolution that are neighbours in one row, at most one vector of them.
+struct TileRun {
+  int64_t input;   // the offset of the first tile's 4x4 inputs
+  int64_t panel;   // of its place in the packed panels
+  int64_t column;  // its number among the tiles that are multiplied together
+  int64_t output;  // the offset of its first result
+  int64_t rows;    // of results: 2, or 1 at an odd height's end
+  int64_t cols;    // of results
+};
+
+// The transforms of Winograd's F(2x2, 3x3), for one channel. Its 16 terms lie `termPitch` apart.
+struct Winograd {
+  int64_t runTiles;
+  // Writes whole vectors, and reads nothing from `end` on. Prefetches the same places `ahead` floats further.
+  void (*split)(float* terms, int64_t termPitch, const float* image, const float* end, int64_t rowStride, int64_t ahead,
+                std::span<const TileRun> runs);
+  void (*join)(float* image, int64_t rowStride, const float* terms, int64_t termPitch, std::span<const TileRun> runs);
+};
+
 struct Transfer {
   void (*load)(void* reg, const Block& from);
   void (*store)(const Block& to, const void* reg);
@@ -84,9 +138,12 @@ struct Multiplier {
 };
 
 inline constexpr int64_t kMostRanked = 128;
+inline constexpr int64_t kShortRow = 12;
 
 struct RowFunctions {
   void (*softmax)(float* y, const float* x, int64_t n);
+  // Of many dense rows of at most kShortRow.
+  void (*softmaxOfShort)(float* y, const float* x, int64_t rows, int64_t n, bool logarithm);
   // The softmax of scale * x, in place, for up to kStripRows rows of whole vectors. A row of only -Inf gives zeros.
   void (*attend)(float* x, int64_t pitch, int64_t rows, int64_t n, float scale);
   void (*logSoftmax)(float* y, const float* x, int64_t n);
@@ -119,10 +176,12 @@ struct Simd {
   Primitive halfPower;  // of F32, where every exponent is the same: 0.5, 1.5 or 2.5
   // Of F32: a < b ? b : a if `larger`, else b < a ? b : a.
   Primitive (*bound)(bool larger);
+  void (*chain)(const Link* links, int64_t rows, int64_t cols);
   Fold (*fold)(Combiner combiner, DType type);
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);
   void (*dots)(const Dots& dots, DType bType);
+  Winograd winograd;
   RowFunctions rows;
   Sorters sorters;
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.

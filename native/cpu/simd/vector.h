@@ -106,6 +106,8 @@ Primitive floatPrimitiveFor(Code code);
 void halfPower(void* out, const void* bases, const void* exponents, const void* unused, int64_t n);
 Primitive boundFor(bool larger);
 Primitive castFor(DType from, DType to);
+void runChain(const Link* links, int64_t rows, int64_t cols);
+Winograd winograd();
 Fold foldFor(Combiner combiner, DType type);
 Transfer transferFor(DType dtype);
 void (*packFor(DType dtype))(const Packing&);
