@@ -59,11 +59,24 @@ func Open(name string, opts ...Option) (*Model, error) {
 // downloading it if need be. The error matches [fs.ErrNotExist] if the model has no such file, or in offline mode if the
 // cache has none.
 func (m *Model) File(ctx context.Context, name string) (string, error) {
+	if err := m.check(ctx); err != nil {
+		return "", fmt.Errorf("hub.File: %w", err)
+	}
 	path, err := m.find(ctx, name)
 	if err != nil {
 		return "", fmt.Errorf("hub.File: %s: %w", m.name, err)
 	}
 	return path, nil
+}
+
+func (m *Model) check(ctx context.Context) error {
+	switch {
+	case m == nil || m.name == "":
+		return errors.New("the model is nil, or was not made by Open")
+	case ctx == nil:
+		return errors.New("the context is nil")
+	}
+	return nil
 }
 
 func (m *Model) find(ctx context.Context, name string) (string, error) {
@@ -85,6 +98,9 @@ func (m *Model) find(ctx context.Context, name string) (string, error) {
 // Weights returns the path to give to package safetensors: that of model.safetensors, or that of
 // model.safetensors.index.json once every shard lies beside it.
 func (m *Model) Weights(ctx context.Context) (string, error) {
+	if err := m.check(ctx); err != nil {
+		return "", fmt.Errorf("hub.Weights: %w", err)
+	}
 	path, err := m.findWeights(ctx)
 	if err != nil {
 		return "", fmt.Errorf("hub.Weights: %s: %w", m.name, err)

@@ -115,16 +115,23 @@ func (f *File) addIndexed() error {
 	return nil
 }
 
+func (f *File) orEmpty() *File {
+	if f == nil {
+		return &File{}
+	}
+	return f
+}
+
 // Names returns the names of the tensors, sorted.
-func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.holder)) }
+func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.orEmpty().holder)) }
 
 // Has reports whether there is a tensor of that name.
-func (f *File) Has(name string) bool { return f.holder[name] != nil }
+func (f *File) Has(name string) bool { return f.orEmpty().holder[name] != nil }
 
 // Metadata returns a copy of the text stored beside the tensors. Where shards share a key, the last one's value holds.
 func (f *File) Metadata() map[string]string {
 	metadata := map[string]string{}
-	for _, s := range f.shards {
+	for _, s := range f.orEmpty().shards {
 		maps.Copy(metadata, s.metadata)
 	}
 	return metadata
@@ -151,7 +158,7 @@ func (f *File) Load(e *oa.Engine, name string) (*oa.Matrix, error) {
 
 func (f *File) find(name string) (oa.DType, entry, error) {
 	if !f.Has(name) {
-		return 0, entry{}, fmt.Errorf("%s: %w: there is no tensor %q", f.path, oa.ErrArgument, name)
+		return 0, entry{}, fmt.Errorf("%s: %w: there is no tensor %q", f.orEmpty().path, oa.ErrArgument, name)
 	}
 	record := f.holder[name].entries[name]
 	dtype, known := dtypes[record.DType]

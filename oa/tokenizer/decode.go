@@ -97,6 +97,9 @@ func (t *Tokenizer) NewStream(skipSpecial bool) *Stream {
 
 // Next returns the text that an id completes. That is empty if the id holds only part of a character.
 func (s *Stream) Next(id int32) string {
+	if s == nil {
+		return ""
+	}
 	token, present := s.tokenizer.Token(id)
 	if !present || s.skipSpecial && s.tokenizer.special[id] {
 		return ""
@@ -122,7 +125,7 @@ func (s *Stream) Next(id int32) string {
 
 // Flush ends the text. It returns U+FFFD if the last character is incomplete, else nothing.
 func (s *Stream) Flush() string {
-	if s.pending == "" {
+	if s == nil || s.pending == "" {
 		return ""
 	}
 	s.pending = ""

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Tokenizer encodes and decodes text. It is safe for concurrent use.
+// Tokenizer encodes and decodes text. It is safe for concurrent use. A nil or zero one knows no token.
 type Tokenizer struct {
 	rawAdded        addedTokens // found in the text as it is given
 	normalizers     []normalizer
@@ -71,12 +71,13 @@ func Parse(data []byte) (*Tokenizer, error) {
 // Encode returns the ids of a text, between the special tokens that the model expects, such as BERT's [CLS] and [SEP].
 // A special token that is spelled out in the text gets its id too. Bytes that are not UTF-8 count as U+FFFD.
 func (t *Tokenizer) Encode(text string) []int32 {
-	return t.frame.around(t.EncodeBare(text))
+	return t.orEmpty().frame.around(t.EncodeBare(text))
 }
 
 // EncodeTruncated is [Tokenizer.Encode] with the end of the text dropped so that there are at most limit ids. The
 // surrounding special tokens always stay. It also returns how many ids were dropped.
 func (t *Tokenizer) EncodeTruncated(text string, limit int) (ids []int32, dropped int) {
+	t = t.orEmpty()
 	ids = t.EncodeBare(text)
 	kept := min(len(ids), max(0, max(0, limit)-len(t.frame.before)-len(t.frame.after)))
 	return t.frame.around(ids[:kept]), len(ids) - kept
@@ -84,6 +85,9 @@ func (t *Tokenizer) EncodeTruncated(text string, limit int) (ids []int32, droppe
 
 // EncodeBare is [Tokenizer.Encode] without the surrounding special tokens.
 func (t *Tokenizer) EncodeBare(text string) []int32 {
+	if t.orEmpty().model == nil {
+		return nil
+	}
 	w, _ := t.workspaces.Get().(*workspace)
 	if w == nil {
 		w = &workspace{}
@@ -132,6 +136,7 @@ func (t *Tokenizer) splitWords(text string, w *workspace) []string {
 
 // ID returns the id of a token, spelled as in the file's vocabulary.
 func (t *Tokenizer) ID(token string) (int32, bool) {
+	t = t.orEmpty()
 	id, ok := t.vocab[token]
 	if !ok {
 		id, ok = t.beyondVocab[token]
@@ -141,7 +146,7 @@ func (t *Tokenizer) ID(token string) (int32, bool) {
 
 // Token returns the vocabulary's spelling of an id. [Tokenizer.Decode] gives the text that it stands for.
 func (t *Tokenizer) Token(id int32) (string, bool) {
-	at, ok := slices.BinarySearchFunc(t.tokens, id, func(e entry, id int32) int { return cmp.Compare(e.id, id) })
+	at, ok := slices.BinarySearchFunc(t.orEmpty().tokens, id, func(e entry, id int32) int { return cmp.Compare(e.id, id) })
 	if !ok {
 		return "", false
 	}
@@ -149,7 +154,14 @@ func (t *Tokenizer) Token(id int32) (string, bool) {
 }
 
 // VocabSize returns one more than the largest id, added tokens included.
-func (t *Tokenizer) VocabSize() int { return t.size }
+func (t *Tokenizer) VocabSize() int { return t.orEmpty().size }
+
+func (t *Tokenizer) orEmpty() *Tokenizer {
+	if t == nil {
+		return &Tokenizer{}
+	}
+	return t
+}
 
 // frame is the special tokens that the post-processor puts around a text.
 type frame struct{ before, after []int32 }
