@@ -23,6 +23,8 @@ const (
 	// Longer than the 90 seconds of common clients, so that they never send on a connection that is being closed.
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
+	// Enough for the blocks of a full batch. Those of rarer shapes go back to the system, which keeps memory flat.
+	cacheBytesPerThread = 8 << 20
 )
 
 type serveOptions struct {
@@ -84,7 +86,10 @@ func (o *serveOptions) check() error {
 }
 
 func (o *serveOptions) run(command *cobra.Command) (err error) {
-	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	logFrom := func(least slog.Level) *slog.Logger {
+		return slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: least}))
+	}
+	log := logFrom(slog.LevelInfo)
 	o.config.Logger = log
 	if o.config.Token, err = bearerToken(o.tokenFile, command.Flags().Changed("token-file")); err != nil {
 		return err
@@ -95,7 +100,7 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer listener.Close()
-	engine, err := o.openEngine()
+	engine, err := o.openServingEngine(oa.WithLogger(logFrom(slog.LevelWarn)))
 	if err != nil {
 		return err
 	}
@@ -110,6 +115,7 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	log.Info("loaded", "models", o.models, "device", engine.Device())
 	if o.config.Token == "" && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		log.Warn("other machines can call without a token; set $" + tokenVariable + " or --token-file")
 	}
@@ -120,6 +126,16 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	})
+}
+
+// openServingEngine limits the cache only on the CPU, since a GPU is slow to allocate.
+func (o *serveOptions) openServingEngine(logger oa.Option) (*oa.Engine, error) {
+	probe, err := o.openEngine(logger)
+	if err != nil || probe.Device().IsGPU() {
+		return probe, err
+	}
+	defer probe.Close()
+	return o.openEngine(logger, oa.WithCacheLimit(int64(probe.Threads())*cacheBytesPerThread))
 }
 
 // load adds a model as an encoder, or else as a decoder.

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"math/rand/v2"
 	"slices"
@@ -27,7 +28,7 @@ type completionRequest struct {
 	stream, streamUsage bool
 }
 
-func (c *catalog) readCompletionRequest(p *parameters) (*completionRequest, error) {
+func (c *catalog) readCompletionRequest(ctx context.Context, p *parameters) (job, error) {
 	r := &completionRequest{model: choose(p, c.decoders, "completion")}
 	inputs := p.inputs("prompt")
 	r.sampling, r.stops = readSampling(p), readStops(p)
@@ -48,7 +49,7 @@ func (c *catalog) readCompletionRequest(p *parameters) (*completionRequest, erro
 		if in.ids == nil {
 			in.ids = tokenizer.Encode(in.text)
 		}
-		if err := checkIDs("prompt", i, in.ids, r.model.ContextLength(), tokenizer.VocabSize()); err != nil {
+		if err := cmp.Or(ctx.Err(), checkIDs("prompt", i, in.ids, r.model.ContextLength(), tokenizer.VocabSize())); err != nil {
 			return nil, err
 		}
 		r.prompts = append(r.prompts, in.ids)

@@ -13,13 +13,13 @@ import (
 type decoder struct {
 	*models.Decoder
 	name        string
-	running     chan struct{}
+	running     gate
 	read, drawn prometheus.Counter
 }
 
 func newDecoder(name string, model *models.Decoder, generations int, m *metrics) *decoder {
 	return &decoder{
-		Decoder: model, name: name, running: make(chan struct{}, generations),
+		Decoder: model, name: name, running: make(gate, generations),
 		read: m.tokens.WithLabelValues(name, "input"), drawn: m.tokens.WithLabelValues(name, "output"),
 	}
 }
@@ -47,11 +47,7 @@ type usage struct {
 	Total      int `json:"total_tokens"`
 }
 
-func (c *catalog) completions(x *exchange, p *parameters) error {
-	r, err := c.readCompletionRequest(p)
-	if err != nil {
-		return err
-	}
+func (r *completionRequest) answer(x *exchange) error {
 	answer := completion{
 		ID: "cmpl-" + rand.Text(), Object: "text_completion", Created: time.Now().Unix(), Model: r.model.name, Choices: []choice{},
 	}
@@ -100,12 +96,10 @@ func (r *completionRequest) complete(ctx context.Context, index int, emit func(c
 	if r.sampling.MaxTokens == 0 { // which the library takes for no limit
 		return 0, emit(choice{Index: index, FinishReason: new("length")})
 	}
-	select {
-	case r.model.running <- struct{}{}:
-		defer func() { <-r.model.running }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	if err := r.model.running.enter(ctx); err != nil {
+		return 0, err
 	}
+	defer r.model.running.leave()
 	r.model.read.Add(float64(max(len(r.prompts[index]), 1)))
 	stopper := stopper{stops: r.stops}
 	for token, err := range r.model.GenerateFromIDs(ctx, r.prompts[index], r.sampling) {

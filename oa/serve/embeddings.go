@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -51,60 +52,69 @@ type embeddingItem struct {
 	Truncated bool   `json:"truncated,omitempty"`
 }
 
-func (c *catalog) embeddings(x *exchange, p *parameters) error {
+type embeddingRequest struct {
+	model     *encoder
+	texts     [][]int32
+	truncated []bool
+	base64    bool
+}
+
+// readEmbeddingRequest checks every input before any joins a batch.
+func (c *catalog) readEmbeddingRequest(ctx context.Context, p *parameters) (job, error) {
 	model, inputs := choose(p, c.encoders, "embedding"), p.inputs("input")
+	if model == nil {
+		return nil, p.fault
+	}
 	format := optional(p, "encoding_format", "float", `"float" or "base64"`, func(f string) bool { return f == "float" || f == "base64" })
 	optional(p, "user", "", "a string", nil)
-	if model == nil {
-		return p.fault
-	}
 	p.neutral("dimensions", float64(model.Dimensions()))
 	if err := p.finish(); err != nil {
-		return err
+		return nil, err
 	}
-	items, tokens, err := model.embed(x.request.Context(), inputs, format == "base64")
+	r := &embeddingRequest{model: model, base64: format == "base64"}
+	for i, in := range inputs {
+		dropped := 0
+		if in.ids == nil {
+			in.ids, dropped = model.Tokenize(in.text)
+		}
+		if err := cmp.Or(ctx.Err(), checkIDs("input", i, in.ids, model.MaxTokens(), model.Tokenizer().VocabSize())); err != nil {
+			return nil, err
+		}
+		r.texts, r.truncated = append(r.texts, in.ids), append(r.truncated, dropped > 0)
+	}
+	return r, nil
+}
+
+// answer sends an item at a time, so that a large answer is never in memory as text.
+func (r *embeddingRequest) answer(x *exchange) error {
+	vectors, err := r.model.queue.Do(x.request.Context(), r.texts)
 	if err != nil {
 		return err
 	}
-	// An item at a time, so that a large answer is never in memory as text.
+	if slices.ContainsFunc(vectors, notFinite) {
+		return errors.New("the model gave a vector that is not finite")
+	}
 	x.start(http.StatusOK, "application/json")
-	before := `{"object":"list","data":[`
-	for _, item := range items {
+	before, tokens := `{"object":"list","data":[`, 0
+	for i, vector := range vectors {
+		item := embeddingItem{Object: "embedding", Index: i, Embedding: vector, Truncated: r.truncated[i]}
+		if r.base64 { // which is how JSON spells bytes
+			item.Embedding, _ = binary.Append(nil, binary.LittleEndian, vector) // floats have a fixed size
+		}
+		if item.Truncated {
+			r.model.truncated.Inc()
+		}
 		if err := x.send(before, item, ""); err != nil {
 			return err
 		}
-		before = ","
+		before, tokens = ",", tokens+len(r.texts[i])
 	}
-	if err := x.send(`],"model":`, model.name, ""); err != nil {
+	if err := x.send(`],"model":`, r.model.name, ""); err != nil {
 		return err
 	}
 	return x.send(`,"usage":`, map[string]int{"prompt_tokens": tokens, "total_tokens": tokens}, "}\n")
 }
 
-// embed checks every input before any joins a batch.
-func (e *encoder) embed(ctx context.Context, inputs []input, asBytes bool) (items []embeddingItem, tokens int, err error) {
-	items, texts := make([]embeddingItem, len(inputs)), make([][]int32, len(inputs))
-	for i, in := range inputs {
-		dropped := 0
-		if in.ids == nil {
-			in.ids, dropped = e.Tokenize(in.text)
-		}
-		if err := errors.Join(ctx.Err(), checkIDs("input", i, in.ids, e.MaxTokens(), e.Tokenizer().VocabSize())); err != nil {
-			return nil, 0, err
-		}
-		items[i], texts[i], tokens = embeddingItem{Object: "embedding", Index: i, Truncated: dropped > 0}, in.ids, tokens+len(in.ids)
-	}
-	vectors, err := e.queue.Do(ctx, texts)
-	for i, vector := range vectors {
-		if slices.ContainsFunc(vector, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }) {
-			return nil, 0, errors.New("the model gave a vector that is not finite")
-		}
-		if items[i].Embedding = vector; asBytes { // which JSON spells in base64
-			items[i].Embedding, _ = binary.Append(nil, binary.LittleEndian, vector) // floats have a fixed size
-		}
-		if items[i].Truncated {
-			e.truncated.Inc()
-		}
-	}
-	return items, tokens, err
+func notFinite(vector []float32) bool {
+	return slices.ContainsFunc(vector, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }

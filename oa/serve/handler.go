@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +15,10 @@ import (
 )
 
 type handler struct {
-	config  Config
-	routes  map[string]route
-	metrics *metrics
+	config      Config
+	routes      map[string]route
+	metrics     *metrics
+	largeBodies gate
 	*catalog
 }
 
@@ -33,7 +35,7 @@ const (
 // NewHandler returns the handler of the package's routes. To mount it below a path, wrap it in [http.StripPrefix].
 // A configuration that cannot be served gives an error that matches [oa.ErrArgument].
 func NewHandler(config Config) (http.Handler, error) {
-	h := &handler{config: config.withDefaults()}
+	h := &handler{config: config.withDefaults(), largeBodies: make(gate, runtime.GOMAXPROCS(0))}
 	err := config.check()
 	if err == nil {
 		h.metrics = newMetrics()
@@ -48,34 +50,9 @@ func NewHandler(config Config) (http.Handler, error) {
 		healthPath: {http.MethodGet, h.health},
 		"/metrics": {http.MethodGet, h.metrics.report},
 	}
-	h.addQueued("/v1/embeddings", h.embeddings)
-	h.addQueued("/v1/completions", h.completions)
+	h.addQueued("/v1/embeddings", h.readEmbeddingRequest)
+	h.addQueued("/v1/completions", h.readCompletionRequest)
 	return h, nil
-}
-
-// addQueued adds a route with a queue of its own. A request takes its place before its body is read, so that the
-// queue bounds the memory of bodies too.
-func (h *handler) addQueued(path string, answer func(*exchange, *parameters) error) {
-	places := make(chan struct{}, h.config.MaxQueue)
-	h.metrics.watchQueue(path, func() int { return len(places) })
-	h.routes[path] = route{http.MethodPost, func(x *exchange) error {
-		select {
-		case places <- struct{}{}:
-			defer func() { <-places }()
-		default:
-			x.Header().Set("Retry-After", "1")
-			return refuse(http.StatusTooManyRequests, "queue_full", "the queue is full, with %d requests; try again shortly", cap(places))
-		}
-		body, err := x.readBody(h.config.MaxBodyBytes)
-		if err != nil {
-			return err
-		}
-		p, err := parseParameters(body)
-		if err != nil {
-			return err
-		}
-		return answer(x, p)
-	}}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,6 +56,17 @@ func TestALargeBodyGives413(t *testing.T) {
 	for _, a := range []answer{s.post(embeddings, fits+" "), chunked, answerOn(s.open(completions, 1<<30, ""))} {
 		a.expectError(t, http.StatusRequestEntityTooLarge, "14 bytes")
 	}
+}
+
+func TestLargeBodiesTakeTurns(t *testing.T) {
+	s, long := startOnCPU(t, serve.Config{}), strings.Repeat("lava ", 14_000)
+	want := s.alone(long)
+	var clients sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) + 1 {
+		clients.Go(func() { s.post(embeddings, `{"input": "`+long).expectError(t, http.StatusBadRequest, "not JSON") })
+		clients.Go(func() { s.expectVectors(`{"input": "`+long+`"}`, want) })
+	}
+	clients.Wait()
 }
 
 func TestASlowSenderGives408(t *testing.T) {

@@ -118,6 +118,7 @@ func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	if byteLevel >= 0 && byteLevel < len(steps)-1 {
 		return unsupported("pre_tokenizer %q after ByteLevel", steps[byteLevel+1].Type)
 	}
+	t.vocab = make(map[string]int32, bytes.Count(c.Vocab, []byte(":"))) // growing it would double the garbage
 	if err := json.Unmarshal(c.Vocab, &t.vocab); err != nil || len(t.vocab) == 0 {
 		return errors.New("the model's vocab must map tokens to 32-bit ids")
 	}

@@ -1,6 +1,7 @@
 package bert
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -60,7 +61,13 @@ func (n *Network) Encode(ctx context.Context, texts [][]int32, pool func(*oa.Mat
 	if err != nil {
 		return nil, err
 	}
-	return eachRun(runs, func(r run) (*oa.Matrix, error) { return pool(r.of(x, n.Width)) })
+	pooled := make([]*oa.Matrix, len(runs))
+	for i, r := range runs {
+		if pooled[i], err = pool(r.of(x, n.Width)); err != nil {
+			return nil, err
+		}
+	}
+	return oa.Concat(pooled, 0)
 }
 
 func lay(texts [][]int32) (ids, positions []int32, runs []run) {
@@ -83,7 +90,8 @@ func (n *Network) embed(ids, positions []int32) (*oa.Matrix, error) {
 			return nil, err
 		}
 		words, places := layer.Lookup(n.words, both.Narrow(0, 0, 1)), layer.Lookup(n.places, both.Narrow(0, 1, 2))
-		return n.norm(words.Add(n.firstType).Add(places)), nil
+		err = cmp.Or(words.AddInPlace(n.firstType), words.AddInPlace(places))
+		return n.norm(words), err
 	})
 }
 
@@ -113,25 +121,26 @@ func (n *Network) rest(in ...*oa.Matrix) ([]*oa.Matrix, error) {
 	return []*oa.Matrix{x}, x.Err()
 }
 
+// attend frees each run's result at once. Their sizes vary without end, and the pool keeps as many blocks of each size
+// as were ever in use together.
 func (n *Network) attend(qkv *oa.Matrix, runs []run) (*oa.Matrix, error) {
-	return eachRun(runs, func(r run) (*oa.Matrix, error) {
-		heads := r.of(qkv, 3*n.Heads, n.Width/n.Heads)
+	headWidth := n.Width / n.Heads
+	attention := func(r run) *oa.Matrix {
+		heads := r.of(qkv, 3*n.Heads, headWidth)
 		part := func(i int) *oa.Matrix { return heads.Narrow(2, i*n.Heads, (i+1)*n.Heads) }
-		return oa.Reshape(part(0).Attention(part(1), part(2), oa.AttentionOptions{}), []int{r.texts * r.length, n.Width})
-	})
-}
-
-// eachRun joins the rows that f makes of each run.
-func eachRun(runs []run, f func(run) (*oa.Matrix, error)) (*oa.Matrix, error) {
-	parts := make([]*oa.Matrix, len(runs))
-	for i, r := range runs {
-		var err error
-		if parts[i], err = f(r); err != nil {
-			return nil, err
-		}
+		return part(0).Attention(part(1), part(2), oa.AttentionOptions{})
 	}
-	if len(parts) == 1 {
-		return parts[0], nil
+	shape := []int{qkv.Size(0), n.Width}
+	if err := qkv.Err(); err != nil {
+		return nil, err
+	} else if len(runs) == 1 {
+		return oa.Reshape(attention(runs[0]), shape)
 	}
-	return oa.Concat(parts, 0)
+	joined, err := oa.Zeros(n.engine, shape)
+	for i := 0; i < len(runs) && err == nil; i++ {
+		part := attention(runs[i])
+		err = runs[i].of(joined, n.Heads, headWidth).CopyFrom(part)
+		_ = part.Close()
+	}
+	return joined, err
 }
