@@ -359,7 +359,11 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
                       void* sums) const {
   const int64_t height = lengthOf(rows), width = lengthOf(cols);
   // No lane adds more than 512 products in a row, however narrow the vectors.
+#ifdef __aarch64__
+  const int64_t block = std::min<int64_t>(lengthOf(depths), 2048);
+#else
   const int64_t block = std::min({lengthOf(depths), 256 * multiplier_.panelWidth, int64_t{8192}});
+#endif
   const bool inPlace = few.isDenseInDepth() && few.dtype == DType::F32;
   auto* copy = space.take<float>(inPlace ? 0 : height * block);
   auto* offsets = space.take<int64_t>(inPlace ? 0 : height + block);
