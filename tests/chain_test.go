@@ -24,7 +24,7 @@ func randomFormula(seed int) func(x ...*oa.Matrix) (matrices, error) {
 				y = pick(r, m.Scale, m.SubScalar, m.DivScalar, m.ClampMin, m.ClampMax, m.Pow)(a, pick(r, 0.5, 1.5))
 			case 3:
 				y = x[r.IntN(2)]
-				y = carry(y, pick(r, m.AddInPlace, m.DivInPlace)(y, a))
+				y = oa.Chain(y, pick(r, m.AddInPlace, m.DivInPlace)(y, a))
 			default:
 				y = pick(r, m.Add, m.Sub, m.Mul, m.Div)(a, b)
 			}
