@@ -3,6 +3,7 @@ package oa
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"os"
 	"runtime"
 	"sync"
@@ -18,11 +19,7 @@ func (e *Engine) core() *tensor.Engine { return (*tensor.Engine)(e) }
 
 const maxThreads = 1024
 
-type settings struct {
-	device      string
-	threads     int
-	memoryLimit int64
-}
+type settings tensor.Settings
 
 // Option is a setting for [NewEngine].
 type Option func(*settings)
@@ -30,18 +27,27 @@ type Option func(*settings)
 // WithDevice chooses the device: "auto", "cpu", "vulkan" or "vulkan:N". The default is the environment's SCORIA_DEVICE,
 // or else "auto", which takes a hardware GPU if there is one and the CPU if not. "vulkan" takes a software driver too,
 // and never the CPU back end.
-func WithDevice(spec string) Option { return func(s *settings) { s.device = spec } }
+func WithDevice(spec string) Option { return func(s *settings) { s.Device = spec } }
 
 // WithThreads sets how many threads, from 1 to 1024, the CPU back end uses. The default is GOMAXPROCS.
-func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
+func WithThreads(n int) Option { return func(s *settings) { s.Threads = n } }
 
-// WithMemoryLimit bounds the bytes that the engine holds for tensors and plans. Zero, the default, is no bound.
-func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
+// WithMemoryLimit bounds the bytes that the engine holds for tensors and plans, live and cached together. With zero, the
+// default, the bound is a GPU's memory, or else nine tenths of the machine's or the container's.
+func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.MemoryLimit = bytes } }
+
+// WithCacheLimit bounds the freed bytes that the engine keeps for reuse. Zero keeps none. By default the live and
+// cached bytes together stay within 1.5 times the peak of the live ones, plus 32 MiB.
+func WithCacheLimit(bytes int64) Option { return func(s *settings) { s.CacheLimit = &bytes } }
+
+// WithLogger sends the engine's diagnostics to a logger: collections that it prompts (Debug), its device and the reason
+// for it (Info), calls that run out of memory (Warn), and the loss of its device (Error). Nil, the default, is silent.
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.Logger = logger } }
 
 // NewEngine opens a device.
 func NewEngine(opts ...Option) (*Engine, error) {
 	const name = "oa.NewEngine"
-	s := settings{device: cmp.Or(os.Getenv("SCORIA_DEVICE"), "auto"), threads: min(runtime.GOMAXPROCS(0), maxThreads)}
+	s := settings{Device: cmp.Or(os.Getenv("SCORIA_DEVICE"), "auto"), Threads: min(runtime.GOMAXPROCS(0), maxThreads)}
 	for _, option := range opts {
 		if option == nil {
 			return nil, tensor.Errorf(ErrArgument, name, "an option is nil")
@@ -49,12 +55,14 @@ func NewEngine(opts ...Option) (*Engine, error) {
 		option(&s)
 	}
 	switch {
-	case s.threads < 1 || s.threads > maxThreads:
-		return nil, tensor.Errorf(ErrArgument, name, "the threads must number 1 to %d, got %d", maxThreads, s.threads)
-	case s.memoryLimit < 0:
-		return nil, tensor.Errorf(ErrArgument, name, "the memory limit must not be negative, got %d", s.memoryLimit)
+	case s.Threads < 1 || s.Threads > maxThreads:
+		return nil, tensor.Errorf(ErrArgument, name, "the threads must number 1 to %d, got %d", maxThreads, s.Threads)
+	case s.MemoryLimit < 0:
+		return nil, tensor.Errorf(ErrArgument, name, "the memory limit must not be negative, got %d", s.MemoryLimit)
+	case s.CacheLimit != nil && *s.CacheLimit < 0:
+		return nil, tensor.Errorf(ErrArgument, name, "the cache limit must not be negative, got %d", *s.CacheLimit)
 	}
-	e, err := tensor.OpenEngine(name, s.device, s.threads, s.memoryLimit)
+	e, err := tensor.OpenEngine(name, tensor.Settings(s))
 	return (*Engine)(e), err
 }
 
@@ -63,7 +71,7 @@ var defaultEngine struct {
 	engine *Engine
 }
 
-// Default returns the process's shared engine. It is made on first use, and again if it has been closed.
+// Default returns the process's shared engine. It is made on first use, and again if it is closed or lost.
 func Default() (*Engine, error) {
 	defaultEngine.Lock()
 	defer defaultEngine.Unlock()
@@ -97,6 +105,11 @@ type Stats struct {
 func (e *Engine) Stats() Stats {
 	s := e.core().Stats()
 	return Stats{s.LiveBytes, s.PeakBytes, s.CachedBytes, s.Dispatches, s.Submits, s.HostWaits}
+}
+
+// ReleaseCache gives the memory that the engine keeps for reuse back to the system, after waiting for the device.
+func (e *Engine) ReleaseCache() error {
+	return e.core().Do("oa.Engine.ReleaseCache", abi.ReleaseCache, 0)
 }
 
 // SetRNGSeed sets the state of the sequence from which random ops take a seed when theirs is 0.

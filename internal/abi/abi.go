@@ -68,6 +68,8 @@ type Call struct {
 	NoGrad    int32
 	Started   int32
 	LiveBytes int64
+	Paused    uint64
+	Function  uint64
 	Message   [400]byte
 }
 
@@ -105,6 +107,9 @@ const (
 	FlushEngine
 	SeedEngine
 	ProfileEngine
+	LimitCache
+	ReleaseCache
+	InjectFaults
 )
 
 // TensorAction is a scoria_tensor_action.

@@ -27,6 +27,8 @@ type Status int32
 const (
 	OK          Status = 0
 	OutOfMemory Status = 6
+	DeviceLost  Status = 9
+	Canceled    Status = 10
 )
 
 // Kind returns the error that a failing status stands for.

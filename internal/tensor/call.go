@@ -13,8 +13,10 @@ type call struct {
 	name    string
 	engine  *Engine
 	state   *state
+	lane    lane
+	done    <-chan struct{} // ends the wait at the gate
 	status  abi.Status
-	retried bool
+	retries uint8
 }
 
 // begin checks the inputs and appends their handles. The engine is theirs if e is nil.
@@ -54,27 +56,57 @@ func firstError(name string, inputs []*Tensor) (err error) {
 	return err
 }
 
-// again records the status, and reports whether to repeat the call because a collection may have made room for it.
+// pass calls the core through f, when the engine's gate has room.
+func (c *call) pass(f func() abi.Status) abi.Status {
+	g := c.engine.gates[c.lane]
+	if !g.enter(c.done) {
+		return abi.Canceled
+	}
+	status := f()
+	g.leave()
+	return status
+}
+
+// run is pass, repeated while there is memory to free for it.
+func (c *call) run(f func() abi.Status) {
+	for c.again(c.pass(f)) {
+	}
+}
+
+// again records the status, and reports whether to repeat the call because room may have been made for it.
 func (c *call) again(status abi.Status) bool {
 	c.status = status
-	if status != abi.OutOfMemory || c.retried || c.Started != 0 {
-		return false
+	// A call that has changed something cannot be repeated, but the next one gains from the room.
+	return status == abi.OutOfMemory && c.makeRoom() && c.Started == 0
+}
+
+// makeRoom frees garbage the first time, and plans' idle arenas the second.
+func (c *call) makeRoom() bool {
+	c.retries++
+	if c.retries == 1 {
+		collect()
+		return true
 	}
-	c.retried = true
-	collect()
-	return true
+	return c.retries == 2 && c.engine.Do(c.name, abi.ReleaseCache, 0) == nil
 }
 
 // end returns the call's error. The inputs stay alive until here, so that no cleanup frees one that is in use.
 func (c *call) end(inputs []*Tensor) error {
 	runtime.KeepAlive(inputs)
-	return statusError(c.name, c.status, &c.Call)
+	runtime.KeepAlive(c.engine)
+	if c.status == abi.OK {
+		return nil
+	}
+	return c.engine.errorOf(c.name, c.status, &c.Call)
 }
 
 func (c *call) adopt(made *abi.Tensor) *Tensor {
-	t := newTensor(c.engine, c.state.scope, made)
-	if c.state.scope == nil {
-		c.engine.collector.observe(c.engine, c.LiveBytes)
+	owner := c.state.scope
+	t := newTensor(c.engine, owner, made)
+	if owner == nil {
+		c.engine.observe(c.LiveBytes)
+	} else {
+		owner.note(c.engine, c.LiveBytes)
 	}
 	return t
 }
@@ -127,8 +159,7 @@ func (c *call) apply(name string, e *Engine, op abi.Op, args Args, inputs []*Ten
 	if err != nil {
 		return err
 	}
-	for c.again(cgo.Apply(&c.Call, op, handles, args.Ints, args.Reals, made)) {
-	}
+	c.run(func() abi.Status { return cgo.Apply(&c.Call, op, handles, args.Ints, args.Reals, made) })
 	return c.end(inputs)
 }
 
@@ -175,9 +206,8 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 	if err != nil {
 		return nil, err
 	}
-	for c.again(cgo.TensorDo(&c.Call, action, handles[0], handles[1], &made)) {
-	}
-	if err := c.end(inputs); err != nil || made.Handle == 0 {
+	c.run(func() abi.Status { return cgo.TensorDo(&c.Call, action, handles[0], handles[1], &made) })
+	if err := c.endWalk(inputs, nil); err != nil || made.Handle == 0 {
 		return nil, err
 	}
 	if action == abi.Watch {

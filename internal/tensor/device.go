@@ -39,7 +39,9 @@ func (d Device) IsGPU() bool { return d.Kind != CPU && d.Kind != Software }
 // ListDevices returns the CPU and then Vulkan's devices, and why there are none of those, if so.
 func ListDevices(name string, withVulkan bool) (devices []Device, absence string, err error) {
 	var record abi.Call
+	opening.enter(nil)
 	text, status := cgo.Devices(&record, withVulkan)
+	opening.leave()
 	if status != abi.OK {
 		return nil, "", statusError(name, status, &record)
 	}

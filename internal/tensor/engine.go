@@ -3,6 +3,7 @@ package tensor
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"sync/atomic"
 
@@ -12,29 +13,76 @@ import (
 
 // Engine owns a device's memory and its stream of work.
 type Engine struct {
-	handle    abi.Handle
-	device    Device
-	threads   int
-	closed    atomic.Bool
-	collector collector
+	handle  abi.Handle
+	device  Device
+	threads int
+	logger  *slog.Logger
+	gates   [laneCount]*gate
+	ended   atomic.Pointer[failure] // why no call can work any more: it is closed, or its device is lost
+	growth  growth
 }
 
-// OpenEngine opens the device that a spec chooses.
-func OpenEngine(name, spec string, threads int, memoryLimit int64) (*Engine, error) {
-	device, _, err := ChooseDevice(name, spec)
+// Settings are what an engine is opened with.
+type Settings struct {
+	Device      string
+	Threads     int
+	MemoryLimit int64  // zero for the device's memory
+	CacheLimit  *int64 // nil to follow the peak
+	Logger      *slog.Logger
+}
+
+var engineClosed = &failure{abi.ErrClosed, "the engine is closed"}
+
+// OpenEngine opens the device that the settings choose.
+func OpenEngine(name string, s Settings) (*Engine, error) {
+	if s.Logger == nil || s.Logger.Handler() == nil {
+		s.Logger = slog.New(slog.DiscardHandler)
+	}
+	device, reason, err := ChooseDevice(name, s.Device)
 	if err != nil {
 		return nil, err
 	}
-	var record abi.Call
-	if status := cgo.EngineOpen(&record, device.Index-1, threads, memoryLimit); status != abi.OK {
-		return nil, statusError(name, status, &record)
+	e, err := openDevice(name, device, s)
+	if err != nil && s.Device == "auto" && device.Kind != CPU && !errors.Is(err, abi.ErrArgument) {
+		reason = err.Error()
+		if device, _, err = ChooseDevice(name, "cpu"); err == nil {
+			e, err = openDevice(name, device, s)
+		}
 	}
-	e := &Engine{handle: record.Engine, device: device, threads: threads}
-	runtime.AddCleanup(e, closeEngine, e.handle)
+	if err != nil {
+		return nil, err
+	}
+	s.Logger.Info("scoria: opened an engine", "device", device.Spec, "name", device.Name, "reason", reason)
 	return e, nil
 }
 
+func openDevice(name string, device Device, s Settings) (*Engine, error) {
+	limit := s.MemoryLimit
+	if limit == 0 && !device.IsGPU() {
+		limit = hostMemory() / 10 * 9
+	}
+	var record abi.Call
+	opening.enter(nil)
+	status := cgo.EngineOpen(&record, device.Index-1, s.Threads, limit)
+	opening.leave()
+	if status != abi.OK {
+		return nil, statusError(name, status, &record)
+	}
+	e := &Engine{handle: record.Engine, device: device, threads: s.Threads, logger: s.Logger}
+	e.growth.bound(s.MemoryLimit)
+	for i := range e.gates {
+		e.gates[i] = newGate(s.Threads)
+	}
+	runtime.AddCleanup(e, closeEngine, e.handle)
+	if s.CacheLimit == nil {
+		return e, nil
+	}
+	return e, e.Do(name, abi.LimitCache, uint64(*s.CacheLimit))
+}
+
 func closeEngine(handle abi.Handle) {
+	opening.enter(nil)
+	defer opening.leave()
 	cgo.EngineDo(&abi.Call{Engine: handle}, abi.CloseEngine, 0)
 }
 
@@ -48,20 +96,34 @@ func (e *Engine) Threads() int {
 
 // Close frees the engine and all its tensors and plans. Calls in progress finish first.
 func (e *Engine) Close() {
-	if e != nil && !e.closed.Swap(true) {
+	if e != nil && e.handle != 0 && e.ended.Swap(engineClosed) != engineClosed {
 		closeEngine(e.handle)
 	}
 }
 
-// Check returns an error if the engine is nil or closed.
+// Check returns an error if the engine is nil, closed or lost.
 func (e *Engine) Check(name string) error {
-	switch {
-	case e == nil || e.handle == 0:
+	if e == nil || e.handle == 0 {
 		return Errorf(abi.ErrArgument, name, "the engine is nil, or was not made by NewEngine")
-	case e.closed.Load():
-		return Errorf(abi.ErrClosed, name, "the engine is closed")
+	}
+	if why := e.ended.Load(); why != nil {
+		return Errorf(why.kind, name, "%s", why.message)
 	}
 	return nil
+}
+
+// errorOf returns the error for a failing status. A lost device is remembered, for calls that would not reach it.
+func (e *Engine) errorOf(name string, status abi.Status, record *abi.Call) error {
+	err := statusError(name, status, record)
+	switch status {
+	case abi.DeviceLost:
+		if e.ended.CompareAndSwap(nil, &failure{abi.ErrDeviceLost, abi.Text(record.Message[:])}) {
+			e.logger.Error("scoria: the device is lost", "device", e.device.Spec, "error", err)
+		}
+	case abi.OutOfMemory:
+		e.logger.Warn("scoria: out of memory", "device", e.device.Spec, "error", err)
+	}
+	return err
 }
 
 // Device returns the engine's device, or the zero Device for a nil engine.
@@ -73,22 +135,36 @@ func (e *Engine) Device() Device {
 }
 
 func (e *Engine) call(name string, f func(*abi.Call) abi.Status) error {
+	return e.callIn(working, nil, name, f)
+}
+
+func (e *Engine) callIn(l lane, done <-chan struct{}, name string, f func(*abi.Call) abi.Status) error {
 	if err := e.Check(name); err != nil {
 		return err
 	}
-	defer runtime.KeepAlive(e)
-	record := &abi.Call{Engine: e.handle}
-	return statusError(name, f(record), record)
+	c := &call{Call: abi.Call{Engine: e.handle}, name: name, engine: e, lane: l, done: done}
+	c.status = c.pass(func() abi.Status { return f(&c.Call) })
+	return c.end(nil)
 }
 
 // Do performs an action that has no result.
 func (e *Engine) Do(name string, action abi.EngineAction, value uint64) error {
-	return e.call(name, func(record *abi.Call) abi.Status { return cgo.EngineDo(record, action, value) })
+	l := working
+	if action == abi.ReleaseCache {
+		l = awaitingDevice
+	}
+	return e.callIn(l, nil, name, func(record *abi.Call) abi.Status { return cgo.EngineDo(record, action, value) })
 }
 
 // Stats returns the engine's counters, or zeros if it is closed.
 func (e *Engine) Stats() (stats abi.Stats) {
-	_ = e.call("", func(record *abi.Call) abi.Status { return cgo.EngineStats(record, &stats) })
+	if e == nil {
+		return stats
+	}
+	defer runtime.KeepAlive(e)
+	bookkeeping.enter(nil)
+	defer bookkeeping.leave()
+	cgo.EngineStats(&abi.Call{Engine: e.handle}, &stats)
 	return stats
 }
 
@@ -107,7 +183,9 @@ func (e *Engine) Sync(ctx context.Context, name string) error {
 		return Errorf(abi.ErrArgument, name, "the host cannot wait for the device inside a traced function")
 	}
 	return cancellable(ctx, name, func(cancel *atomic.Int32) error {
-		return e.call(name, func(record *abi.Call) abi.Status { return cgo.EngineSync(record, cancel) })
+		return e.callIn(awaitingDevice, ctx.Done(), name, func(record *abi.Call) abi.Status {
+			return cgo.EngineSync(record, cancel)
+		})
 	})
 }
 

@@ -15,8 +15,7 @@ func Upload(name string, e *Engine, dtype abi.DType, shape []int, data []byte) (
 	if _, err := c.begin(name, e, nil, nil); err != nil {
 		return nil, err
 	}
-	for c.again(cgo.Upload(&c.Call, dtype, shape, data, &made)) {
-	}
+	c.run(func() abi.Status { return cgo.Upload(&c.Call, dtype, shape, data, &made) })
 	if err := c.end(nil); err != nil {
 		return nil, err
 	}
@@ -42,16 +41,19 @@ func (t *Tensor) Bytes(name string) ([]byte, error) {
 }
 
 func download[T any](name string, t *Tensor, count int) ([]T, error) {
-	var c call
+	c := call{lane: awaitingDevice}
 	inputs := []*Tensor{t}
 	handles, err := c.begin(name, nil, inputs, make([]abi.Handle, 0, 1))
 	if err != nil {
 		return nil, err
 	}
+	// A broadcast view may be far larger than its storage, and Go cannot recover from a failed allocation.
+	if bytes := int64(t.Count() * t.dtype.Size()); bytes > hostMemory()/2 && bytes > t.engine.liveBytes() {
+		return nil, Errorf(abi.ErrOutOfMemory, name, "the host has no room for %d bytes", bytes)
+	}
 	values := make([]T, count)
 	data := AsBytes(values)
-	for c.again(cgo.Download(&c.Call, handles[0], data)) {
-	}
+	c.run(func() abi.Status { return cgo.Download(&c.Call, handles[0], data) })
 	if err := c.end(inputs); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,16 @@ import (
 type scope struct {
 	parent *scope
 	made   []*Tensor
+	// The engine of the last call inside, and its live bytes then.
+	engine *Engine
+	live   int64
+}
+
+func (s *scope) note(e *Engine, live int64) {
+	if s.engine != e {
+		s.engine = e
+	}
+	s.live = live
 }
 
 // Scope runs f and frees the tensors that it made, except those that it returns without an error.
@@ -32,12 +42,6 @@ func (s *state) runScope(f func() ([]*Tensor, error)) ([]*Tensor, error) {
 			t.moveTo(inner.parent)
 		}
 	}
-	for _, t := range results {
-		if t != nil && t.engine != nil && inner.parent == nil {
-			t.engine.collector.observe(t.engine, t.engine.Stats().LiveBytes)
-			break
-		}
-	}
 	return results, nil
 }
 
@@ -45,14 +49,27 @@ func (s *scope) close() {
 	var batch [64]abi.Handle
 	released := batch[:0]
 	for _, t := range s.made {
-		if t.owner.CompareAndSwap(s, nil) {
-			released = append(released, abi.Handle(t.handle.Swap(0)))
+		if !t.owner.disown(s) {
+			continue
+		}
+		if released = append(released, t.handle.take()); len(released) == len(batch) {
+			releaseAll(released)
+			released = released[:0]
 		}
 	}
 	if len(released) > 0 {
-		cgo.Release(released...)
+		releaseAll(released)
 	}
 	s.made = nil
+
+	// What was returned, kept or captured may be garbage by now.
+	switch {
+	case s.engine == nil:
+	case s.parent == nil:
+		s.engine.observe(s.live)
+	default:
+		s.parent.note(s.engine, s.live)
+	}
 }
 
 // isInside reports whether other is s or a scope around it.
@@ -67,7 +84,7 @@ func (s *scope) isInside(other *scope) bool {
 
 // moveTo hands the tensor to a scope of this goroutine, or with nil to the collector.
 func (t *Tensor) moveTo(owner *scope) {
-	previous := t.owner.Swap(owner)
+	previous := t.owner.swap(owner)
 	if owner != nil {
 		owner.made = append(owner.made, t)
 	} else if previous != nil {
@@ -80,10 +97,17 @@ func (t *Tensor) leaveToCollector() {
 	defer t.mutex.Unlock()
 	if handle := abi.Handle(t.handle.Load()); handle != 0 {
 		t.cleanup = runtime.AddCleanup(t, release, handle)
+		t.engine.growth.strays.Add(1)
 	}
 }
 
-func release(handle abi.Handle) { cgo.Release(handle) }
+func release(handle abi.Handle) { releaseAll([]abi.Handle{handle}) }
+
+func releaseAll(handles []abi.Handle) {
+	bookkeeping.enter(nil)
+	cgo.Release(handles...)
+	bookkeeping.leave()
+}
 
 // Keep takes the tensor out of every scope. In a trace it also makes it state, which is initialised once.
 func (t *Tensor) Keep(name string) *Tensor {
@@ -106,8 +130,13 @@ func (t *Tensor) Close() {
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if handle := t.handle.Swap(0); handle != 0 {
-		t.cleanup.Stop()
-		release(abi.Handle(handle))
+	handle := t.handle.take()
+	if handle == 0 {
+		return
 	}
+	if t.cleanup != (runtime.Cleanup{}) {
+		t.cleanup.Stop()
+		t.engine.growth.strays.Add(-1)
+	}
+	release(handle)
 }

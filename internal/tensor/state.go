@@ -9,8 +9,10 @@ import (
 
 // state is what Scope, NoGrad, Grad and Capture set for one goroutine. Only that goroutine touches it.
 type state struct {
+	goroutine       int64
 	scope           *scope
 	trace           *trace
+	replica         Replica
 	noGrad          bool
 	differentiating bool
 }
@@ -21,7 +23,8 @@ var (
 	states     [64]struct {
 		sync.Mutex
 		byGoroutine map[int64]*state
-		_           [48]byte // a cache line for each
+		latest      atomic.Pointer[state] // spares most lookups the lock
+		_           [40]byte              // a cache line for each
 	}
 )
 
@@ -32,6 +35,9 @@ func current() *state {
 	}
 	id := goid.Get()
 	shard := &states[id%int64(len(states))]
+	if s := shard.latest.Load(); s != nil && s.goroutine == id {
+		return s
+	}
 	shard.Lock()
 	s := shard.byGoroutine[id]
 	shard.Unlock()
@@ -46,12 +52,14 @@ func within(f func(*state)) {
 	outer := current()
 	inner := *outer
 	id := goid.Get()
+	inner.goroutine = id
 	shard := &states[id%int64(len(states))]
 	shard.Lock()
 	if shard.byGoroutine == nil {
 		shard.byGoroutine = map[int64]*state{}
 	}
 	shard.byGoroutine[id] = &inner
+	shard.latest.Store(&inner)
 	shard.Unlock()
 	openStates.Add(1)
 
@@ -61,8 +69,10 @@ func within(f func(*state)) {
 		defer shard.Unlock()
 		if outer == &idleState {
 			delete(shard.byGoroutine, id)
+			shard.latest.CompareAndSwap(&inner, nil)
 		} else {
 			shard.byGoroutine[id] = outer
+			shard.latest.Store(outer)
 		}
 	}()
 	f(&inner)

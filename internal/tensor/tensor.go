@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/scoria-ml/scoria/cgo"
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -13,8 +14,8 @@ import (
 
 // Tensor is a handle of the core's, or else an error. Its methods accept nil.
 type Tensor struct {
-	handle atomic.Uint64 // zero once closed
-	owner  atomic.Pointer[scope]
+	handle handleCell // zero once closed
+	owner  ownerCell
 	engine *Engine
 	err    error
 	shape  [abi.MaxRank]int32
@@ -25,13 +26,34 @@ type Tensor struct {
 	cleanup runtime.Cleanup
 }
 
+// The cells are like sync/atomic's types, but their first value costs no atomic write, which a tiny op would feel.
+type (
+	handleCell struct{ handle uint64 }
+	ownerCell  struct{ scope unsafe.Pointer }
+)
+
+func (c *handleCell) Load() uint64     { return atomic.LoadUint64(&c.handle) }
+func (c *handleCell) take() abi.Handle { return abi.Handle(atomic.SwapUint64(&c.handle, 0)) }
+
+func (c *ownerCell) Load() *scope { return (*scope)(atomic.LoadPointer(&c.scope)) }
+func (c *ownerCell) swap(s *scope) *scope {
+	return (*scope)(atomic.SwapPointer(&c.scope, unsafe.Pointer(s)))
+}
+
+// disown reports whether s was the owner.
+func (c *ownerCell) disown(s *scope) bool {
+	return atomic.CompareAndSwapPointer(&c.scope, unsafe.Pointer(s), nil)
+}
+
 func newTensor(e *Engine, owner *scope, made *abi.Tensor) *Tensor {
-	t := &Tensor{engine: e, shape: made.Shape, rank: uint8(made.Rank), dtype: abi.DType(made.DType)}
-	t.handle.Store(uint64(made.Handle))
+	t := &Tensor{
+		handle: handleCell{uint64(made.Handle)}, owner: ownerCell{unsafe.Pointer(owner)},
+		engine: e, shape: made.Shape, rank: uint8(made.Rank), dtype: abi.DType(made.DType),
+	}
 	if owner == nil {
 		t.leaveToCollector()
 	} else {
-		t.moveTo(owner)
+		owner.made = append(owner.made, t)
 	}
 	return t
 }
@@ -53,7 +75,7 @@ func (t *Tensor) Check(name string) error {
 
 // Usable reports whether Check would pass.
 func (t *Tensor) Usable() bool {
-	return t != nil && t.handle.Load() != 0 && !t.engine.closed.Load()
+	return t != nil && t.handle.Load() != 0 && t.engine.ended.Load() == nil
 }
 
 // Engine returns the tensor's engine, or nil.
@@ -124,6 +146,8 @@ func (t *Tensor) Details() (details abi.Details, ok bool) {
 		return details, false
 	}
 	defer runtime.KeepAlive(t)
+	bookkeeping.enter(nil)
+	defer bookkeeping.leave()
 	ok = cgo.Describe(&abi.Call{}, abi.Handle(t.handle.Load()), &details) == abi.OK
 	return details, ok
 }

@@ -18,21 +18,23 @@ Record::Record(const Op& called, const char* outermost, const Tensors& given, At
   }
 }
 
-// A chain of nodes freed by recursion would overflow the stack.
+// A chain of nodes freed by recursion would overflow the stack, and a list of them could fail to grow. So the nodes
+// that nothing else holds are strung together by their saved outputs' edges, which are otherwise unused.
 Record::~Record() {
-  std::vector<std::shared_ptr<Node>> orphans;
+  std::shared_ptr<Node> orphans;
   const auto adopt = [&](Record& record) {
     for (Tensor& input : record.inputs) {
-      if (input.edge) orphans.push_back(std::move(input.edge.node));
+      const std::shared_ptr<Node> node = std::move(input.edge.node);
+      if (node.use_count() != 1) continue;
+      const std::lock_guard guard(node->mutex_);
+      if (node->record_.use_count() == 1) node->record_->output.edge.node = std::exchange(orphans, node);
     }
   };
   adopt(*this);
-  while (!orphans.empty()) {
-    const std::shared_ptr<Node> node = std::move(orphans.back());
-    orphans.pop_back();
-    if (node.use_count() > 1) continue;
-    const std::lock_guard guard(node->mutex_);
-    if (node->record_.use_count() == 1) adopt(*node->record_);
+  while (orphans) {
+    const std::shared_ptr<Node> node = orphans;
+    orphans = std::move(node->record_->output.edge.node);
+    adopt(*node->record_);
   }
 }
 
@@ -67,7 +69,13 @@ void Node::accumulate(Context& context, const Tensor& gradient) {
   const Expr before = sweep.load(accumulator_.operand());
   sweep.store(ops::overwrite(accumulator_), before + cast(sweep.load(addend.operand()), before.type()));
   context.label = "AccumulateGrad";
-  context.launch(std::move(sweep));
+  try {
+    context.launch(std::move(sweep));
+  } catch (const Error& error) {
+    // Other leaves may have their gradients already, and a call that fails in this way is not repeated.
+    if (error.status() == Status::OutOfMemory) throw std::bad_alloc();
+    throw;
+  }
 }
 
 Tensor watch(const Tensor& tensor) {

@@ -14,6 +14,8 @@ int report(scoria_call& call) noexcept {
   } catch (const Error& error) {
     return answer(error.status(), error.what());
   } catch (const std::bad_alloc&) {
+    // This can happen anywhere, so the call may be half done and must not be repeated.
+    call.started = 1;
     return answer(Status::OutOfMemory, "the host is out of memory");
   } catch (const std::exception& error) {
     return answer(Status::Internal, error.what());

@@ -1,9 +1,24 @@
+#include <malloc.h>
+
 #include "capi/call.h"
 #include "cpu/backend.h"
 #include "vulkan/backend.h"
 
 using namespace scoria;
 using namespace scoria::capi;
+
+namespace {
+
+void releaseCache(Engine& engine) {
+  engine.pool.releaseCache();
+  // A device gives memory back only when the work that used it is done.
+  engine.backend->sync(Cancel());
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace
 
 int scoria_devices(scoria_call* call, int32_t with_vulkan, char** out) {
   return guarded(call, [&] {
@@ -35,10 +50,17 @@ int scoria_engine_do(scoria_call* call, int32_t action, uint64_t value) {
   return guarded(call, [&] {
     const auto engine = engineOf(*call);
     switch (action) {
-      case SCORIA_ENGINE_CLOSE: return Handles::all().releaseAllOf(*engine);
+      case SCORIA_ENGINE_CLOSE:
+        // A call in progress may keep the engine alive, but not its cache.
+        engine->pool.limitCache(0);
+        return Handles::all().releaseAllOf(*engine);
       case SCORIA_ENGINE_FLUSH: return engine->backend->flush();
       case SCORIA_ENGINE_SEED: return engine->seeds.setState(value);
       case SCORIA_ENGINE_PROFILE: return engine->profile.start();
+      case SCORIA_ENGINE_LIMIT_CACHE: return engine->pool.limitCache(static_cast<int64_t>(value));
+      case SCORIA_ENGINE_RELEASE_CACHE: return releaseCache(*engine);
+      case SCORIA_ENGINE_INJECT_FAULTS:
+        return engine->pool.injectFaults(static_cast<uint32_t>(value >> 32), static_cast<uint32_t>(value));
       default: fail(Status::Internal, "unknown action ", action);
     }
   });

@@ -35,10 +35,11 @@ Handles& Handles::all() {
 
 std::pair<uint64_t, Handles::Slot*> Handles::claim() {
   if (firstFree_ == 0) {
-    slots_.emplace_back();
-    firstFree_ = static_cast<uint32_t>(slots_.size() - 1);
+    require(size_ < UINT32_MAX, Status::OutOfMemory, "the process has too many tensors");
+    if (size_ / kPageSlots == pages_.size()) pages_.push_back(std::make_unique<Page>());
+    firstFree_ = size_++;
   }
-  Slot& slot = slots_[firstFree_];
+  Slot& slot = at(firstFree_);
   return {uint64_t{slot.generation} << 32 | std::exchange(firstFree_, slot.nextFree), &slot};
 }
 
@@ -56,15 +57,10 @@ uint64_t Handles::addUntracked(std::shared_ptr<Storage> storage, DType dtype, co
   return handle;
 }
 
-Handles::Slot* Handles::find(uint64_t handle) {
-  const auto index = static_cast<uint32_t>(handle);
-  return index != 0 && index < slots_.size() && slots_[index].generation == handle >> 32 ? &slots_[index] : nullptr;
-}
-
 void Handles::vacate(uint32_t index, Slot& slot) {
   // A slot whose generations have run out is not used again.
   if (++slot.generation != UINT32_MAX) slot.nextFree = std::exchange(firstFree_, index);
-  slot.object = Object();
+  slot.object.emplace<std::monostate>();
 }
 
 void Handles::release(uint64_t handle) noexcept {
@@ -76,16 +72,27 @@ void Handles::release(uint64_t handle) noexcept {
   vacate(static_cast<uint32_t>(handle), *slot);
 }
 
-void Handles::releaseAllOf(const Engine& engine) {
-  std::vector<References> released;
-  const std::lock_guard guard(lock_);
-  for (uint32_t index = 1; index < slots_.size(); ++index) {
-    Slot& slot = slots_[index];
+// A slot at a time: that needs no memory, and does not hold up other engines' calls.
+void Handles::releaseAllOf(const Engine& engine) noexcept {
+  for (uint32_t index = 1;; ++index) {
+    References released;
+    const std::lock_guard guard(lock_);
+    if (index == size_) return;
+    Slot& slot = at(index);
     if (engineOf(slot.object) != &engine) continue;
-    References& references = released.emplace_back();
-    references = takeReferences(slot.object);
+    released = takeReferences(slot.object);
     vacate(index, slot);
   }
+}
+
+std::vector<std::shared_ptr<Plan>> Handles::plansOf(const Engine& engine) {
+  std::vector<std::shared_ptr<Plan>> plans;
+  const std::lock_guard guard(lock_);
+  for (uint32_t index = 1; index < size_; ++index) {
+    const auto* plan = std::get_if<std::shared_ptr<Plan>>(&at(index).object);
+    if (plan != nullptr && (*plan)->engine().get() == &engine) plans.push_back(*plan);
+  }
+  return plans;
 }
 
 }  // namespace scoria::capi

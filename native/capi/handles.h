@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <variant>
 
 #include "autograd/node.h"
@@ -26,7 +25,8 @@ class Handles {
   uint64_t add(Object object);
   uint64_t addUntracked(std::shared_ptr<Storage> storage, DType dtype, const Layout& layout);
   void release(uint64_t handle) noexcept;
-  void releaseAllOf(const Engine& engine);
+  void releaseAllOf(const Engine& engine) noexcept;
+  std::vector<std::shared_ptr<Plan>> plansOf(const Engine& engine);
 
   // Calls f with the object, under the table's lock. f must not let go of the last reference to anything.
   template <class T, class F>
@@ -59,12 +59,20 @@ class Handles {
     uint32_t nextFree = 0;
   };
 
-  Slot* find(uint64_t handle);
+  static constexpr uint32_t kPageSlots = 256;
+  using Page = std::array<Slot, kPageSlots>;
+
+  Slot& at(uint32_t index) { return (*pages_[index / kPageSlots])[index % kPageSlots]; }
+  Slot* find(uint64_t handle) {
+    const auto index = static_cast<uint32_t>(handle);
+    return index != 0 && index < size_ && at(index).generation == handle >> 32 ? &at(index) : nullptr;
+  }
   std::pair<uint64_t, Slot*> claim();
   void vacate(uint32_t index, Slot& slot);
 
   SpinLock lock_;
-  std::deque<Slot> slots_{1};  // slot 0 ends the free list
+  std::vector<std::unique_ptr<Page>> pages_;
+  uint32_t size_ = 1;  // slot 0 ends the free list
   uint32_t firstFree_ = 0;
 };
 

@@ -6,6 +6,16 @@
 using namespace scoria;
 using namespace scoria::capi;
 
+namespace {
+
+uint64_t writesTo(const Tensors& tensors) {
+  uint64_t writes = 0;
+  for (const Tensor& tensor : tensors) writes += tensor.storage->version;
+  return writes;
+}
+
+}  // namespace
+
 int scoria_upload(scoria_call* call, int32_t dtype, const int64_t* shape, int64_t rank, const void* data, int64_t bytes,
                   scoria_tensor* result) {
   return guarded(call, [&] {
@@ -45,7 +55,17 @@ int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int
     if (result_count == 1 && takeShortcut(*call, ops::numbered(op), {inputs, inputs + input_count}, *results)) return;
     Session session(*call);
     const Attributes attributes{{integers, integers + integer_count}, {reals, reals + real_count}};
-    session.issue(session.invoke(ops::numbered(op), session.tensors(inputs, input_count), attributes), results,
-                  result_count);
+    const Tensors given = session.tensors(inputs, input_count);
+    const uint64_t writes = writesTo(given);
+    const int64_t dispatches = session.backend().dispatches;
+    try {
+      session.issue(session.invoke(ops::numbered(op), given, attributes), results, result_count);
+    } catch (...) {
+      // A call that runs out of memory is repeated, unless it has begun to write in place.
+      const bool launched = session.trace() != nullptr || session.backend().dispatches != dispatches;
+      call->started = static_cast<int32_t>(launched && writesTo(given) != writes);
+      session.giveBackSeeds();
+      throw;
+    }
   });
 }

@@ -11,7 +11,7 @@
 #ifdef __cplusplus
 #define SCORIA_API extern "C" __attribute__((visibility("default")))
 #else
-#define SCORIA_API
+#define SCORIA_API __attribute__((weak))  // see cgo/match.go
 #endif
 
 // NOLINTBEGIN(modernize-use-using)
@@ -25,6 +25,8 @@ typedef struct {
   // Set by the core.
   int32_t started;  // a plan's run has begun to change things
   int64_t live_bytes;
+  uint64_t paused;    // the work that waits for the caller, or 0: see "Host steps"
+  uint64_t function;  // the gradient function that a paused walk waits for
   char message[400];
 } scoria_call;
 
@@ -51,7 +53,15 @@ typedef struct {
 } scoria_stats;
 // NOLINTEND(modernize-use-using)
 
-enum scoria_engine_action { SCORIA_ENGINE_CLOSE, SCORIA_ENGINE_FLUSH, SCORIA_ENGINE_SEED, SCORIA_ENGINE_PROFILE };
+enum scoria_engine_action {
+  SCORIA_ENGINE_CLOSE,
+  SCORIA_ENGINE_FLUSH,
+  SCORIA_ENGINE_SEED,
+  SCORIA_ENGINE_PROFILE,
+  SCORIA_ENGINE_LIMIT_CACHE,
+  SCORIA_ENGINE_RELEASE_CACHE,
+  SCORIA_ENGINE_INJECT_FAULTS,  // for tests: the high word counts allocations to spare, the low word those to refuse
+};
 
 enum scoria_tensor_action {
   SCORIA_TRACK,         // require a gradient
@@ -104,5 +114,46 @@ SCORIA_API int scoria_plan_run(scoria_call* call, scoria_handle plan, const scor
                                uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
                                int32_t* accepted);
 SCORIA_API int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** text);
+
+// Host steps: work that the caller does in the middle of the core's.
+//
+// The core never calls back. A function that meets such work sets call->paused and returns, without its results.
+// The caller does the work and calls scoria_resume, which may pause again, or else scoria_abandon. Either may come from
+// another thread. A host step and a plan's run pause with memory. SCORIA_BACKWARD, scoria_pull_back and
+// scoria_inner_pull_back pause with a question for call->function.
+
+// NOLINTNEXTLINE(modernize-use-using)
+typedef struct {
+  void* data;
+  int64_t bytes;
+} scoria_span;
+
+// `outlines` has a dtype, a rank and the extents for each result. In a trace this records the step, and does not pause.
+SCORIA_API int scoria_host_step(scoria_call* call, const scoria_handle* inputs, int64_t input_count,
+                                const int64_t* outlines, int64_t outline_length, scoria_tensor* results,
+                                int64_t result_count);
+// The memory of the step's inputs, then of its results. It lasts for as long as the pause.
+SCORIA_API int scoria_host_memory(scoria_call* call, scoria_span* spans, int64_t count);
+
+// Makes new results the outputs of a node whose gradient is the caller's function of that number.
+SCORIA_API int scoria_host_gradient(scoria_call* call, uint64_t function, const scoria_handle* inputs,
+                                    int64_t input_count, const scoria_handle* saved, int64_t saved_count,
+                                    const scoria_handle* results, int64_t result_count);
+// Gives the gradient of each result, with handle 0 for zero, and then the saved tensors. The flags say whether the walk
+// is recorded, and then whether each input's gradient is wanted.
+SCORIA_API int scoria_host_question(scoria_call* call, scoria_tensor* tensors, int64_t tensor_count, int32_t* flags,
+                                    int64_t flag_count);
+// Gives functions that no node needs any more, each once, and returns how many.
+SCORIA_API int scoria_unused_functions(uint64_t* functions, int32_t capacity);
+// The gradients of the sum of values[i] * weights[i] with respect to the watched tensors, for a function that keeps a
+// graph of its own. Unlike scoria_pull_back, it may be repeated, and is recorded unless call->no_grad is set.
+SCORIA_API int scoria_inner_pull_back(scoria_call* call, const scoria_handle* values, const scoria_handle* weights,
+                                      int64_t value_count, const scoria_handle* watched, int64_t count,
+                                      scoria_tensor* results);
+
+// The answer to a question is a gradient for each input, where 0 is zero. The pause ends even if this fails.
+SCORIA_API int scoria_resume(scoria_call* call, const scoria_handle* answer, int64_t answer_count,
+                             const int32_t* cancel, scoria_tensor* results, int64_t result_count);
+SCORIA_API void scoria_abandon(uint64_t paused);
 
 #endif

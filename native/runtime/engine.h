@@ -12,6 +12,11 @@ class SeedSequence {
   void setState(uint64_t state) { state_ = state; }
   // Claims the next `count` seeds, and returns the state that they follow.
   uint64_t claim(uint64_t count) { return state_.fetch_add(count * kStep); }
+  // Undoes a claim, unless another has been made since.
+  void giveBack(uint64_t before, uint64_t count) {
+    uint64_t after = before + count * kStep;
+    state_.compare_exchange_strong(after, before);
+  }
 
   static uint64_t seedAfter(uint64_t state, uint64_t skipped) {
     uint64_t z = state + (skipped + 1) * kStep;

@@ -61,7 +61,12 @@ void Stream::download(const Tensor& tensor, void* data, int64_t bytes) {
 
 Tensor Stream::seed(uint64_t seed) {
   if (trace_ != nullptr) return trace_->addSeed(empty(DType::U64, {2}), seed);
-  const std::array<uint64_t, 2> words{seed != 0 ? seed : SeedSequence::seedAfter(engine_->seeds.claim(1), 0), 0};
+  if (seed == 0) {
+    const uint64_t state = engine_->seeds.claim(1);
+    if (seedsDrawn_++ == 0) stateBeforeSeeds_ = state;
+    seed = SeedSequence::seedAfter(state, 0);
+  }
+  const std::array<uint64_t, 2> words{seed, 0};
   return upload(DType::U64, {2}, words.data(), sizeof words);
 }
 

@@ -28,6 +28,8 @@ class Stream {
   void download(const Tensor& tensor, void* data, int64_t bytes);
   // The U64 [seed, round] that a Philox kernel reads. Seed 0 takes the engine's next.
   Tensor seed(uint64_t seed);
+  // For a call that has failed, so that a second try draws the same numbers.
+  void giveBackSeeds() const { engine_->seeds.giveBack(stateBeforeSeeds_, seedsDrawn_); }
 
   // Does nothing if the kernel has nothing to write.
   void launch(Kernel kernel);
@@ -47,6 +49,8 @@ class Stream {
  private:
   std::shared_ptr<Engine> engine_;
   Trace* trace_;
+  uint64_t stateBeforeSeeds_ = 0;
+  uint64_t seedsDrawn_ = 0;
 };
 
 }  // namespace scoria

@@ -1,0 +1,76 @@
+package tensor
+
+import (
+	"testing"
+	"testing/fstest"
+	"time"
+)
+
+// simulate drops 1 MB every 10 ms of a made-up clock, on each engine in turn, for ten minutes. It returns the share of
+// the time in collections, and the most bytes that were live.
+func simulate(cost time.Duration, limit int64, engines int) (share float64, peak int64) {
+	const weights = 100e6
+	var elapsed, collecting time.Duration
+	garbage := make([]int64, engines)
+	c := collector{
+		now: func() time.Time { return time.Unix(0, 0).Add(elapsed) },
+		collect: func() {
+			elapsed, collecting = elapsed+cost, collecting+cost
+			clear(garbage)
+		},
+	}
+	growths := make([]growth, engines)
+	for i := range growths {
+		growths[i].bound(limit)
+	}
+	for turn := 0; elapsed < 10*time.Minute; turn = (turn + 1) % engines {
+		elapsed += 10 * time.Millisecond
+		garbage[turn] += 1e6
+		peak = max(peak, weights+garbage[turn])
+		c.consider(&growths[turn], func() int64 { return weights + garbage[turn] })
+	}
+	return float64(collecting) / float64(elapsed), peak
+}
+
+func TestCollectionsKeepToTheirBudget(t *testing.T) {
+	for _, cost := range []time.Duration{time.Millisecond, 100 * time.Millisecond, 1400 * time.Millisecond, 4 * time.Second} {
+		for _, engines := range []int{1, 4} {
+			share, peak := simulate(cost, 16e9, engines)
+			if bound := 100e6 + collectorSlack + 2e6 + int64(collectorRest*cost.Seconds()*100e6); share > 0.1 || peak > bound {
+				t.Errorf("%d engines, %v a collection: %.3f of the time, and %d bytes", engines, cost, share, peak)
+			}
+		}
+	}
+}
+
+func TestMemoryWinsNearTheLimit(t *testing.T) {
+	const limit = 500e6
+	if share, peak := simulate(1400*time.Millisecond, limit, 1); share < 0.2 || peak > 0.81*limit {
+		t.Errorf("%.3f of the time, and %d bytes", share, peak)
+	}
+}
+
+func TestTensorsWithoutBytesCount(t *testing.T) {
+	var g growth
+	g.bound(1 << 40)
+	g.strays.Store(collectorSlack / tensorOverhead)
+	if due, urgent := g.judge(0); !due || urgent {
+		t.Errorf("due %v, urgent %v", due, urgent)
+	}
+}
+
+func TestHostMemoryFollowsControlGroups(t *testing.T) {
+	for want, files := range map[int64]map[string]string{
+		3 << 20: {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "max\n"},
+		5000:    {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/memory.max": "7000\n", "sys/fs/cgroup/a/memory.max": "5000\n"},
+		6000:    {"proc/self/cgroup": "2:cpu:/\n1:memory:/docker/x\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "6000\n"},
+	} {
+		root := fstest.MapFS{"proc/meminfo": {Data: []byte("MemTotal:  2048 kB\nMemFree: 1 kB\nSwapTotal: 1024 kB\n")}}
+		for name, text := range files {
+			root[name] = &fstest.MapFile{Data: []byte(text)}
+		}
+		if got := memoryOf(root); got != want {
+			t.Errorf("%v: got %d, want %d", files, got, want)
+		}
+	}
+}
