@@ -2,12 +2,13 @@ package tensor
 
 import "sync"
 
-// cacheSize is the most programs that one plan keeps.
+// cacheSize is the most programs that one plan keeps, for each replica that runs it.
 const cacheSize = 32
 
 // cached is a program that stays whole while it is lent, even if it is evicted meanwhile.
 type cached struct {
 	*program
+	replica int
 	lastUse uint64
 	loans   int
 	evicted bool
@@ -38,15 +39,18 @@ func (c *programCache) add(key string, p *program) *cached {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.clock++
-	entry := &cached{program: p, lastUse: c.clock, loans: 1, evicted: c.closed}
+	_, replica := placeOfCaller()
+	entry := &cached{program: p, replica: replica, lastUse: c.clock, loans: 1, evicted: c.closed}
 	if c.closed {
 		return entry
 	}
-	if len(c.entries) == cacheSize {
-		oldest := c.clock
-		for _, other := range c.entries {
-			oldest = min(oldest, other.lastUse)
+	count, oldest := 0, c.clock
+	for _, other := range c.entries {
+		if other.replica == replica {
+			count, oldest = count+1, min(oldest, other.lastUse)
 		}
+	}
+	if count == cacheSize {
 		c.evict(func(other *cached) bool { return other.lastUse == oldest })
 	}
 	if c.entries == nil {

@@ -8,6 +8,7 @@ import (
 // ValueAndGrad calls f, whose result has one element, and returns that result and then its gradient with respect to
 // each argument. It touches no accumulator, and nests. Everything else that f made is freed.
 func ValueAndGrad(name string, f func(arguments []*Tensor) *Tensor, arguments []*Tensor) ([]*Tensor, error) {
+	defer sweepFunctions()
 	return Scope(func() (_ []*Tensor, err error) {
 		inputs := make([]*Tensor, 1+len(arguments))
 		for i, argument := range arguments {
@@ -26,9 +27,8 @@ func ValueAndGrad(name string, f func(arguments []*Tensor) *Tensor, arguments []
 			return nil, err
 		}
 		made := make([]abi.Tensor, len(inputs))
-		for c.again(cgo.PullBack(&c.Call, handles[0], handles[1:], made)) {
-		}
-		if err := c.end(inputs); err != nil {
+		c.run(func() abi.Status { return cgo.PullBack(&c.Call, handles[0], handles[1:], made) })
+		if err := c.endWalk(inputs, made); err != nil {
 			return nil, err
 		}
 		return c.adoptAll(made), nil

@@ -3,6 +3,7 @@ package tensor
 import (
 	"context"
 
+	"github.com/scoria-ml/scoria/cgo"
 	"github.com/scoria-ml/scoria/internal/abi"
 )
 
@@ -35,6 +36,8 @@ type HostStep struct {
 	// Saves lists the tensors that Gradient needs, by their places among the inputs followed by the results. Gradient
 	// must not close over them, since their Scope may end first. A saved result counts as a constant.
 	Saves []int
+	// Release, if set, is called once Gradient will not be called again, on any goroutine.
+	Release func()
 }
 
 // GradientFunc returns a gradient for each input of a step, where nil is zero. It calls ops and host steps like any
@@ -54,5 +57,40 @@ type Pullback struct {
 
 // Apply runs or records the step, and returns its results. The engine is the inputs' if e is nil.
 func (s HostStep) Apply(e *Engine, inputs ...*Tensor) ([]*Tensor, error) {
-	return nil, Errorf(abi.ErrUnsupported, s.Name, "host steps need a newer core")
+	results, err := s.exchange(e, inputs)
+	if err != nil {
+		s.release()
+		return nil, err
+	}
+	if err := s.Attach(inputs, results); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (s HostStep) exchange(e *Engine, inputs []*Tensor) ([]*Tensor, error) {
+	c := call{lane: awaitingDevice}
+	handles, err := c.begin(s.Name, e, inputs, nil)
+	if err != nil {
+		return nil, err
+	}
+	var outlines Args
+	for _, result := range s.Results {
+		outlines = outlines.And(int(result.DType)).Lists(result.Shape)
+	}
+	made := make([]abi.Tensor, len(s.Results))
+	c.run(func() abi.Status { return cgo.HostStep(&c.Call, handles, outlines.Ints, made) })
+	if err := c.end(inputs); err != nil {
+		return nil, err
+	}
+	work := hostWork{s.Run, len(inputs), len(made)}
+	if recording := c.state.trace; recording != nil {
+		recording.steps = append(recording.steps, work)
+		return c.adoptAll(made), nil
+	}
+	defer c.abandon()
+	if err := c.serve(context.Background(), work, nil, made); err != nil {
+		return nil, err
+	}
+	return c.adoptAll(made), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/scoria-ml/scoria/cgo"
@@ -15,6 +16,8 @@ type Plan struct {
 	f     Function
 	cache programCache
 	runs  atomic.Uint64
+	// Each replica counts its own runs, by its number, so that their order does not change its random numbers.
+	replicaRuns sync.Map
 	// Holds a token while f is being traced. Traces take turns, since f may have Go state of its own.
 	tracing chan struct{}
 }
@@ -62,10 +65,10 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 				return context.Canceled
 			}
 			if !pinned {
-				round = p.runs.Add(1) - 1
+				round = p.countRun()
 			}
 			var accepted bool
-			results, accepted, err = p.replay(name, entry.program, inputs, round, cancel)
+			results, accepted, err = p.replay(ctx, name, entry.program, inputs, round, cancel)
 			p.cache.giveBack(entry)
 			if accepted || err != nil {
 				return err
@@ -74,6 +77,16 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 		return nil
 	})
 	return results, err
+}
+
+// countRun returns how many runs came before this one.
+func (p *Plan) countRun() uint64 {
+	runs := &p.runs
+	if _, replica := placeOfCaller(); replica >= 0 {
+		own, _ := p.replicaRuns.LoadOrStore(replica, new(atomic.Uint64))
+		runs = own.(*atomic.Uint64)
+	}
+	return runs.Add(1) - 1
 }
 
 func (p *Plan) inline(name string, inputs []*Tensor) ([]*Tensor, error) {
@@ -124,7 +137,9 @@ func keyOf(inputs []*Tensor, pinned bool) string {
 			key = binary.AppendVarint(key, int64(value))
 		}
 	}
-	add(Flag(pinned), Flag(current().noGrad))
+	grid, replica := placeOfCaller()
+	add(Flag(pinned), Flag(current().noGrad), replica, len(grid))
+	key = append(key, grid...)
 	_, places := distinct(inputs)
 	for i, t := range inputs {
 		details, _ := t.Details()
@@ -162,7 +177,7 @@ func (p *Plan) find(ctx context.Context, name string, inputs []*Tensor, pinned b
 }
 
 func (p *Plan) replay(
-	name string, compiled *program, inputs []*Tensor, round uint64, cancel *atomic.Int32,
+	ctx context.Context, name string, compiled *program, inputs []*Tensor, round uint64, cancel *atomic.Int32,
 ) ([]*Tensor, bool, error) {
 	if compiled.engine == nil {
 		return nil, true, nil
@@ -185,6 +200,10 @@ func (p *Plan) replay(
 	}
 	if err := c.end(inputs); err != nil || !accepted {
 		return nil, false, err
+	}
+	if c.Paused != 0 {
+		results, err := (&pausedRun{call: c, program: compiled, round: round, cancel: cancel, made: made}).finish(ctx)
+		return results, true, err
 	}
 	return c.adoptAll(made), true, nil
 }

@@ -15,6 +15,28 @@ type Function func(inputs []*Tensor) ([]*Tensor, error)
 type trace struct {
 	engine *Engine
 	handle abi.Handle
+	steps  []hostWork
+	// What replicas do for it: see Stretch.
+	branches map[*Engine]*trace
+	failure  error // of a stretch, part of which is now in this branch
+}
+
+func (t *trace) branch(e *Engine) *trace {
+	if t.branches == nil {
+		t.branches = map[*Engine]*trace{}
+	}
+	if t.branches[e] == nil {
+		t.branches[e] = &trace{}
+	}
+	return t.branches[e]
+}
+
+func (t *trace) release() {
+	release(t.handle)
+	for _, branch := range t.branches {
+		branch.release()
+	}
+	sweepFunctions()
 }
 
 // on returns the trace's handle. A function without inputs names its engine only with its first op.
@@ -35,17 +57,23 @@ type program struct {
 	cleanup runtime.Cleanup
 	results int
 	pinned  bool // it closes over its inputs instead of taking them
+
+	steps    []hostWork
+	branches map[*Engine]*program
 }
 
 func (p *program) release() {
 	p.cleanup.Stop()
 	release(p.handle)
+	for _, branch := range p.branches {
+		branch.release()
+	}
 }
 
 // compile traces f. Its inputs are stand-ins, one for each distinct tensor, unless they are pinned.
 func compile(name string, f Function, inputs []*Tensor, pinned bool) (compiled *program, err error) {
 	recording := &trace{}
-	defer func() { release(recording.handle) }()
+	defer recording.release()
 	within(func(s *state) {
 		_, err = s.runScope(func() ([]*Tensor, error) {
 			given := slices.Clone(inputs)
@@ -99,6 +127,9 @@ func (t *trace) standIns(name string, inputs []*Tensor) ([]*Tensor, error) {
 }
 
 func (t *trace) finish(name string, results []*Tensor) (*program, error) {
+	if t.failure != nil {
+		return nil, t.failure
+	}
 	if len(results) == 0 && t.handle == 0 {
 		return &program{}, nil
 	}
@@ -107,11 +138,23 @@ func (t *trace) finish(name string, results []*Tensor) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled := &program{engine: c.engine, results: len(results)}
+	compiled := &program{engine: c.engine, results: len(results), steps: t.steps, branches: map[*Engine]*program{}}
 	c.status = cgo.TraceFinish(&c.Call, handles, &compiled.handle)
 	if err := c.end(results); err != nil {
 		return nil, err
 	}
 	compiled.cleanup = runtime.AddCleanup(compiled, release, compiled.handle)
+	for e, branch := range t.branches {
+		var finished *program
+		within(func(s *state) {
+			s.trace = branch
+			finished, err = branch.finish(name, nil)
+		})
+		if err != nil {
+			compiled.release()
+			return nil, err
+		}
+		compiled.branches[e] = finished
+	}
 	return compiled, nil
 }

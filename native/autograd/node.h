@@ -6,6 +6,8 @@
 
 namespace scoria {
 
+class HostGradient;
+
 // One call of a differentiable op, with what its gradient needs.
 struct Record {
   Record(const Op& called, const char* outermost, const Tensors& given, Attributes arguments, const Tensors& results);
@@ -20,6 +22,7 @@ struct Record {
   Tensor output;
   std::vector<uint64_t> versions;  // of the inputs, then of the output
   size_t outputCount;
+  std::shared_ptr<const HostGradient> host;  // takes the place of the op's gradient
 };
 
 class Node {

@@ -1,22 +1,13 @@
 #include "autograd/walk.h"
 
-#include <map>
-
+#include "autograd/host_gradient.h"
 #include "ops/compose.h"
 
 namespace scoria {
 namespace {
 
-struct Visit {
-  std::shared_ptr<Node> node;
-  std::shared_ptr<const Record> record;
-  bool target = false;
-  bool needed = false;  // a target lies at or behind it
-  Tensors gradients;    // of its outputs
-};
-
-// By sequence number.
-using Graph = std::map<uint64_t, Visit>;
+using Graph = Walk::Graph;
+using Visit = Walk::Visit;
 
 class NodeBackward : public Backward {
  public:
@@ -53,6 +44,11 @@ class NodeBackward : public Backward {
   const Graph& graph_;
 };
 
+uint64_t sequenceOf(const Tensor& watched) {
+  require(static_cast<bool>(watched.edge), Status::Argument, "an argument was detached");
+  return watched.edge.node->sequence;
+}
+
 // Every node behind the results, but for those behind a node that is no newer than `horizon`.
 Graph explore(const Tensors& results, uint64_t horizon) {
   Graph graph;
@@ -79,8 +75,9 @@ Tensors throughComposite(Recorder& recorder, NodeBackward& backward) {
     inputs.push_back(backward.wants(i) ? watched.emplace_back(watch(backward.input(i))) : backward.input(i));
   }
   Call call(recorder, backward.op, inputs, backward.attributes);
-  bool recorded = false;
-  const Tensors pulled = pullBack(recorder, backward.op.composite(call), backward.gradients, watched, recorded);
+  Walk walk = Walk::toWatched(recorder, backward.op.composite(call), backward.gradients, watched);
+  require(!walk.advance(recorder), Status::Internal, "a composite op has a host step");
+  const Tensors pulled = walk.finish(recorder);
   Tensors gradients(inputs.size());
   for (size_t i = 0, next = 0; i < inputs.size(); ++i) {
     if (backward.wants(i)) gradients[i] = pulled[next++];
@@ -88,39 +85,13 @@ Tensors throughComposite(Recorder& recorder, NodeBackward& backward) {
   return gradients;
 }
 
-void deliver(Context& context, Graph& graph, const GradientEdge& edge, const Tensor& gradient) {
-  if (!edge || !gradient) return;
-  Visit& visit = graph.at(edge.node->sequence);
-  if (!visit.needed) return;
-  visit.gradients.resize(visit.record ? visit.record->outputCount : 1);
-  Tensor& total = visit.gradients.at(edge.output);
-  total = total ? context.call(ops::kAdd, {total, gradient}) : gradient;
-}
-
-// Leaves each target's gradient in its visit.
-void walk(Recorder& recorder, Graph& graph, const Tensors& results, const Tensors& weights) {
-  for (auto& [sequence, visit] : graph) {
-    visit.needed = visit.target || (visit.record && std::ranges::any_of(visit.record->inputs, [&](const Tensor& input) {
-                                      const auto found =
-                                          input.edge ? graph.find(input.edge.node->sequence) : graph.end();
-                                      return found != graph.end() && found->second.needed;
-                                    }));
+Walk::Question questionOf(const NodeBackward& backward, const HostGradient& host) {
+  Walk::Question question{host.number, backward.gradients, {}, {}};
+  for (size_t i = 0; i < backward.inputCount(); ++i) {
+    if (i < host.inputCount) question.wanted.push_back(backward.wants(i));
+    else question.saved.push_back(backward.input(i));
   }
-  for (size_t i = 0; i < results.size(); ++i) deliver(recorder, graph, results[i].edge, weights[i]);
-
-  for (auto entry = graph.rbegin(); entry != graph.rend(); ++entry) {
-    Visit& visit = entry->second;
-    if (visit.target || visit.gradients.empty()) continue;
-    const Record& record = *visit.record;
-    recorder.speakFor(record.origin);
-    const Override going(recorder.backward, true);
-    NodeBackward backward(recorder, visit, graph);
-    const Tensors gradients = recorder.recording && record.op.composite != nullptr
-                                  ? throughComposite(recorder, backward)
-                                  : record.op.gradient(backward);
-    visit.gradients.clear();
-    for (size_t i = 0; i < gradients.size(); ++i) deliver(recorder, graph, record.inputs[i].edge, gradients[i]);
-  }
+  return question;
 }
 
 // Whether a gradient could later be asked for with respect to something at or behind this visit.
@@ -132,53 +103,132 @@ bool leadsElsewhere(const Visit& visit, uint64_t horizon) {
 
 }  // namespace
 
-Tensors pullBack(Recorder& recorder, const Tensors& results, const Tensors& weights, const Tensors& watched,
-                 bool& recorded) {
-  uint64_t horizon = 0;
-  for (const Tensor& tensor : watched) horizon = std::max(horizon, tensor.edge.node->sequence);
-  Graph graph = explore(results, horizon);
-  for (const Tensor& tensor : watched) {
-    const auto found = graph.find(tensor.edge.node->sequence);
-    if (found != graph.end()) found->second.target = true;
+Walk::Walk(Goal goal, Graph graph, Tensors watched)
+    : goal_(goal), graph_(std::move(graph)), watched_(std::move(watched)) {
+  for (const Tensor& tensor : watched_) {
+    const auto found = graph_.find(sequenceOf(tensor));
+    if (found != graph_.end()) found->second.target = true;
   }
-  recorded = recorder.recording &&
-             (std::ranges::any_of(graph, [&](const auto& entry) { return leadsElsewhere(entry.second, horizon); }) ||
-              std::ranges::any_of(weights, [](const Tensor& weight) { return static_cast<bool>(weight.edge); }));
-  const Override mode(recorder.recording, recorded);
-  walk(recorder, graph, results, weights);
-
-  Tensors gradients;
-  for (const Tensor& tensor : watched) {
-    const auto found = graph.find(tensor.edge.node->sequence);
-    const bool reached = found != graph.end() && !found->second.gradients.empty();
-    gradients.push_back(reached ? found->second.gradients[0] : ops::uniform(recorder, tensor.dtype, tensor.shape(), 0));
-    tensor.edge.node->retired = true;
-  }
-  return gradients;
 }
 
-void backward(Recorder& recorder, const Tensor& loss) {
+Walk Walk::toWatched(Recorder& recorder, const Tensors& results, const Tensors& weights, const Tensors& watched) {
+  uint64_t horizon = 0;
+  for (const Tensor& tensor : watched) horizon = std::max(horizon, sequenceOf(tensor));
+  Walk walk(Goal::Watched, explore(results, horizon), watched);
+  walk.recorded_ =
+      recorder.recording &&
+      (std::ranges::any_of(walk.graph_, [&](const auto& entry) { return leadsElsewhere(entry.second, horizon); }) ||
+       std::ranges::any_of(weights, [](const Tensor& weight) { return static_cast<bool>(weight.edge); }));
+  walk.start(recorder, results, weights);
+  return walk;
+}
+
+Walk Walk::inner(Recorder& recorder, const Tensors& results, const Tensors& weights, const Tensors& watched) {
+  Walk walk(Goal::Inner, explore(results, 0), watched);
+  require(std::ranges::none_of(walk.graph_, [](const auto& entry) { return leadsElsewhere(entry.second, 0); }),
+          Status::Argument, "the function closes over an array that requires grad: make it an argument");
+  walk.recorded_ = recorder.recording;
+  walk.start(recorder, results, weights);
+  return walk;
+}
+
+Walk Walk::toLeaves(Recorder& recorder, const Tensor& loss) {
   require(loss.count() == 1, Status::Shape, "the tensor must have one element, got shape ", loss.shape());
   require(static_cast<bool>(loss.edge), Status::Argument, "the tensor does not depend on any that requires grad");
-  Graph graph = explore({loss}, 0);
-  for (auto& [sequence, visit] : graph) {
+  Walk walk(Goal::Leaves, explore({loss}, 0), {});
+  for (auto& [sequence, visit] : walk.graph_) {
     require(visit.node->kind != Node::Kind::Outside, Status::Argument,
             "the graph leaves the plan through an input that is not a leaf: detach that input");
     visit.target = visit.node->kind == Node::Kind::Leaf;
   }
-  const Override silent(recorder.recording, false);
   recorder.speakFor("Backward");
-  walk(recorder, graph, {loss}, {recorder.full(loss.dtype, loss.shape(), 1)});
+  walk.start(recorder, {loss}, {recorder.full(loss.dtype, loss.shape(), 1)});
+  return walk;
+}
 
+void Walk::start(Recorder& recorder, const Tensors& results, const Tensors& weights) {
+  const auto isNeeded = [&](const Tensor& input) {
+    const auto found = input.edge ? graph_.find(input.edge.node->sequence) : graph_.end();
+    return found != graph_.end() && found->second.needed;
+  };
+  for (auto& [sequence, visit] : graph_) {
+    visit.needed = visit.target || (visit.record && std::ranges::any_of(visit.record->inputs, isNeeded));
+  }
+  const Override mode(recorder.recording, recorded_);
+  for (size_t i = 0; i < results.size(); ++i) deliver(recorder, results[i].edge, weights[i]);
+}
+
+void Walk::deliver(Context& context, const GradientEdge& edge, const Tensor& gradient) {
+  if (!edge || !gradient) return;
+  Visit& visit = graph_.at(edge.node->sequence);
+  if (!visit.needed) return;
+  visit.gradients.resize(visit.record ? visit.record->outputCount : 1);
+  Tensor& total = visit.gradients.at(edge.output);
+  total = total ? context.call(ops::kAdd, {total, gradient}) : gradient;
+}
+
+void Walk::passOn(Recorder& recorder, Visit& visit, const Tensors& gradients) {
+  visit.gradients.clear();
+  for (size_t i = 0; i < gradients.size(); ++i) deliver(recorder, visit.record->inputs.at(i).edge, gradients[i]);
+}
+
+// Leaves each target's gradient in its visit.
+std::optional<Walk::Question> Walk::advance(Recorder& recorder) {
+  const Override mode(recorder.recording, recorded_);
+  const Override going(recorder.backward, true);
+  for (auto entry = std::make_reverse_iterator(graph_.lower_bound(position_)); entry != graph_.rend(); ++entry) {
+    position_ = entry->first;
+    Visit& visit = entry->second;
+    if (visit.target || visit.gradients.empty()) continue;
+    const Record& record = *visit.record;
+    recorder.speakFor(record.origin);
+    NodeBackward backward(recorder, visit, graph_);
+    if (record.host) return questionOf(backward, *record.host);
+    passOn(recorder, visit,
+           recorded_ && record.op.composite != nullptr ? throughComposite(recorder, backward)
+                                                       : record.op.gradient(backward));
+  }
+  return std::nullopt;
+}
+
+void Walk::answer(Recorder& recorder, const Tensors& gradients) {
+  Visit& visit = graph_.at(position_);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const Tensor& input = visit.record->inputs.at(i);
+    const Tensor& gradient = gradients[i];
+    require(!gradient || !input.edge || (gradient.dtype == input.dtype && gradient.shape() == input.shape()),
+            Status::Shape, "a host step's input is ", input.dtype, " ", input.shape(), ", but its gradient is ",
+            gradient.dtype, " ", gradient.shape());
+  }
+  const Override mode(recorder.recording, recorded_);
+  const Override going(recorder.backward, true);
+  recorder.speakFor(visit.record->origin);
+  passOn(recorder, visit, gradients);
+}
+
+Tensors Walk::finish(Recorder& recorder) {
+  const Override mode(recorder.recording, recorded_);
+  if (goal_ == Goal::Leaves) accumulate(recorder);
+  Tensors gradients;
+  for (const Tensor& tensor : watched_) {
+    const auto found = graph_.find(sequenceOf(tensor));
+    const bool reached = found != graph_.end() && !found->second.gradients.empty();
+    gradients.push_back(reached ? found->second.gradients[0] : ops::uniform(recorder, tensor.dtype, tensor.shape(), 0));
+    if (goal_ == Goal::Watched) tensor.edge.node->retired = true;
+  }
+  return gradients;
+}
+
+void Walk::accumulate(Recorder& recorder) {
   // Nothing changes until all that can fail has been done.
-  for (auto& [sequence, visit] : graph) {
+  for (auto& [sequence, visit] : graph_) {
     if (!visit.target) continue;
     const Tensor accumulator = visit.node->needAccumulator(recorder);
     // A plan gives an input an accumulator only if a kernel touches it.
     if (visit.gradients.empty() && visit.node->trace != 0)
       visit.gradients = {ops::uniform(recorder, accumulator.dtype, accumulator.shape(), 0)};
   }
-  for (auto entry = graph.rbegin(); entry != graph.rend(); ++entry) {
+  for (auto entry = graph_.rbegin(); entry != graph_.rend(); ++entry) {
     Visit& visit = entry->second;
     if (visit.target && !visit.gradients.empty()) visit.node->accumulate(recorder, visit.gradients[0]);
     if (visit.node->kind == Node::Kind::Op) visit.node->free();

@@ -1,6 +1,5 @@
 // What a handle holds beside its values: gradient state, and its place in a trace.
-#include "autograd/walk.h"
-#include "capi/call.h"
+#include "capi/task.h"
 #include "ops/compose.h"
 
 using namespace scoria;
@@ -86,7 +85,7 @@ int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, sc
       case SCORIA_NEED_GRADIENT: *result = session.issue(leafOf(handle)->needAccumulator(session)); break;
       case SCORIA_ZERO_GRADIENT: zeroGradient(session, variable); break;
       case SCORIA_ADD_GRADIENT: addGradient(session, handle, session.tensor(other)); break;
-      case SCORIA_BACKWARD: backward(session, variable.tensor); break;
+      case SCORIA_BACKWARD: drive(*call, session, Walk::toLeaves(session, variable.tensor)); break;
       case SCORIA_WATCH:
         ops::needFloat(variable.tensor, "argument");
         *result = session.issue(watch(session.recording ? variable.tensor : variable.tensor.detached()));
@@ -106,12 +105,8 @@ int scoria_pull_back(scoria_call* call, scoria_handle handle, const scoria_handl
     ops::needFloat(value, "function's result");
     require(value.count() == 1, Status::Shape, "the function's result must have one element, got shape ",
             value.shape());
-    const Tensors arguments = session.tensors(watched, count);
-    for (const Tensor& argument : arguments)
-      require(static_cast<bool>(argument.edge), Status::Argument, "an argument was detached");
-    bool recorded = false;
-    Tensors all = pullBack(session, {value}, {session.full(value.dtype, value.shape(), 1)}, arguments, recorded);
-    all.insert(all.begin(), recorded ? value : value.detached());
-    session.issue(std::move(all), results, count + 1);
+    const Tensor one = session.full(value.dtype, value.shape(), 1);
+    drive(*call, session, Walk::toWatched(session, {value}, {one}, session.tensors(watched, count)),
+          {results, results + count + 1}, value);
   });
 }

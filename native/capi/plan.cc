@@ -1,8 +1,27 @@
 // To a plan, each of the caller's inputs is two: its values, then its gradient accumulator.
-#include "capi/call.h"
+#include "capi/task.h"
+#include "runtime/plan_run.h"
 
 using namespace scoria;
 using namespace scoria::capi;
+
+namespace {
+
+class PlanTask : public Task {
+ public:
+  PlanTask(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel)
+      : run_(std::move(plan), std::move(inputs), round, cancel) {}
+
+  std::optional<Tensors> advance(Session& /*session*/, const Tensors& /*answer*/, Cancel cancel) override {
+    memory = run_.advance(cancel);
+    return memory != nullptr ? std::nullopt : std::optional(run_.takeResults());
+  }
+
+ private:
+  Plan::Run run_;
+};
+
+}  // namespace
 
 int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count, scoria_tensor* stand_ins) {
   return guarded(call, [&] {
@@ -38,10 +57,9 @@ int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t
 int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle* inputs, int64_t input_count,
                     uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
                     int32_t* accepted) {
-  bool started = false;
-  const int status = guarded(call, [&] {
-    const Session session(*call);
-    const auto plan = Handles::all().shared<Plan>(handle, "the plan");
+  return guarded(call, [&] {
+    Session session(*call);
+    auto plan = Handles::all().shared<Plan>(handle, "the plan");
     Tensors bound;
     bound.reserve(2 * input_count);
     for (int64_t i = 0; i < input_count; ++i) {
@@ -54,10 +72,11 @@ int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle
       bound.push_back(usesGradient ? variable.leaf->needAccumulator(session) : Tensor{});
     }
     *accepted = static_cast<int32_t>(plan->accepts(bound));
-    if (*accepted != 0) session.issue(plan->run(bound, round, Cancel(cancel), started), results, result_count);
+    if (*accepted == 0) return;
+    auto task = std::make_unique<PlanTask>(std::move(plan), std::move(bound), round, Cancel(cancel));
+    call->started = 1;
+    drive(*call, session, std::move(task), {results, results + result_count}, Cancel(cancel));
   });
-  call->started = static_cast<int32_t>(started);
-  return status;
 }
 
 int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** out) {

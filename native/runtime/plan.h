@@ -6,9 +6,11 @@
 
 namespace scoria {
 
-// A finished trace: fused, with its memory planned. Any number of threads may run it.
+// A finished trace: fused, with its memory planned. Host steps cut it into segments. Any number of threads may run it.
 class Plan {
  public:
+  class Run;
+
   Plan(Trace& trace, Tensors results);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
@@ -19,8 +21,6 @@ class Plan {
   bool usesInput(size_t index) const { return inputs_.at(index) >= 0; }
   // False if an input overlaps other memory of the plan, and one of the two is written: the trace took them as apart.
   bool accepts(const Tensors& inputs) const;
-  // An input that the plan does not use may be absent. Until `started` is set, a failure has changed nothing.
-  Tensors run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& started);
   // The arena's size on one line, then a line for each kernel.
   std::string describe() const;
 
@@ -39,15 +39,22 @@ class Plan {
     DType dtype;
     Layout layout;
   };
+  // Steps that run without the host. The step at `end` is a host step, if there is one.
+  struct Segment {
+    size_t begin;
+    size_t end;
+  };
   struct Instance;
   class Loan;
 
   static BufferSet settleSources(Trace& trace, Tensors& results);
+  void fuseSegments(std::vector<Step> steps, BufferSet lasting);
   void assignSlots(const Trace& trace, const Tensors& results);
   void writeSeeds(uint64_t address, uint64_t round);
 
   const std::shared_ptr<Engine> engine_;
   std::vector<Step> steps_;
+  std::vector<Segment> segments_;
   std::vector<Slot> slots_;
   std::vector<Buffer> names_;  // the steps point into this, one for each slot
   std::vector<int> inputs_;    // the slot of each, or -1

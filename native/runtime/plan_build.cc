@@ -7,8 +7,8 @@
 namespace scoria {
 
 Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_, -1), seeds_(trace.seeds_) {
-  const BufferSet lasting = settleSources(trace, results);
-  steps_ = fuse(std::move(trace.steps_), lasting, *engine_->backend);
+  BufferSet lasting = settleSources(trace, results);
+  fuseSegments(std::move(trace.steps_), std::move(lasting));
   assignSlots(trace, results);
 }
 
@@ -46,6 +46,33 @@ BufferSet Plan::settleSources(Trace& trace, Tensors& results) {
     if (storage->trace == 0 || trace.sources_.contains(buffer)) lasting.insert(buffer);
   }
   return lasting;
+}
+
+// The last segment goes first, so that each knows what the later ones still read.
+void Plan::fuseSegments(std::vector<Step> steps, BufferSet lasting) {
+  const auto place = [&](Step& step) {
+    forEachOperand(step.kernel, [&](const Operand& operand) {
+      if (operand.reads()) lasting.insert(operand.buffer);
+    });
+    steps_.push_back(std::move(step));
+  };
+  while (true) {
+    const auto begin = std::find_if(steps.rbegin(), steps.rend(), [](const Step& step) { return step.onHost; }).base();
+    std::vector<Step> fused = fuse({std::make_move_iterator(begin), std::make_move_iterator(steps.end())}, lasting, *engine_->backend);
+    std::for_each(fused.rbegin(), fused.rend(), place);
+    steps.erase(begin, steps.end());
+    if (steps.empty()) break;
+    place(steps.back());
+    steps.pop_back();
+  }
+  std::ranges::reverse(steps_);
+
+  size_t begin = 0;
+  for (size_t end = 0; end <= steps_.size(); ++end) {
+    if (end < steps_.size() && !steps_[end].onHost) continue;
+    segments_.push_back({begin, end});
+    begin = end + 1;
+  }
 }
 
 void Plan::assignSlots(const Trace& trace, const Tensors& results) {
@@ -105,7 +132,9 @@ void Plan::assignSlots(const Trace& trace, const Tensors& results) {
 
 std::string Plan::describe() const {
   std::string lines = text(arenaBytes_, "\n");
-  for (const Step& step : steps_) lines += scoria::describe(step.kernel, step.label) + "\n";
+  for (const Step& step : steps_) {
+    lines += (step.onHost ? "host\t[]\t" + step.label : scoria::describe(step.kernel, step.label)) + "\n";
+  }
   return lines;
 }
 

@@ -11,7 +11,7 @@ struct Plan::Instance {
   Lease arena;
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;
-  std::unique_ptr<Replay> replay;
+  std::vector<std::unique_ptr<Replay>> replays;  // one for each segment, once they are prepared
 };
 
 }  // namespace scoria

@@ -1,24 +1,8 @@
 // Replays a plan.
-#include "runtime/plan_instance.h"
+#include "runtime/plan_run.h"
 
 namespace scoria {
 namespace {
-
-// How often a waiting run looks at its cancel flag.
-constexpr auto kPollInterval = std::chrono::milliseconds(2);
-
-// Takes the storages' locks in one global order, so that runs cannot deadlock.
-std::vector<std::unique_lock<std::timed_mutex>> takeTurn(std::vector<Storage*> storages, Cancel cancel) {
-  std::ranges::sort(storages);
-  storages.erase(std::unique(storages.begin(), storages.end()), storages.end());
-  std::vector<std::unique_lock<std::timed_mutex>> locks;
-  locks.reserve(storages.size());
-  for (Storage* storage : storages) {
-    auto& lock = locks.emplace_back(storage->turn, std::try_to_lock);
-    while (!lock.owns_lock() && !lock.try_lock_until(std::chrono::system_clock::now() + kPollInterval)) cancel.check();
-  }
-  return locks;
-}
 
 bool canBindDirectly(const Tensor& input) { return input.layout.isDense() && input.operand().address() % 16 == 0; }
 
@@ -35,39 +19,29 @@ Plan::Instance::Instance(const Plan& plan) : arena(plan.engine_->pool, plan.aren
   }
 }
 
-// An instance from the plan's bounded pool, for the length of one run.
-class Plan::Loan {
- public:
-  Loan(Plan& plan, Cancel cancel) : plan_(plan) {
-    std::unique_lock lock(plan.mutex_);
-    while (plan.lent_ >= std::max(plan.engine_->threads, 2)) {
-      plan.returned_.wait_until(lock, std::chrono::system_clock::now() + kPollInterval);
-      cancel.check();
-    }
-    if (plan.idle_.empty()) {
-      plan.idle_.reserve(plan.lent_ + 1);
-      instance_ = std::make_unique<Instance>(plan);
-    } else {
-      instance_ = std::move(plan.idle_.back());
-      plan.idle_.pop_back();
-    }
-    ++plan.lent_;
+Plan::Loan::Loan(Plan& plan, Cancel cancel) : plan_(plan) {
+  std::unique_lock lock(plan.mutex_);
+  // The pool is bounded only without host steps: in one, a run may be waiting for the very run that is kept out.
+  while (plan.segments_.size() == 1 && plan.lent_ >= std::max(plan.engine_->threads, 2)) {
+    plan.returned_.wait_until(lock, std::chrono::system_clock::now() + kPollInterval);
+    cancel.check();
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan() {
-    const std::lock_guard guard(plan_.mutex_);
-    plan_.idle_.push_back(std::move(instance_));
-    --plan_.lent_;
-    plan_.returned_.notify_one();
+  if (plan.idle_.empty()) {
+    plan.idle_.reserve(plan.lent_ + 1);
+    instance_ = std::make_unique<Instance>(plan);
+  } else {
+    instance_ = std::move(plan.idle_.back());
+    plan.idle_.pop_back();
   }
+  ++plan.lent_;
+}
 
-  Instance* operator->() const { return instance_.get(); }
-
- private:
-  Plan& plan_;
-  std::unique_ptr<Instance> instance_;
-};
+Plan::Loan::~Loan() {
+  const std::lock_guard guard(plan_.mutex_);
+  plan_.idle_.push_back(std::move(instance_));
+  --plan_.lent_;
+  plan_.returned_.notify_one();
+}
 
 bool Plan::accepts(const Tensors& inputs) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -97,56 +71,91 @@ void Plan::writeSeeds(uint64_t address, uint64_t round) {
   engine_->backend->write(address, words.data(), std::ssize(seeds_) * kSeedBytes);
 }
 
-Tensors Plan::run(const Tensors& inputs, uint64_t round, Cancel cancel, bool& started) {
+Plan::Run::Run(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel)
+    : plan_(std::move(plan)),
+      inputs_(std::move(inputs)),
+      round_(round),
+      timed_(plan_->engine_->profile.isOn()),
+      turn_(writtenStorages(), cancel),
+      instance_(*plan_, cancel),
+      stream_(plan_->engine_, nullptr) {
   cancel.check();
-  Stream stream(engine_, nullptr);
+  bindInputs();
+  bindResults();
+  if (!timed_ && instance_->replays.empty()) prepare();
+}
+
+std::vector<Storage*> Plan::Run::writtenStorages() const {
   std::vector<Storage*> written;
-  for (const Slot& slot : slots_) {
+  for (const Slot& slot : plan_->slots_) {
     if (slot.storage && slot.written) written.push_back(slot.storage.get());
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (usesInput(i) && slots_[inputs_[i]].written) written.push_back(inputs.at(i).storage.get());
+  for (size_t i = 0; i < plan_->inputs_.size(); ++i) {
+    if (writesInput(i)) written.push_back(inputs_.at(i).storage.get());
   }
-  const auto turn = takeTurn(written, cancel);
-  const Loan instance(*this, cancel);
+  return written;
+}
 
-  Tensors bound(inputs_.size());
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!usesInput(i)) continue;
-    require(inputs.at(i).byteCount() == slots_[inputs_[i]].bytes, Status::Internal, "an input does not fit the plan");
-    bound[i] = canBindDirectly(inputs[i]) ? inputs[i] : stream.clone(inputs[i]);
-    instance->buffers[inputs_[i]].address = bound[i].operand().address();
+void Plan::Run::bindInputs() {
+  bound_.resize(plan_->inputs_.size());
+  for (size_t i = 0; i < bound_.size(); ++i) {
+    if (!plan_->usesInput(i)) continue;
+    const int slot = plan_->inputs_[i];
+    require(inputs_.at(i).byteCount() == plan_->slots_[slot].bytes, Status::Internal, "an input does not fit the plan");
+    bound_[i] = canBindDirectly(inputs_[i]) ? inputs_[i] : stream_.clone(inputs_[i]);
+    instance_->buffers[slot].address = bound_[i].operand().address();
   }
-  Tensors results;
-  results.reserve(results_.size());
-  for (const Result& result : results_) {
-    const size_t first = std::ranges::find(results_, result.slot, &Result::slot) - results_.begin();
-    auto storage =
-        first < results.size() ? results[first].storage : std::make_shared<Storage>(engine_, slots_[result.slot].bytes);
-    instance->buffers[result.slot].address = storage->address;
-    results.push_back({std::move(storage), result.dtype, result.layout});
+}
+
+void Plan::Run::bindResults() {
+  const std::vector<Result>& wanted = plan_->results_;
+  results_.reserve(wanted.size());
+  for (const Result& result : wanted) {
+    const size_t first = std::ranges::find(wanted, result.slot, &Result::slot) - wanted.begin();
+    auto storage = first < results_.size()
+                       ? results_[first].storage
+                       : std::make_shared<Storage>(plan_->engine_, plan_->slots_[result.slot].bytes);
+    instance_->buffers[result.slot].address = storage->address;
+    results_.push_back({std::move(storage), result.dtype, result.layout});
   }
+}
 
-  const bool timed = engine_->profile.isOn();
-  if (!timed && !instance->replay) instance->replay = engine_->backend->prepare(instance->kernels, engine_->pool);
+void Plan::Run::prepare() {
+  Engine& engine = *plan_->engine_;
+  std::vector<std::unique_ptr<Replay>> replays;
+  for (const auto& [begin, end] : plan_->segments_) {
+    const auto kernels = std::span(instance_->kernels).subspan(begin, end - begin);
+    replays.push_back(kernels.empty() ? nullptr : engine.backend->prepare(kernels, engine.pool));
+  }
+  instance_->replays = std::move(replays);
+}
 
-  started = true;
-  writeSeeds(instance->arena.address, round);
-  for (Storage* storage : written) ++storage->version;
-  if (timed) {
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      cancel.check();
-      engine_->launch(instance->kernels[i], steps_[i].label.c_str());
-    }
+void Plan::Run::runSegment(size_t index, Cancel cancel) {
+  const auto [begin, end] = plan_->segments_.at(index);
+  if (!timed_ && begin < end) return instance_->replays[index]->run(cancel);
+  cancel.check();
+  for (size_t i = begin; i < end; ++i) {
+    plan_->engine_->launch(instance_->kernels[i], plan_->steps_[i].label.c_str());
+    cancel.check();
+  }
+}
+
+const HostMemory* Plan::Run::advance(Cancel cancel) {
+  if (hostMemory_) {
+    hostMemory_->commit();
+    hostMemory_.reset();
   } else {
-    instance->replay->run(cancel);
+    plan_->writeSeeds(instance_->arena.address, round_);
+    turn_.countWrites();
   }
+  runSegment(nextSegment_, cancel);
+  if (const size_t end = plan_->segments_[nextSegment_++].end; end < instance_->kernels.size())
+    return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[end].operands);
 
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (usesInput(i) && slots_[inputs_[i]].written && bound[i].storage != inputs[i].storage)
-      stream.copy(inputs[i], bound[i]);
+  for (size_t i = 0; i < bound_.size(); ++i) {
+    if (writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);
   }
-  return results;
+  return nullptr;
 }
 
 }  // namespace scoria

@@ -20,7 +20,7 @@ class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
   const std::shared_ptr<Engine> engine;
   std::atomic<uint64_t> trace;        // the trace that it belongs to, or zero
   std::atomic<uint64_t> version = 0;  // counts writes in place
-  std::timed_mutex turn;              // held by a plan's run that writes it
+  bool inTurn = false;                // a plan's run is writing it; guarded in turn.cc
   const uint64_t id = ++lastId;
 
  private:

@@ -43,6 +43,11 @@ void Trace::record(Kernel kernel, std::string label) {
   steps_.push_back({std::move(kernel), std::move(label)});
 }
 
+void Trace::recordHostStep(std::vector<Operand> operands) {
+  record({Pointwise{}, std::move(operands), {}}, "HostStep");
+  steps_.back().onHost = true;
+}
+
 void Trace::keep(Storage& storage) {
   const auto source = sources_.find(&storage);
   if (storage.trace != id_ || (source != sources_.end() && source->second.kind == Source::Input)) return;
@@ -55,6 +60,8 @@ void Trace::keep(Storage& storage) {
     bool contributes = false;
     forEachOperand(step->kernel, [&](const Operand& o) { contributes |= o.writes() && needed.contains(o.buffer); });
     if (!contributes) continue;
+    require(!step->onHost, Status::Argument,
+            "a tensor that is kept during a trace cannot depend on a collective or a ShardMap: return it instead");
     steps.push_back(&*step);
     forEachOperand(step->kernel, [&](const Operand& o) {
       needed.insert(o.buffer);

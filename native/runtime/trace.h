@@ -8,6 +8,7 @@ namespace scoria {
 struct Step {
   Kernel kernel;
   std::string label;
+  bool onHost = false;  // the caller does the work, and the kernel only lists its dense operands
 };
 
 // What a traced storage holds before any kernel writes it.
@@ -36,6 +37,7 @@ class Trace {
   Tensor addSource(Tensor traced, const Source& source);
   Tensor addSeed(Tensor traced, uint64_t seed);
   void record(Kernel kernel, std::string label);
+  void recordHostStep(std::vector<Operand> operands);
 
   // Gives a traced storage memory and its present value, once. From here on it is state that runs share.
   void keep(Storage& storage);

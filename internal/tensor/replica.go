@@ -1,0 +1,100 @@
+package tensor
+
+import (
+	"context"
+
+	"github.com/scoria-ml/scoria/internal/abi"
+)
+
+// Replica is one of the goroutines or processes that run the same function, each on an engine of its own.
+type Replica interface {
+	Engine() *Engine
+	// Place is all that a trace may depend on: what tells this grid of replicas from others, and its number there.
+	Place() (grid string, number int)
+}
+
+// CurrentReplica returns the replica that this goroutine is, or nil.
+func CurrentReplica() Replica { return current().replica }
+
+// placeOfCaller is the Place of the current replica. Outside one, the number is -1.
+func placeOfCaller() (grid string, number int) {
+	if r := CurrentReplica(); r != nil {
+		return r.Place()
+	}
+	return "", -1
+}
+
+// Stretch is a piece of a replica's work, which a host step of another goroutine's sets going.
+//
+// Under a trace, each engine's stretches are recorded into one branch of that trace. So a later one may use an earlier
+// one's tensors, as a gradient does, and they are fused and planned together. There a stretch must begin and end with a
+// host step, since only those hold a branch back.
+type Stretch struct {
+	name    string
+	f       func() error
+	noGrad  bool
+	inlines bool
+	branch  *trace
+	end     int // of the branch's host steps
+}
+
+// NewStretch takes the calling goroutine's modes and trace. In a stretch that is differentiated, plans are inlined.
+func NewStretch(name string, e *Engine, differentiated bool, f func() error) *Stretch {
+	s := current()
+	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, inlines: differentiated}
+	if s.trace != nil {
+		stretch.branch = s.trace.branch(e)
+	}
+	return stretch
+}
+
+// Record traces a stretch that was made under a trace, on any goroutine.
+func (s *Stretch) Record(r Replica) error {
+	branch, earlier := s.branch, s.branch.failure
+	// This stays if the function panics.
+	branch.failure = Errorf(abi.ErrArgument, s.name, "the traced function went on after a replica had failed")
+	if err := s.call(r); err != nil {
+		return err
+	}
+	branch.failure, s.end = earlier, len(branch.steps)
+	// The plan needs neither, and would keep them alive.
+	s.f, s.branch = nil, nil
+	return nil
+}
+
+// Run calls the function, or replays what was recorded. The context is that of the host step.
+func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
+	if s.f != nil {
+		return s.call(r)
+	}
+	within(func(inner *state) {
+		*inner = state{goroutine: inner.goroutine, replica: r}
+		var branch *pausedRun
+		if branch, err = ctx.Value(runKey{}).(*pausedRun).branch(s.name, r.Engine()); err == nil {
+			err = branch.serveUntil(ctx, s.end)
+		}
+	})
+	return err
+}
+
+func (s *Stretch) call(r Replica) (err error) {
+	within(func(inner *state) {
+		*inner = state{goroutine: inner.goroutine, replica: r, trace: s.branch, noGrad: s.noGrad, differentiating: s.inlines}
+		_, err = inner.runScope(func() ([]*Tensor, error) { return nil, s.f() })
+	})
+	return err
+}
+
+// Outlive takes the tensor out of its scope. Unlike Keep, it leaves a traced tensor traced.
+func (t *Tensor) Outlive() { t.moveTo(nil) }
+
+// Differentiating reports whether the goroutine is inside a function whose gradient is being taken.
+func Differentiating() bool { return current().differentiating }
+
+// TraceEngine returns the engine of the goroutine's trace, or nil if there is none yet.
+func TraceEngine() *Engine {
+	if t := current().trace; t != nil {
+		return t.engine
+	}
+	return nil
+}
