@@ -22,6 +22,15 @@ func FromMatrix(m *oa.Matrix) *Array {
 	return chain(tensor.Apply("tenzr.FromMatrix", abi.OpCopy, tensor.Args{}, (*tensor.Tensor)(m)))
 }
 
+// FromError returns an array that carries the error. With it, a function given to [Grad] passes on the failure of a
+// [ShardMap] or a [Plan.Run].
+func FromError(err error) *Array {
+	if err == nil {
+		err = tensor.Errorf(abi.ErrArgument, "tenzr.FromError", "the error is nil")
+	}
+	return chain(nil, err)
+}
+
 // Matrix returns a copy that package oa can read and write. Gradients flow back to the array.
 func (a *Array) Matrix() *oa.Matrix {
 	return (*oa.Matrix)(chain(tensor.Apply("tenzr.Array.Matrix", abi.OpCopy, tensor.Args{}, a.tensor())))

@@ -108,18 +108,19 @@ func TestScopeFreesWhatItDoesNotReturnOrKeep(t *testing.T) {
 }
 
 func TestMeshesAndShardingsAreChecked(t *testing.T) {
-	e := enginetest.Open(t, "cpu")
-	six := slices.Repeat([]*oa.Engine{e}, 6)
+	six := openEngines(t, "cpu", 6)
+	e := six[0]
 	refused := func(engines []*oa.Engine, shape []int, names ...string) error {
 		_, err := tenzr.NewMesh(engines, shape, names)
 		return err
 	}
-	wantError(t, refused(six, []int{2, 2}, "x", "y"), oa.ErrShape, "6 engines")
+	wantError(t, refused(six, []int{2, 2}, "x", "y"), oa.ErrShape, "6 replicas")
 	wantError(t, refused(six, []int{-2, -3}, "x", "y"), oa.ErrShape, "[-2 -3]")
-	wantError(t, refused(nil, []int{0}, "x"), oa.ErrShape, "0 engines")
+	wantError(t, refused(nil, []int{0}, "x"), oa.ErrShape, "0 replicas")
 	wantError(t, refused(six, []int{2, 3}, "x", "x"), oa.ErrArgument, "distinct")
 	wantError(t, refused(six, []int{2, 3}, "x"), oa.ErrArgument, "a name for each axis")
 	wantError(t, refused([]*oa.Engine{nil}, nil), oa.ErrArgument, "nil")
+	wantError(t, refused([]*oa.Engine{e, six[1], e}, []int{3}, "x"), oa.ErrArgument, "replicas 0 and 2 have the same engine")
 
 	mesh := enginetest.Must(tenzr.NewMesh(six, []int{2, 3}, []string{"x", "y"}))
 	x := tenzr.Iota(e, oa.I32, []int{6, 1}, 0)

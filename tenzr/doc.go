@@ -2,7 +2,7 @@
 // in package [github.com/scoria-ml/scoria/tenzr/plax].
 //
 // [Grad] and [ValueAndGrad] differentiate a function, and nest. [Jit] traces one, fuses its kernels and replays them.
-// A [Mesh] and a [NamedSharding] describe how an array is divided among replicas.
+// [ShardMap] runs one on every replica of a [Mesh], each with its own part of the arguments.
 //
 // An array may carry an error instead of values. An operation that is given such an array passes the error on, so a
 // model needs no checks of its own: [Array.Err], [Array.Item] or [Read] reports the first failure, with the file and

@@ -67,14 +67,3 @@ func ExampleJit() {
 	// F32 [] 5
 	// F32 [] 13
 }
-
-func ExampleNamedSharding_ShardShape() {
-	e := engine()
-	mesh, err := tenzr.NewMesh([]*oa.Engine{e, e, e, e}, []int{2, 2}, []string{"data", "model"})
-	if err != nil {
-		log.Fatal(err)
-	}
-	sharding := tenzr.NamedSharding{Mesh: mesh, Spec: tenzr.PartitionSpec{{"data"}, nil, {"model"}}}
-	fmt.Println(sharding.ShardShape([]int{8, 3, 6}))
-	// Output: [4 3 3] <nil>
-}

@@ -16,13 +16,17 @@ type Plan tensor.Plan
 // when it is traced, so whatever changes between runs must be an argument. Reading values inside f is an error.
 // A plan that is run inside [Grad] or another plan calls f there, as if there were no plan.
 func Jit(f func(args ...*Array) ([]*Array, error)) *Plan {
+	return (*Plan)(tensor.NewPlan(overTensors(f)))
+}
+
+func overTensors(f func(args ...*Array) ([]*Array, error)) tensor.Function {
 	if f == nil {
-		return (*Plan)(tensor.NewPlan(nil))
+		return nil
 	}
-	return (*Plan)(tensor.NewPlan(func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
 		results, err := f(arraysOf(args)...)
 		return tensorsOf(results), err
-	}))
+	}
 }
 
 // Run returns the function's results for these arguments. An error that a result would carry is returned instead.
