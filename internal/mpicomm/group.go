@@ -53,6 +53,7 @@ func (l *library) groupOf(members []C.int, rank int) *group {
 func (g *group) use(work func() error) error {
 	g.turn.Lock()
 	defer g.turn.Unlock()
+	defer g.raiseAlarm()
 	if err := g.failure(); err != nil {
 		return err
 	}
@@ -63,8 +64,8 @@ func (g *group) use(work func() error) error {
 	if err == nil {
 		err = work()
 	}
-	if err != nil && g.fail(comm.Aborted(g.world.rank, err.Error())) {
-		g.raiseAlarm(err)
+	if err != nil {
+		g.failHere(err)
 	}
 	return err
 }

@@ -49,9 +49,15 @@ type library struct {
 	world   *group
 	alarms  C.MPI_Comm        // carries nothing but the cause of an abort
 	groups  map[string]*group // by their members
-	cause   atomic.Pointer[error]
+	cause   atomic.Pointer[cause]
 	// MPI must end on the thread that began it. That thread waits for a value here, and answers with the status.
 	ending chan C.int
+}
+
+// cause is why no call can succeed any more.
+type cause struct {
+	err    error
+	unsent string // what the other ranks have yet to hear, guarded by the turn
 }
 
 var started atomic.Bool
@@ -122,19 +128,21 @@ func watch(doing string, limit time.Duration) *time.Timer {
 }
 
 func (l *library) failure() error {
-	if cause := l.cause.Load(); cause != nil {
-		return *cause
+	if first := l.cause.Load(); first != nil {
+		return first.err
 	}
 	return nil
 }
 
-// fail records the first reason why no call can succeed any more, and reports whether this is it.
-func (l *library) fail(cause error) bool { return l.cause.CompareAndSwap(nil, &cause) }
+// fail records the first cause, and reports whether this is it.
+func (l *library) fail(err error, alarm string) bool {
+	return l.cause.CompareAndSwap(nil, &cause{err, alarm})
+}
 
 func (l *library) finalize() error {
 	l.turn.Lock()
 	defer l.turn.Unlock()
-	if !l.fail(fmt.Errorf("%w: MPI has ended", abi.ErrClosed)) {
+	if !l.fail(fmt.Errorf("%w: MPI has ended", abi.ErrClosed), "") {
 		return l.failure()
 	}
 	defer watch("ending MPI", max(l.timeout, time.Minute)).Stop()

@@ -52,7 +52,9 @@ func (g *group) AllReduce(dst, src []byte, dtype abi.DType, op abi.Combiner) err
 func (g *group) allReducePiece(dst, src []byte, dtype abi.DType, op abi.Combiner) error {
 	count := len(src) / dtype.Size()
 	if element, combiner, exists := native(dtype, op); exists {
-		return g.blocking(func() C.int { return C.all_reduce(address(src), address(dst), C.int(count), element, combiner, g.handle) })
+		return g.blocking(func() C.int {
+			return C.all_reduce(address(src), address(dst), C.int(count), element, combiner, g.handle)
+		})
 	}
 	sizes := make([]int, g.Size())
 	for rank := range sizes {

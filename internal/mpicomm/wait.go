@@ -7,7 +7,6 @@ package mpicomm
 import "C"
 
 import (
-	"errors"
 	"fmt"
 	"time"
 	"unsafe"
@@ -75,22 +74,27 @@ func (g *group) meet(dst, src []byte) error {
 	return err
 }
 
-func (g *group) Abort(cause error) {
-	if cause == nil {
-		cause = errors.New("no cause was given")
-	}
+func (l *library) Abort(cause error) {
 	// A wait on another goroutine sees the failure, and gives up its turn.
-	if g.fail(comm.Aborted(g.world.rank, cause.Error())) {
-		g.turn.Lock()
-		defer g.turn.Unlock()
-		g.raiseAlarm(cause)
-	}
+	l.failHere(cause)
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	l.raiseAlarm()
 }
 
-// raiseAlarm tells every other rank why this one stops. One that does not hear it runs into its time limit.
-func (l *library) raiseAlarm(cause error) {
-	text := cause.Error()
-	text = text[:min(len(text), alarmBytes-1)]
+func (l *library) failHere(cause error) {
+	text := fmt.Sprint(cause)
+	l.fail(comm.Aborted(l.world.rank, text), text[:min(len(text), alarmBytes-1)])
+}
+
+// raiseAlarm tells every other rank, once, why this one has stopped. One that does not hear it runs into its time limit.
+func (l *library) raiseAlarm() {
+	first := l.cause.Load()
+	if first == nil || first.unsent == "" {
+		return
+	}
+	text := first.unsent
+	first.unsent = ""
 	message := unsafe.Pointer(C.CString(text)) // never freed, since a send may never end
 	requests, statuses := make([]C.MPI_Request, l.world.Size()), make([]C.MPI_Status, l.world.Size())
 	for rank := range requests {
@@ -112,5 +116,5 @@ func (l *library) hearAlarm() {
 	}
 	text := make([]byte, alarmBytes)
 	C.MPI_Recv(address(text), alarmBytes, C.MPI_BYTE, sender.MPI_SOURCE, 0, l.alarms, &sender)
-	l.fail(comm.Aborted(int(sender.MPI_SOURCE), abi.Text(text)))
+	l.fail(comm.Aborted(int(sender.MPI_SOURCE), abi.Text(text)), "")
 }
