@@ -39,11 +39,17 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "scoria:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	if !errors.Is(err, errReported) {
+		printError(err)
+	}
 	if errors.Is(err, errInterrupted) {
 		os.Exit(exitInterrupted)
 	}
 	os.Exit(1)
+}
+
+func printError(err error) {
+	fmt.Fprintln(os.Stderr, "scoria:", strings.ReplaceAll(err.Error(), "\n", "; "))
 }
 
 // deviceFlag adds --device, and returns the function that opens the engine that it names.

@@ -33,7 +33,11 @@ type outcome struct {
 
 func runScoria(t *testing.T, args ...string) outcome {
 	t.Helper()
-	process := scoriaProcess(args...)
+	return finished(t, scoriaProcess(args...))
+}
+
+func finished(t *testing.T, process *exec.Cmd) outcome {
+	t.Helper()
 	var stdout, stderr strings.Builder
 	process.Stdout, process.Stderr = &stdout, &stderr
 	if err := process.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scoria-ml/scoria/internal/comm"
 	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/spf13/cobra"
@@ -20,6 +21,9 @@ type trainOptions struct {
 	config                     train.Config
 	text, out, resume, profile string
 	eager, json                bool
+	saveEvery                  int
+	timeout                    time.Duration
+	team                       train.Team
 	flags                      *pflag.FlagSet
 	openEngine                 func(...oa.Option) (*oa.Engine, error)
 }
@@ -30,17 +34,20 @@ func trainCommand() *cobra.Command {
 		Use:   "train",
 		Short: "Train a byte-level mixture-of-experts language model on a text",
 		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+		RunE:  func(command *cobra.Command, _ []string) error { return o.launch(command.Context()) },
 	}
 	o.flags = command.Flags()
 	o.flags.SortFlags = false
 	o.flags.StringVar(&o.text, "text", "", "the `FILE` to learn from (default Newton's Opticks, from the Go installation)")
 	o.flags.StringVar(&o.out, "out", "", "save a checkpoint and a plot of the loss in `DIR`, at the end or on Ctrl-C")
 	o.flags.StringVar(&o.resume, "resume", "", "go on from the checkpoint in `DIR`, and save there unless --out is given")
+	o.flags.IntVar(&o.saveEvery, "save-every", 0, "also save a checkpoint after every `N` steps")
 	o.openEngine = deviceFlag(command)
 	o.flags.BoolVar(&o.json, "json", false, "print the results as one line of JSON")
 	o.flags.BoolVar(&o.eager, "eager", false, "run op by op, without capturing the step")
 	o.flags.StringVar(&o.profile, "profile", "", "time the kernels of a few steps, and write a Chrome trace to `FILE`")
+	o.flags.BoolVar(&o.team.ExpertParallel, "expert-parallel", false, "under mpirun, spread the experts over the ranks")
+	o.flags.DurationVar(&o.timeout, "timeout", comm.DefaultTimeout, "under mpirun, how long a rank waits for the others")
 	o.flags.AddFlagSet(configFlags(&o.config))
 	return command
 }
@@ -77,14 +84,14 @@ func (o *trainOptions) run(ctx context.Context) error {
 		return err
 	}
 	defer engine.Close()
-	if err := checkMemory(engine, o.config); err != nil {
+	if err := checkMemory(engine, o.team.LeastBytes(o.config)); err != nil {
 		return err
 	}
 	var trainer *train.Trainer
 	if checkpoint == nil {
-		trainer, err = train.New(engine, o.config, text)
+		trainer, err = o.team.New(engine, o.config, text)
 	} else {
-		trainer, err = checkpoint.Resume(engine, o.config.Steps, text)
+		trainer, err = o.team.Resume(engine, checkpoint, o.config.Steps, text)
 	}
 	if err != nil {
 		return err
@@ -131,6 +138,12 @@ func (o *trainOptions) readInputs() (checkpoint *train.Checkpoint, text *train.T
 		}
 		o.text, o.out = cmp.Or(o.text, checkpoint.Text.Path), cmp.Or(o.out, o.resume)
 	}
+	switch {
+	case o.saveEvery < 0:
+		return nil, nil, fmt.Errorf("--save-every must not be negative, got %d", o.saveEvery)
+	case o.saveEvery > 0 && o.out == "":
+		return nil, nil, errors.New("--save-every needs --out")
+	}
 	if err := o.config.Check(); err != nil {
 		return nil, nil, err
 	}
@@ -156,10 +169,10 @@ func (o *trainOptions) adopt(saved train.Config) (err error) {
 }
 
 // checkMemory refuses sizes that cannot fit, since the kernel would grant the memory and then kill the process.
-func checkMemory(engine *oa.Engine, config train.Config) error {
+func checkMemory(engine *oa.Engine, need float64) error {
 	var system syscall.Sysinfo_t
 	if syscall.Sysinfo(&system) == nil && !engine.Device().IsGPU() {
-		if need, have := config.LeastBytes(), float64(system.Totalram)*float64(system.Unit); need > have {
+		if have := float64(system.Totalram) * float64(system.Unit); need > have {
 			return fmt.Errorf("these sizes need more than %.0f GB of memory, and this machine has %.0f GB", need/1e9, have/1e9)
 		}
 	}

@@ -19,6 +19,10 @@ const plotName = "loss.png"
 
 // prepareOutputs finds out before training whether its results can be written.
 func (o *trainOptions) prepareOutputs() error {
+	if !o.team.Leads() {
+		o.profile = ""
+		return nil
+	}
 	if o.out != "" {
 		plotPath := filepath.Join(o.out, plotName)
 		if _, err := os.Lstat(plotPath); err == nil && !train.IsCheckpoint(o.out) {
@@ -53,7 +57,7 @@ func (r *trainRun) saveCheckpoint() error {
 	if r.out == "" {
 		return nil
 	}
-	if err := r.trainer.Save(r.out); err != nil {
+	if err := r.trainer.Save(r.out); err != nil || !r.team.Leads() {
 		return err
 	}
 	return writeFile(filepath.Join(r.out, plotName), func(w io.Writer) error { return plotLosses(w, r.trainer.Losses()) })

@@ -15,6 +15,7 @@ import (
 // trainResults is the line that --json prints.
 type trainResults struct {
 	Device          string      `json:"device"`
+	Ranks           int         `json:"ranks"`
 	Steps           int         `json:"steps"`
 	Parameters      int         `json:"parameters"`
 	TrainLoss       float32     `json:"train_loss"`
@@ -30,11 +31,12 @@ func (r *trainRun) report(ctx context.Context) error {
 		return err
 	}
 	var passage strings.Builder
-	if err := r.trainer.Sample(ctx, &passage, "", train.DefaultSampling()); err != nil {
+	if err := r.trainer.Sample(ctx, &passage, "", train.DefaultSampling()); err != nil || !r.team.Leads() {
 		return err
 	}
 	results := trainResults{
 		Device:          r.engine.Device().Spec(),
+		Ranks:           r.team.Size(),
 		Steps:           r.done(),
 		Parameters:      r.trainer.Parameters(),
 		TrainLoss:       r.trainer.Losses()[r.done()-1],

@@ -27,28 +27,42 @@ type trainRun struct {
 	trainer *train.Trainer
 	times   []time.Duration // of each step
 	kernels oa.Profile
+	stopped bool // some rank was interrupted, which all learn after the same step
 }
 
 func (r *trainRun) done() int { return len(r.trainer.Losses()) }
 
 // complete trains, saves and reports. An interruption is context.Canceled, and comes after the saving.
 func (r *trainRun) complete(ctx context.Context) error {
-	fmt.Fprintf(os.Stderr, "Training %d parameters on %s\n", r.trainer.Parameters(), r.engine.Device())
+	if r.team.Leads() {
+		fmt.Fprintf(os.Stderr, "Training %d parameters on %s%s\n", r.trainer.Parameters(), r.engine.Device(), r.describeRanks())
+	}
 	if err := r.loop(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.saveCheckpoint(), r.saveProfile(), ctx.Err()); err != nil {
+	if err := cmp.Or(r.saveCheckpoint(), r.saveProfile()); err != nil {
 		return err
+	}
+	if err := r.checkInterrupted(ctx); err != nil {
+		return err
+	}
+	if r.stopped {
+		return context.Canceled
 	}
 	return r.report(ctx)
 }
 
+func (r *trainRun) checkInterrupted(ctx context.Context) (err error) {
+	r.stopped, err = r.team.Any(ctx.Err() != nil)
+	return err
+}
+
 func (r *trainRun) loop(ctx context.Context) error {
-	progress := newProgress(r.done(), r.config.Steps)
+	progress := newProgress(r.done(), r.config.Steps, !r.team.Leads())
 	defer progress.close()
 	stepTo := func(end int) error {
 		// The first step always runs, so that there is something to save.
-		for r.done() < min(end, r.config.Steps) && (ctx.Err() == nil || len(r.times) == 0) {
+		for r.done() < min(end, r.config.Steps) && !r.stopped {
 			start := time.Now()
 			loss, err := r.trainer.Step()
 			if err != nil {
@@ -56,6 +70,14 @@ func (r *trainRun) loop(ctx context.Context) error {
 			}
 			r.times = append(r.times, time.Since(start))
 			progress.show(r.done(), loss, r.tokensPerSecond(r.times[max(len(r.times)-logInterval, 0):]))
+			if err := r.checkInterrupted(ctx); err != nil {
+				return err
+			}
+			if r.saveEvery > 0 && r.done()%r.saveEvery == 0 && r.done() < r.config.Steps && !r.stopped {
+				if err := r.saveCheckpoint(); err != nil {
+					return err
+				}
+			}
 		}
 		return nil
 	}
@@ -84,16 +106,17 @@ func profiled(engine *oa.Engine, work func() error) (oa.Profile, error) {
 
 // progress is a bar on a terminal, and lines of a log anywhere else.
 type progress struct {
-	bar   *progressbar.ProgressBar
-	steps int
+	bar    *progressbar.ProgressBar
+	steps  int
+	silent bool
 }
 
-func newProgress(done, steps int) progress {
-	if !term.IsTerminal(int(os.Stderr.Fd())) || done == steps {
-		return progress{steps: steps}
+func newProgress(done, steps int, silent bool) progress {
+	if silent || !term.IsTerminal(int(os.Stderr.Fd())) || done == steps {
+		return progress{steps: steps, silent: silent}
 	}
 	return progress{progressbar.NewOptions(steps-done, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(15),
-		progressbar.OptionThrottle(100*time.Millisecond)), steps}
+		progressbar.OptionThrottle(100*time.Millisecond)), steps, false}
 }
 
 func (p progress) show(step int, loss float32, tokensPerSecond float64) {
@@ -101,7 +124,7 @@ func (p progress) show(step int, loss float32, tokensPerSecond float64) {
 	if p.bar != nil {
 		p.bar.Describe(status)
 		_ = p.bar.Add(1) // a display that fails is no reason to stop training
-	} else if step == 1 || step%logInterval == 0 || step == p.steps {
+	} else if !p.silent && (step == 1 || step%logInterval == 0 || step == p.steps) {
 		fmt.Fprintln(os.Stderr, status)
 	}
 }

@@ -121,16 +121,21 @@ func hashFile(path string) (string, error) {
 
 // Model loads the weights onto an engine.
 func (c *Checkpoint) Model(e *oa.Engine) (*Model, error) {
-	model, err := newModel(e, c.Config)
+	model, err := newModel(e, c.Config, Team{})
 	if err != nil {
 		return nil, err
 	}
-	return model, c.restore(e, nn.Group{"model": model})
+	return model, c.restore(model, nn.Group{"model": model})
 }
 
 // Resume returns a trainer that goes on to that many steps in all. With the checkpoint's own number, it gives the same
 // bits as a run that never stopped.
 func (c *Checkpoint) Resume(e *oa.Engine, steps int, text *Text) (*Trainer, error) {
+	return Team{}.Resume(e, c, steps, text)
+}
+
+// Resume returns this rank's trainer. A checkpoint holds the whole state, so any team can go on from it.
+func (team Team) Resume(e *oa.Engine, c *Checkpoint, steps int, text *Text) (*Trainer, error) {
 	if text.source.SHA256 != c.Text.SHA256 {
 		return nil, fmt.Errorf("%s is not the text that the checkpoint in %s was trained on", text.name, c.dir)
 	}
@@ -139,14 +144,17 @@ func (c *Checkpoint) Resume(e *oa.Engine, steps int, text *Text) (*Trainer, erro
 	}
 	config := c.Config
 	config.Steps = steps
-	t, err := New(e, config, text)
+	t, err := team.New(e, config, text)
+	if err == nil {
+		err = team.agreeOn("resuming", "the checkpoint "+c.Checksum[:16])
+	}
 	if err != nil {
 		return nil, err
 	}
 	return t, scoped(func() error {
 		losses, err := oa.Zeros(e, []int{c.Step})
 		if err == nil {
-			err = c.restore(e, t.stateWith(losses))
+			err = c.restore(t.Model, t.stateWith(losses))
 		}
 		if err == nil {
 			t.losses, err = losses.ReadF32()
@@ -168,7 +176,7 @@ func (t *Trainer) stateWith(losses *oa.Matrix) tensors {
 }
 
 // restore reads one tensor at a time, so that the state is never held twice.
-func (c *Checkpoint) restore(e *oa.Engine, into nn.Module) error {
+func (c *Checkpoint) restore(m *Model, into nn.Module) error {
 	file, err := safetensors.Open(filepath.Join(c.dir, c.tensorsName()))
 	if err != nil {
 		return damaged(c.dir, "%w", err)
@@ -176,9 +184,13 @@ func (c *Checkpoint) restore(e *oa.Engine, into nn.Module) error {
 	defer file.Close()
 	for name, target := range into.State() {
 		err = cmp.Or(err, scoped(func() error {
-			saved, err := file.Load(e, name)
+			saved, err := file.Load(m.engine, name)
 			if err != nil {
 				return err
+			}
+			if m.team.spreads(name) {
+				first, end := m.team.share(c.Config.Experts)
+				saved = saved.Narrow(0, first, end)
 			}
 			return nn.Restore(tensors{name: target}, tensors{name: saved})
 		}))

@@ -1,5 +1,5 @@
 // Package train is the job behind `scoria train`: a byte-level mixture-of-experts transformer, its training loop and its
-// checkpoints. It is written on Scoria's public API alone.
+// checkpoints. One process needs only Scoria's public API, and a Team of several adds host steps and a comm.Comm.
 package train
 
 import (

@@ -47,8 +47,33 @@ func stagingDir(dir string) (staging string, err error) {
 }
 
 // Save replaces the folder's checkpoint, after at least one step. Wherever the process dies, the folder has either the
-// old checkpoint or the new one, whole.
+// old checkpoint or the new one, whole. Every rank of a team calls it, and the leader writes.
 func (t *Trainer) Save(dir string) error {
+	return scoped(func() error {
+		losses, err := oa.FromF32On(t.engine, []int{len(t.losses)}, t.losses)
+		if err != nil {
+			return err
+		}
+		state := t.stateWith(losses)
+		if t.team.spreadsExperts() {
+			// All the experts may not fit on one device.
+			host, err := oa.NewEngine(oa.WithDevice("cpu"), oa.WithThreads(1))
+			if err != nil {
+				return err
+			}
+			defer host.Close()
+			if err := t.collectExperts(host, state); err != nil {
+				return err
+			}
+		}
+		if !t.team.Leads() {
+			return nil
+		}
+		return t.replace(dir, state)
+	})
+}
+
+func (t *Trainer) replace(dir string, state tensors) error {
 	previous, err := replaceable(dir)
 	if err != nil {
 		return err
@@ -58,7 +83,7 @@ func (t *Trainer) Save(dir string) error {
 		return err
 	}
 	defer os.RemoveAll(staging) // a leftover does no harm
-	current, err := t.write(dir, filepath.Join(staging, "tensors"))
+	current, err := t.write(dir, filepath.Join(staging, "tensors"), state)
 	if err != nil {
 		return fmt.Errorf("cannot save the checkpoint in %s: %w", dir, err)
 	}
@@ -69,14 +94,8 @@ func (t *Trainer) Save(dir string) error {
 }
 
 // write returns the name of the new tensors.
-func (t *Trainer) write(dir, staged string) (string, error) {
-	err := scoped(func() error {
-		losses, err := oa.FromF32On(t.engine, []int{len(t.losses)}, t.losses)
-		if err != nil {
-			return err
-		}
-		return safetensors.Save(staged, t.stateWith(losses), map[string]string{formatName: strconv.Itoa(formatVersion)})
-	})
+func (t *Trainer) write(dir, staged string, state tensors) (string, error) {
+	err := safetensors.Save(staged, state, map[string]string{formatName: strconv.Itoa(formatVersion)})
 	if err != nil {
 		return "", err
 	}

@@ -20,16 +20,35 @@ type Trainer struct {
 	text       *Text
 	parameters map[string]*oa.Matrix
 	optimizer  *optim.AdamW
-	plan       *oa.Plan
+	stages     []stage
 	losses     []float32
 }
 
+// stage is a part of a step, which takes the results of the one before.
+type stage struct {
+	eager func(...*oa.Matrix) ([]*oa.Matrix, error)
+	plan  *oa.Plan
+}
+
+func stagesOf(parts ...func(...*oa.Matrix) ([]*oa.Matrix, error)) (stages []stage) {
+	for _, part := range parts {
+		stages = append(stages, stage{part, oa.Capture(part)})
+	}
+	return stages
+}
+
 // New returns a trainer before its first step.
-func New(e *oa.Engine, c Config, text *Text) (*Trainer, error) {
+func New(e *oa.Engine, c Config, text *Text) (*Trainer, error) { return Team{}.New(e, c, text) }
+
+// New returns this rank's trainer, once all ranks have asked for the same one.
+func (team Team) New(e *oa.Engine, c Config, text *Text) (*Trainer, error) {
 	if err := text.fits(c.Context); err != nil {
 		return nil, err
 	}
-	model, err := newModel(e, c)
+	if err := team.agreeOnJob(c, text); err != nil {
+		return nil, err
+	}
+	model, err := newModel(e, c, team)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +57,10 @@ func New(e *oa.Engine, c Config, text *Text) (*Trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.plan = oa.Capture(t.update)
+	t.stages = stagesOf(t.update)
+	if team.Size() > 1 {
+		t.stages = stagesOf(t.ownGradients, t.jointUpdate)
+	}
 	return t, nil
 }
 
@@ -63,7 +85,7 @@ func (t *Trainer) Step() (float32, error) {
 	// The batch and the dropout masks follow from the seed and the step, so those two are the whole random state.
 	step := len(t.losses)
 	random := rand.NewPCG(t.config.Seed, uint64(step))
-	t.engine.SetRNGSeed(random.Uint64())
+	t.engine.SetRNGSeed(random.Uint64() ^ uint64(t.team.rank())<<32)
 	starts := make([]int, t.config.Batch)
 	for i := range starts {
 		starts[i] = int(random.Uint64() % uint64(len(t.text.train)-t.config.Context))
@@ -74,7 +96,9 @@ func (t *Trainer) Step() (float32, error) {
 
 	var loss float64
 	err := scoped(func() error {
-		windows, err := t.windows(t.text.train, starts)
+		// A rank without a window runs one at no weight, since the others need it in their collectives.
+		first, end := t.team.share(len(starts))
+		windows, err := t.windows(t.text.train, starts[first:max(end, first+1)])
 		if err != nil {
 			return err
 		}
@@ -94,14 +118,21 @@ func (t *Trainer) Step() (float32, error) {
 	return float32(loss), nil
 }
 
-func (t *Trainer) run(windows *oa.Matrix) ([]*oa.Matrix, error) {
-	if t.Eager {
-		return t.update(windows)
+func (t *Trainer) run(values ...*oa.Matrix) (_ []*oa.Matrix, err error) {
+	for _, s := range t.stages {
+		if t.Eager {
+			values, err = s.eager(values...)
+		} else {
+			values, err = s.plan.Run(context.Background(), values...)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return t.plan.Run(context.Background(), windows)
+	return values, nil
 }
 
-// update is the device's part of a step: from a batch of windows to its loss.
+// update is the device's part of a lone process's step: from a batch of windows to its loss.
 func (t *Trainer) update(windows ...*oa.Matrix) ([]*oa.Matrix, error) {
 	if err := t.optimizer.ZeroGrad(); err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ func expectLosses(t *testing.T, got, want *Trainer, tolerance float64) {
 }
 
 func TestDefaultModelSize(t *testing.T) {
-	if got := must(newModel(enginetest.Open(t, "cpu"), DefaultConfig())).Parameters(); got != 3_478_656 {
+	if got := must(newModel(enginetest.Open(t, "cpu"), DefaultConfig(), Team{})).Parameters(); got != 3_478_656 {
 		t.Errorf("%d parameters", got)
 	}
 }
@@ -106,7 +106,7 @@ func TestLearnsToReciteItsText(t *testing.T) {
 }
 
 func TestSamplesFollowTheSeedAndArePrintable(t *testing.T) {
-	model := must(newModel(enginetest.Open(t, "cpu"), small))
+	model := must(newModel(enginetest.Open(t, "cpu"), small, Team{}))
 	sample := func(seed uint64) string {
 		var passage strings.Builder
 		check(t, model.Sample(context.Background(), &passage, "", Sampling{Tokens: 100, Temperature: 1, TopP: 1, Seed: seed}))

@@ -30,19 +30,32 @@ func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
 	}
 	// The training plan keeps its arena meanwhile, so large batches here would set the run's peak memory.
 	const batchTokens = 256
-	for batch := range slices.Chunk(starts, min(c.Batch, max(batchTokens/c.Context, 1))) {
+	batches := slices.Collect(slices.Chunk(starts, min(c.Batch, max(batchTokens/c.Context, 1))))
+	for round := range slices.Chunk(batches, t.team.Size()) {
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
-		if err := inference(func() error { return t.score(&v, batch, len(starts)) }); err != nil {
+		// A rank without a batch repeats one at no weight, since the others may need its experts.
+		batch, weight := round[0], 0.0
+		if rank := t.team.rank(); rank < len(round) {
+			batch, weight = round[rank], 1/float64(len(starts))
+		}
+		if err := inference(func() error { return t.score(&v, batch, weight) }); err != nil {
 			return v, err
 		}
 	}
+	loss := []float64{v.Loss}
+	for _, values := range append([][]float64{loss}, v.Load...) {
+		if err := t.team.add("validating", values); err != nil {
+			return v, err
+		}
+	}
+	v.Loss = loss[0]
 	return v, checkLoss(v.Loss, len(t.losses))
 }
 
-// score adds the part of one batch, out of that many windows in all.
-func (t *Trainer) score(v *Validation, starts []int, total int) error {
+// score adds the part of one batch, in which each window has that weight.
+func (t *Trainer) score(v *Validation, starts []int, weight float64) error {
 	windows, err := t.windows(t.text.held, starts)
 	if err != nil {
 		return err
@@ -52,14 +65,14 @@ func (t *Trainer) score(v *Validation, starts []int, total int) error {
 	if err != nil {
 		return err
 	}
-	v.Loss += mean * float64(len(starts)) / float64(total)
+	v.Loss += mean * float64(len(starts)) * weight
 	for layer, routing := range routings {
 		counts, err := oa.Read[uint32](routing.Counts)
 		if err != nil {
 			return err
 		}
 		for expert, count := range counts {
-			v.Load[layer][expert] += float64(count) / float64(total*t.config.Context*t.config.TopK)
+			v.Load[layer][expert] += float64(count) * weight / float64(t.config.Context*t.config.TopK)
 		}
 	}
 	return nil

@@ -1,6 +1,9 @@
 package nn
 
-import "github.com/scoria-ml/scoria/oa"
+import (
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+)
 
 // MoE is a dropless mixture of SwiGLU experts. Each token goes to the experts with the highest router probability plus
 // bias, and their outputs are weighed by the probabilities alone, scaled to sum to one. Routing stays on the device, so
@@ -34,8 +37,23 @@ func NewMoE(e *oa.Engine, width, hidden, experts, topK int) (*MoE, error) {
 
 // Forward maps [..., width] to the same shape. After an error, the routing's matrices carry it too.
 func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
+	return l.ForwardWith(x, func(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix { return l.Experts(rows, plan.Offsets) })
+}
+
+// Experts runs expert e on rows offsets[e] to offsets[e+1]-1 of [routes, width].
+func (l *MoE) Experts(rows, offsets *oa.Matrix) *oa.Matrix {
+	l = orEmpty(l)
+	return rows.GroupedMatMulNT(l.Up, offsets).SwiGLU().GroupedMatMulNT(l.Down, offsets)
+}
+
+// ForwardWith is Forward with other experts, such as ones on other machines, and does not use Up or Down. The function
+// maps the rows [routes, width], which the plan has packed by expert, to the same shape.
+func (l *MoE) ForwardWith(x *oa.Matrix, experts func(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix) (*oa.Matrix, Routing) {
 	l = orEmpty(l)
 	fail := func(carrier *oa.Matrix) (*oa.Matrix, Routing) { return carrier, Routing{carrier, carrier} }
+	if experts == nil {
+		return fail(failed(tensor.Errorf(oa.ErrArgument, "nn.MoE.ForwardWith", "the function is nil")))
+	}
 	width := l.Router.Size(1)
 	if x.Size(-1) != width || x.IsEmpty() {
 		return fail(wrongShape("nn.MoE", x, "[..., %d] and not empty", width))
@@ -50,8 +68,7 @@ func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
 	if err != nil {
 		return fail(failed(err))
 	}
-	packed := tokens.MoEGather(plan).GroupedMatMulNT(l.Up, plan.Offsets).SwiGLU().GroupedMatMulNT(l.Down, plan.Offsets)
-	mixed := packed.MoECombine(probabilities.MoERouteWeights(chosen.Indices), plan)
+	mixed := experts(tokens.MoEGather(plan), plan).MoECombine(probabilities.MoERouteWeights(chosen.Indices), plan)
 	return mixed.Reshape(x.Shape()...), Routing{chosen.Indices, plan.Counts}
 }
 

@@ -1,0 +1,139 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/scoria-ml/scoria/internal/comm"
+	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/oa"
+	"gonum.org/v1/gonum/floats"
+)
+
+// inTeam gives each rank a goroutine and an engine, and returns their trainers.
+func inTeam(t *testing.T, device string, ranks int, spread bool, work func(Team, *oa.Engine) *Trainer) []*Trainer {
+	trainers := make([]*Trainer, ranks)
+	var group sync.WaitGroup
+	for rank, c := range comm.NewLocal(ranks, comm.DefaultTimeout) {
+		e := enginetest.Open(t, device, oa.WithThreads(1))
+		group.Go(func() { trainers[rank] = work(Team{c, spread}, e) })
+	}
+	group.Wait()
+	return trainers
+}
+
+// uneven divides evenly over no team here. Its gradients are clipped, and its biases move.
+var uneven = Config{Layers: 2, Width: 16, Heads: 2, Context: 12, Experts: 3, TopK: 2, Hidden: 8, Batch: 3, Steps: 20, Rate: 0.05, Seed: 7}
+
+func TestATeamFollowsOneProcess(t *testing.T) {
+	text, alone := foxText(t), trained(t, enginetest.Open(t, "cpu"), uneven, false, uneven.Steps)
+	want := must(alone.Validate(context.Background()))
+	for name, c := range map[string]struct {
+		device        string
+		ranks         int
+		spread, eager bool
+	}{
+		"data":                    {"cpu", 2, false, false},
+		"data eagerly":            {"cpu", 2, false, true},
+		"experts":                 {"cpu", 2, true, false},
+		"experts eagerly":         {"cpu", 2, true, true},
+		"more ranks than windows": {"cpu", 4, false, false},
+		"more ranks than experts": {"cpu", 5, true, false},
+		"vulkan":                  {"vulkan", 2, true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			trainers := inTeam(t, c.device, c.ranks, c.spread, func(team Team, e *oa.Engine) *Trainer {
+				trainer := must(team.New(e, uneven, text))
+				trainer.Eager = c.eager
+				advance(trainer, uneven.Steps)
+				got := must(trainer.Validate(context.Background()))
+				if math.Abs(got.Loss-want.Loss) > 1e-3 || !floats.EqualApprox(slices.Concat(got.Load...), slices.Concat(want.Load...), 1e-2) {
+					t.Errorf("validation gives %v, want %v", got, want)
+				}
+				return trainer
+			})
+			for _, trainer := range trainers {
+				expectLosses(t, trainer, alone, 1e-3)
+				for _, name := range []string{"head.weight", "blocks.1.moe.bias"} {
+					if !slices.Equal(must(trainer.State()[name].Bytes()), must(trainers[0].State()[name].Bytes())) {
+						t.Errorf("the ranks' %s differ", name)
+					}
+				}
+			}
+			if got, want := must(trainers[0].blocks[0].moe.Bias.ReadF32()), must(alone.blocks[0].moe.Bias.ReadF32()); !slices.Equal(got, want) {
+				t.Errorf("the routing bias is %v, want %v", got, want)
+			}
+		})
+	}
+}
+
+func TestATeamResumesToTheSameBits(t *testing.T) {
+	text := foxText(t)
+	for _, spread := range []bool{false, true} {
+		dir := t.TempDir()
+		straight := inTeam(t, "cpu", 3, spread, func(team Team, e *oa.Engine) *Trainer {
+			trainer := must(team.New(e, small, text))
+			advance(trainer, 4)
+			if err := trainer.Save(dir); err != nil {
+				t.Error(err)
+			}
+			advance(trainer, 4)
+			return trainer
+		})
+		resumed := inTeam(t, "cpu", 3, spread, func(team Team, e *oa.Engine) *Trainer {
+			trainer := must(team.Resume(e, must(Open(dir)), small.Steps, text))
+			advance(trainer, 4)
+			return trainer
+		})
+		expectLosses(t, resumed[0], straight[0], 0)
+	}
+}
+
+func TestSpreadExpertsKeepNothingBetweenSteps(t *testing.T) {
+	text := foxText(t)
+	inTeam(t, "cpu", 2, true, func(team Team, e *oa.Engine) *Trainer {
+		trainer := must(team.New(e, small, text))
+		advance(trainer, 2)
+		before := e.Stats().LiveBytes
+		advance(trainer, 5)
+		must(trainer.Validate(context.Background()))
+		if after := e.Stats().LiveBytes; after > before {
+			t.Errorf("the live bytes grew from %d to %d", before, after)
+		}
+		return trainer
+	})
+}
+
+func TestBucketsHoldEachMatrixOnce(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	sized := func(dtype oa.DType, bytes int) *oa.Matrix {
+		return must(oa.FullOf(e, dtype, []int{bytes / dtype.Size()}, 1))
+	}
+	matrices := func() []*oa.Matrix {
+		list := []*oa.Matrix{sized(oa.I64, 8), sized(oa.F32, 4), sized(oa.F32, loneBytes)}
+		for range 17 {
+			list = append(list, sized(oa.F32, bucketBytes/16))
+		}
+		return list
+	}
+	var lengths []int
+	for _, bucket := range bucketsOf(matrices()) {
+		lengths = append(lengths, len(bucket))
+	}
+	if !slices.Equal(lengths, []int{1, 1, 16, 2}) {
+		t.Errorf("the buckets hold %v matrices", lengths)
+	}
+	inTeam(t, "cpu", 3, false, func(team Team, _ *oa.Engine) *Trainer {
+		own := matrices()
+		err := team.addMatrices(own)
+		for i, m := range own {
+			if sums := must(m.ReadF32()); err != nil || slices.Min(sums) != 3 || slices.Max(sums) != 3 {
+				t.Errorf("matrix %d has other sums (%v)", i, err)
+			}
+		}
+		return nil
+	})
+}
