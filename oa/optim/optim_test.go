@@ -99,6 +99,65 @@ func TestAdamW(t *testing.T) {
 	})
 }
 
+func TestSGD(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		for _, config := range []optim.SGDConfig{{}, {Momentum: 0.9, WeightDecay: 0.3}, {Momentum: 0.5, Nesterov: true}} {
+			const n = 37
+			random := rand.New(rand.NewPCG(5, 6))
+			want, velocity := normals(random, n), make([]float64, n)
+			x := leaf(t, e, want...)
+			optimizer := must(optim.NewSGD(parameters{"x": x}, config))
+			step := func(gradient ...*oa.Matrix) ([]*oa.Matrix, error) {
+				return nil, errors.Join(optimizer.ZeroGrad(), x.Mul(gradient[0]).Sum(-1).Backward(), optimizer.Step())
+			}
+			plan := oa.Capture(step)
+			for count := range 6 {
+				rate, gradient := 0.1/float64(count+1), normals(random, n)
+				check(t, optimizer.SetRate(rate))
+				if count%3 == 0 {
+					must(step(upload(e, gradient...)))
+				} else {
+					must(plan.Run(context.Background(), upload(e, gradient...)))
+				}
+				floats.AddScaled(gradient, config.WeightDecay, want)
+				floats.AddScaledTo(velocity, gradient, config.Momentum, velocity)
+				if config.Nesterov {
+					floats.AddScaled(want, -rate, floats.AddScaledTo(gradient, gradient, config.Momentum, velocity))
+				} else {
+					floats.AddScaled(want, -rate, velocity)
+				}
+				expectClose(t, "x", x, want...)
+			}
+			if config.Momentum != 0 {
+				expectClose(t, "velocity", optimizer.State()["velocity.x"], velocity...)
+			}
+		}
+	})
+}
+
+func TestSchedules(t *testing.T) {
+	nan := math.NaN()
+	for name, c := range map[string]struct {
+		schedule optim.Schedule
+		want     []float64
+	}{
+		"cosine":      {optim.Cosine(5, 1, 3), []float64{5, 4, 2, 1, 1}},
+		"linear":      {optim.Linear(6, 0, 3), []float64{6, 4, 2, 0, 0}},
+		"step decay":  {optim.StepDecay(8, 0.5, 2), []float64{8, 8, 4, 4, 2}},
+		"warm-up":     {optim.Warmup(2, optim.Linear(6, 0, 2)), []float64{3, 6, 6, 3, 0}},
+		"no warm-up":  {optim.Warmup(0, optim.Linear(6, 0, 2)), []float64{6, 3}},
+		"no steps":    {optim.Cosine(1, 0, 0), []float64{nan}},
+		"no period":   {optim.StepDecay(1, 1, 0), []float64{nan}},
+		"no schedule": {optim.Warmup(1, nil), []float64{nan}},
+	} {
+		for step, want := range c.want {
+			if got := c.schedule(step); math.Abs(got-want) > 1e-12 || math.IsNaN(got) != math.IsNaN(want) {
+				t.Errorf("%s: step %d has the rate %v, want %v", name, step, got, want)
+			}
+		}
+	}
+}
+
 func TestClipGradNorm(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		for _, limit := range []float64{0.5, 1000} {
@@ -129,6 +188,8 @@ func TestBadArguments(t *testing.T) {
 		"two engines":   {errorOf(optim.NewAdamW(parameters{"x": x, "y": leaf(t, enginetest.Open(t, "cpu"), 1)}, defaults)), oa.ErrEngineMismatch},
 		"no epsilon":    {errorOf(optim.NewAdamW(good, optim.AdamWConfig{Rate: 1})), oa.ErrArgument},
 		"beta of one":   {errorOf(optim.NewAdamW(good, optim.AdamWConfig{Beta2: 1, Epsilon: 1})), oa.ErrArgument},
+		"only Nesterov": {errorOf(optim.NewSGD(good, optim.SGDConfig{Nesterov: true})), oa.ErrArgument},
+		"nil SGD":       {(*optim.SGD)(nil).Step(), oa.ErrArgument},
 		"NaN rate":      {orphan.SetRate(math.NaN()), oa.ErrArgument},
 		"zero limit":    {errorOf(optim.ClipGradNorm(good, 0)), oa.ErrArgument},
 		"nil optimiser": {(*optim.AdamW)(nil).Step(), oa.ErrArgument},
