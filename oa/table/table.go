@@ -1,0 +1,115 @@
+// Package table reads CSV files into matrices of features and labels.
+//
+// It takes files as editors and spreadsheets save them: UTF-8, or UTF-16 with a byte order mark; any line ends; commas,
+// semicolons, tabs or bars; a decimal point or comma; and a header or none. Empty rows, and a title above the table, are
+// skipped. Where a file can be read in two ways, the error names the option that settles it. A table is held in memory.
+package table
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+)
+
+// Table holds the cells of a file as text. It is safe for concurrent use.
+type Table struct {
+	path    string
+	columns []string
+	rows    []row
+	decimal rune // 0 if the file does not say
+}
+
+type row struct {
+	line  int
+	cells []string
+}
+
+// Columns returns the names in the header. A column that has none is named by its place: "1", "2" and so on.
+func (t *Table) Columns() []string { return slices.Clone(cmp.Or(t, &Table{}).columns) }
+
+// Numbers returns those columns as F32 [rows, columns]. A cell that is not a finite number is an error.
+func (t *Table) Numbers(e *oa.Engine, columns ...string) (*oa.Matrix, error) {
+	var values []float32
+	err := t.eachCell("table.Numbers", columns, func(cell string) error {
+		value, err := parseNumber(cell, t.decimal)
+		values = append(values, value)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return oa.FromF32On(e, []int{len(t.rows), len(columns)}, values)
+}
+
+// Classes returns the distinct values of a column: numbers by size, and then text in byte order.
+func (t *Table) Classes(column string) ([]string, error) {
+	sizes := map[string]float64{}
+	err := t.eachCell("table.Classes", []string{column}, func(cell string) error {
+		if _, seen := sizes[cell]; !seen {
+			sizes[cell] = sizeOf(cell)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sizes[a], sizes[b]), cmp.Compare(a, b))
+	}), nil
+}
+
+// Labels returns, as I32 [rows], the place of each of a column's values among the classes. Give every file the classes
+// of the one that the model was trained on.
+func (t *Table) Labels(e *oa.Engine, column string, classes []string) (*oa.Matrix, error) {
+	places := map[string]int32{}
+	for i, class := range slices.Backward(classes) {
+		places[class] = int32(i)
+	}
+	var labels []int32
+	err := t.eachCell("table.Labels", []string{column}, func(cell string) error {
+		place, known := places[cell]
+		if labels = append(labels, place); !known {
+			return fmt.Errorf("%.40q is not one of the %d classes", cell, len(classes))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return oa.FromSlice(e, []int{len(labels)}, labels)
+}
+
+// eachCell visits those columns row by row, and says where a cell is empty or refused.
+func (t *Table) eachCell(call string, columns []string, visit func(cell string) error) error {
+	if t == nil || len(columns) == 0 {
+		return tensor.Errorf(oa.ErrArgument, call, "it needs a table and at least one column")
+	}
+	places := make([]int, len(columns))
+	for i, name := range columns {
+		if places[i] = slices.Index(t.columns, name); places[i] < 0 {
+			return tensor.Errorf(oa.ErrArgument, call, "%s: there is no column %q among %.40q", t.path, name, t.columns[:min(len(t.columns), 20)])
+		}
+		if slices.Contains(t.columns[places[i]+1:], name) {
+			return tensor.Errorf(oa.ErrArgument, call, "%s: several columns are named %q", t.path, name)
+		}
+	}
+	for _, r := range t.rows {
+		for i, place := range places {
+			err := errEmpty
+			if r.cells[place] != "" {
+				err = visit(r.cells[place])
+			}
+			if err != nil {
+				return tensor.Errorf(oa.ErrArgument, call, "%s: line %d, column %q: %v", t.path, r.line, columns[i], err)
+			}
+		}
+	}
+	return nil
+}
+
+var errEmpty = errors.New("the cell is empty")
