@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "cpu/product.h"
+#include "cpu/tiny_products.h"
 #include "cpu/winograd.h"
 
 namespace scoria::cpu {
@@ -168,7 +169,8 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
 
-  if (suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
+  if (!pairs && areTinyProducts(kernel)) return runTinyProducts(machine, kernel, product.epilogue);
+  if (!pairs && suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
 
   const Dims& shape = kernel.sweep.shape;
   const Task whole{{0, {0, shape[1]}, {0, shape[2]}}, 0, {0, family.a.depth.count()}};
