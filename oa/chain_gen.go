@@ -207,6 +207,11 @@ func (m *Matrix) LogSoftmax(dim int) *Matrix {
 	return Chain(LogSoftmax(m, dim))
 }
 
+// LogSumExp is the chaining form of [LogSumExp].
+func (m *Matrix) LogSumExp(dim int) *Matrix {
+	return Chain(LogSumExp(m, dim))
+}
+
 // Lt is the chaining form of [Lt].
 func (m *Matrix) Lt(b *Matrix) *Matrix {
 	return Chain(Lt(m, b))

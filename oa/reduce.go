@@ -1,6 +1,8 @@
 package oa
 
 import (
+	"math"
+
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
 )
@@ -39,6 +41,15 @@ func Norm(x *Matrix, dim int) (*Matrix, error) {
 		squares := in[0].Pow(2).Sum(dim)
 		// This changes no value, but stops the root's infinite slope.
 		return squares.MaskedFill(squares.Eq(squares.scalar(0)), 0).Sqrt()
+	}, x)
+}
+
+// LogSumExp returns log(sum(exp(x))) along an axis, which it takes as [Sum] does, without overflow.
+func LogSumExp(x *Matrix, dim int) (*Matrix, error) {
+	return composeFloat("oa.LogSumExp", func(in ...*Matrix) *Matrix {
+		top := in[0].Detach().Max(dim)
+		top = top.MaskedFill(top.Abs().Eq(top.scalar(math.Inf(1))), 0) // Inf - Inf would be NaN
+		return in[0].Sub(top).Exp().Sum(dim).Log().Add(top)
 	}, x)
 }
 
