@@ -23,8 +23,8 @@ const (
 	// Longer than the 90 seconds of common clients, so that they never send on a connection that is being closed.
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// Enough for the blocks of a full batch. Those of rarer shapes go back to the system, which keeps memory flat.
-	cacheBytesPerThread = 8 << 20
+	// Enough for a full batch and for one that is not. Blocks of rarer shapes go back to the system.
+	cacheBytesPerThread = 12 << 20
 )
 
 type serveOptions struct {

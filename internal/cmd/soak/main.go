@@ -20,7 +20,7 @@ import (
 const (
 	clients = 64
 	// The server is stopped for an offline slice at least this often, and at least so many times.
-	longestTurn = 10 * time.Second
+	longestTurn = 15 * time.Second
 	leastTurns  = 8
 	memoryPause = 250 * time.Millisecond
 )
@@ -37,7 +37,7 @@ func main() {
 	flag.StringVar(&o.scoria, "scoria", "scoria", "the command to test")
 	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "the encoder")
 	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "the time under load, without the offline slices")
-	flag.IntVar(&o.texts, "texts", 256, "how many texts there are to draw from; an offline slice embeds them all")
+	flag.IntVar(&o.texts, "texts", 512, "how many texts there are to draw from; an offline slice embeds them all")
 	flag.Parse()
 	if o.duration < leastTurns*memoryPause || o.texts < 1 {
 		log.Fatalf("soak: it needs a duration of at least %v, and a text", leastTurns*memoryPause)

@@ -47,7 +47,7 @@ func (n *Network) Encode(ctx context.Context, texts [][]int32, pool func(*oa.Mat
 	ids, positions, runs := lay(texts)
 	withFiller := runs
 	// A little filler costs less than running the batch unfused.
-	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/32 {
+	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/16 {
 		withFiller = append(slices.Clip(runs), run{firstRow: len(ids), texts: lacking, length: 1})
 		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
 	}
