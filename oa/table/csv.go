@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/scoria-ml/scoria/internal/textfile"
 	"github.com/scoria-ml/scoria/oa"
 )
@@ -23,7 +25,8 @@ type Options struct {
 	Header    *bool // whether the first row names the columns, as in new(true)
 }
 
-// ReadCSV reads a file in which every row has the same number of cells. It drops the spaces around each cell.
+// ReadCSV reads a file in which every row has the same number of cells. It drops the spaces around each cell, and
+// puts text into Unicode's form NFC, so that an accent has one spelling.
 func ReadCSV(path string, options Options) (*Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -46,7 +49,7 @@ func (t *Table) read(file io.Reader, options Options) (err error) {
 		if err != nil {
 			return err
 		}
-		text.WriteString(line + "\n")
+		text.WriteString(norm.NFC.String(line) + "\n")
 	}
 	separator := cmp.Or(options.Separator, findSeparator(text.String()))
 	if t.rows, err = split(text.String(), separator, math.MaxInt); err != nil {

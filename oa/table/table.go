@@ -12,6 +12,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
@@ -68,7 +70,7 @@ func (t *Table) Classes(column string) ([]string, error) {
 func (t *Table) Labels(e *oa.Engine, column string, classes []string) (*oa.Matrix, error) {
 	places := map[string]int32{}
 	for i, class := range slices.Backward(classes) {
-		places[class] = int32(i)
+		places[norm.NFC.String(class)] = int32(i)
 	}
 	var labels []int32
 	err := t.eachCell("table.Labels", []string{column}, func(cell string) error {
@@ -91,6 +93,7 @@ func (t *Table) eachCell(call string, columns []string, visit func(cell string) 
 	}
 	places := make([]int, len(columns))
 	for i, name := range columns {
+		name = norm.NFC.String(name)
 		if places[i] = slices.Index(t.columns, name); places[i] < 0 {
 			return tensor.Errorf(oa.ErrArgument, call, "%s: there is no column %q among %.40q", t.path, name, t.columns[:min(len(t.columns), 20)])
 		}

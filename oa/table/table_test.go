@@ -58,6 +58,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"sep=;\na;b;kind\n1,5;−2;é\n3;4e2;d":                                                           named,
 		"Samples,,\n\n" + tidy + ",,\n\n":                                                              named,
 		`"a", "b", "kind"` + "\n\"1,5\",-2,é\n3,400,\"d\"\n":                                           named,
+		"x,y\n1,\u00e9\n2,e\u0301\n":                                                                   "[x y] [1 2] [é] [0 0]",
 		"1.5,-2,é\n3,4e2,d\n":                                                                          unnamed,
 		"1,5;-2;é\n3,0;400;d\n":                                                                        unnamed,
 		"x,digit\n1.234,10\n2,9\n":                                                                     "[x digit] [1.234 2] [9 10] [1 0]",
