@@ -77,8 +77,12 @@ func takeText(text **C.char, status C.int) (string, abi.Status) {
 	return C.GoString(*text), abi.Status(status)
 }
 
-// Devices calls scoria_devices.
+// Devices calls scoria_devices. Every use of the core starts here, so this refuses a library of another version.
 func Devices(c *abi.Call, withVulkan bool) (string, abi.Status) {
+	if !libraryMatches() {
+		copy(c.Message[:], mismatch)
+		return "", abi.Unsupported
+	}
 	var text *C.char
 	var flag C.int32_t
 	if withVulkan {

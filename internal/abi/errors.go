@@ -27,6 +27,7 @@ type Status int32
 const (
 	OK          Status = 0
 	OutOfMemory Status = 6
+	Unsupported Status = 7
 	DeviceLost  Status = 9
 	Canceled    Status = 10
 )
