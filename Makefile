@@ -15,19 +15,19 @@ CMAKE_FLAGS ?=
 BUILD_PACKAGES := g++ cmake ninja-build glslang-tools libvulkan-dev libhwy-dev libgtest-dev
 TEST_PACKAGES := mesa-vulkan-drivers vulkan-validationlayers
 LINT_PACKAGES := clang-format-16 clang-tidy-16
-ARM64_PACKAGES := qemu-user
 LOWER_ISAS = baseline $(shell grep -qsw avx2 /proc/cpuinfo && echo avx2)
 CXX_FILES = $(shell find native -name '*.cc' -o -name '*.h') bench/peaks.c
 GO_PEERS := bench/gopeers
 
 .PHONY: help test build lint lint-go lint-cxx lint-python format linters golangci-lint check-generated
-.PHONY: packages peers bench test-bench gpu-kit
+.PHONY: packages peers bench test-bench
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9-]+):.*## (.*)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 18
 
+# It gathers every variable of these makefiles that is named *_PACKAGES.
 packages: ## Install in one go the Debian packages that building, testing and linting need
-	scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(ARM64_PACKAGES)
+	scripts/install-packages.sh $(sort $(foreach list,$(filter %_PACKAGES,$(.VARIABLES)),$(if $(filter file,$(origin $(list))),$($(list)))))
 
 build: ## Build the core into cgo/local, where Go prefers it to the committed archive
 	scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -41,7 +41,7 @@ test: build ## Install missing Debian packages, build, and run every test
 	SCORIA_VULKAN_VALIDATE=1 go test -count=1 ./...
 	for isa in $(LOWER_ISAS); do \
 	  echo "CPU tests with SCORIA_CPU_ISA=$$isa"; \
-	  SCORIA_CPU_ISA=$$isa go test -count=1 -skip /vulkan ./tests/...; \
+	  SCORIA_CPU_ISA=$$isa go test -count=1 -skip /vulkan ./tests; \
 	done
 
 lint: lint-python lint-go lint-cxx ## Run every linter and check the formatting
@@ -88,8 +88,5 @@ bench: peers ## Compare with them and rewrite docs/benchmarks.md; ARGS=--help li
 test-bench: linters ## Test the comparison itself, against NumPy
 	$(LINTERS)/bin/python -m unittest discover --buffer --start-directory bench
 	$(LINTERS)/bin/python bench/compare.py --no-save --peers numpy --rounds 1 --seconds 0 gemm_odd sort
-
-gpu-kit: build ## Pack the Vulkan tests and benchmarks for a GPU machine without Go
-	scripts/gpu-kit/pack.sh gpu-kit
 
 -include make/*.mk

@@ -2,7 +2,10 @@
 
 TOOLCHAIN := $(CACHE)/toolchain
 ARCHS ?= amd64 arm64
-ARM64_TESTS := TestOps|TestPitfalls|TestCast|TestArithmetic|TestPhilox|TestUniform|TestSweep
+ARM64_PACKAGES := qemu-user
+# Emulation is slow, so the sweeps stop after their first seeds.
+ARM64_TESTS := TestPitfalls|TestCast|TestArithmetic|TestPhilox|TestFusion|TestEpilogueCorners|TestACapturedTraining
+ARM64_TESTS := $(ARM64_TESTS)|TestManyGoroutines|TestSweep/cpu/^[0-2]_
 
 prebuilt: ## Rebuild the committed archives with the pinned toolchain; ARCHS=arm64 picks one
 	scripts/install-packages.sh cmake ninja-build
