@@ -13,8 +13,8 @@ type RoPE struct {
 }
 
 // NewRoPE returns the embedding for sequences of up to that many positions. The usual base is 10000.
-func NewRoPE(e *oa.Engine, positions, headWidth int, base float64) (*RoPE, error) {
-	b := newBuilder("nn.NewRoPE", e, nil)
+func NewRoPE(e *oa.Engine, positions, headWidth int, base float64, opts ...Option) (*RoPE, error) {
+	b := newBuilder("nn.NewRoPE", e, opts)
 	half := headWidth / 2
 	b.require(half > 0 && headWidth%2 == 0, "the head width must be even and positive, got %d", headWidth)
 	b.require(positions > 0 && positions <= math.MaxInt32/max(half, 1), "cannot make a table of %d positions by %d angles", positions, half)

@@ -23,8 +23,8 @@ type Routing struct {
 }
 
 // NewMoE returns a layer that sends each token to topK of its experts.
-func NewMoE(e *oa.Engine, width, hidden, experts, topK int) (*MoE, error) {
-	b := &builder{call: "nn.NewMoE", engine: e}
+func NewMoE(e *oa.Engine, width, hidden, experts, topK int, opts ...Option) (*MoE, error) {
+	b := newBuilder("nn.NewMoE", e, opts)
 	b.require(topK >= 1 && topK <= experts, "cannot choose %d of %d experts", topK, experts)
 	return finish(b, &MoE{
 		Router: b.random(experts, width),

@@ -8,8 +8,8 @@ import (
 	"github.com/scoria-ml/scoria/oa"
 )
 
-func normBuilder(call string, e *oa.Engine, epsilon float64) *builder {
-	b := newBuilder(call, e, nil)
+func normBuilder(call string, e *oa.Engine, epsilon float64, opts []Option) *builder {
+	b := newBuilder(call, e, opts)
 	b.require(epsilon >= 0 && !math.IsInf(epsilon, 1), "epsilon must be finite and at least 0, got %v", epsilon)
 	return b
 }
@@ -21,8 +21,8 @@ type RMSNorm struct {
 }
 
 // NewRMSNorm returns a norm whose weight starts at one.
-func NewRMSNorm(e *oa.Engine, width int, epsilon float64) (*RMSNorm, error) {
-	b := normBuilder("nn.NewRMSNorm", e, epsilon)
+func NewRMSNorm(e *oa.Engine, width int, epsilon float64, opts ...Option) (*RMSNorm, error) {
+	b := normBuilder("nn.NewRMSNorm", e, epsilon, opts)
 	return finish(b, &RMSNorm{b.constant(1, width), epsilon})
 }
 
@@ -45,8 +45,8 @@ type LayerNorm struct {
 }
 
 // NewLayerNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.
-func NewLayerNorm(e *oa.Engine, width int, epsilon float64) (*LayerNorm, error) {
-	b := normBuilder("nn.NewLayerNorm", e, epsilon)
+func NewLayerNorm(e *oa.Engine, width int, epsilon float64, opts ...Option) (*LayerNorm, error) {
+	b := normBuilder("nn.NewLayerNorm", e, epsilon, opts)
 	return finish(b, &LayerNorm{b.constant(1, width), b.constant(0, width), epsilon})
 }
 
@@ -73,8 +73,8 @@ type BatchNorm struct {
 }
 
 // NewBatchNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.
-func NewBatchNorm(e *oa.Engine, channels int, epsilon float64) (*BatchNorm, error) {
-	b := normBuilder("nn.NewBatchNorm", e, epsilon)
+func NewBatchNorm(e *oa.Engine, channels int, epsilon float64, opts ...Option) (*BatchNorm, error) {
+	b := normBuilder("nn.NewBatchNorm", e, epsilon, opts)
 	return finish(b, &BatchNorm{
 		Weight: b.constant(1, channels), Bias: b.constant(0, channels),
 		RunningMean: b.buffer(0, channels), RunningVar: b.buffer(1, channels),

@@ -12,7 +12,7 @@ import (
 // transformerDeviation is that of GPT-2's first weights.
 const transformerDeviation = 0.02
 
-// Option changes how a layer is made.
+// Option changes how a layer is made. A layer that it does not concern ignores it.
 type Option func(*builder)
 
 // WithoutBias leaves the bias out of a [Linear] or a [Conv2d].
