@@ -1,3 +1,3 @@
-// Package doccheck has only tests. They check the Go code and the links in README.md and docs/, by the rules in
-// docs/contributing.md.
+// Package doccheck has only tests. They check the Go code and the links in README.md and docs/, and that all of
+// docs/api.txt is still exported, by the rules in docs/contributing.md.
 package doccheck

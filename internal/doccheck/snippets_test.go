@@ -1,16 +1,12 @@
 package doccheck
 
 import (
-	"errors"
 	"fmt"
 	"go/ast"
-	"go/importer"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,18 +20,6 @@ var implicit = strings.Fields(`bufio bytes cmp context encoding/csv encoding/jso
 	gonum.org/v1/gonum/mat`)
 
 var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
-
-func goCommand(t *testing.T, args ...string) string {
-	t.Helper()
-	var stderr strings.Builder
-	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir, command.Stderr = root, &stderr
-	out, err := command.Output()
-	if err != nil {
-		t.Fatalf("go %s: %v\n%s", args[0], err, &stderr)
-	}
-	return string(out)
-}
 
 // sources returns the page's Go files: one for each whole program, and one for all its fragments.
 func sources(p page, packages []string) (files []string) {
@@ -55,43 +39,24 @@ func sources(p page, packages []string) (files []string) {
 	return files
 }
 
-// compileImports compiles what the files import, in one go command.
-func compileImports(t *testing.T, positions *token.FileSet, files []*ast.File) types.Importer {
-	args := []string{"list", "-e", "-export", "-f", "{{.ImportPath}}\t{{.Export}}"}
-	for _, file := range files {
-		for _, spec := range file.Imports {
-			args = append(args, strings.Trim(spec.Path.Value, `"`))
-		}
-	}
-	compiled := map[string]string{}
-	for line := range strings.Lines(goCommand(t, args...)) {
-		path, export, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		compiled[path] = export
-	}
-	return importer.ForCompiler(positions, "gc", func(path string) (io.ReadCloser, error) {
-		if compiled[path] == "" {
-			return nil, errors.New("it does not build")
-		}
-		return os.Open(compiled[path])
-	})
-}
-
 func TestSnippetsCompile(t *testing.T) {
-	own := strings.Fields(goCommand(t, "list", "-e", "-find", "./oa/...", "./tenzr/...", "./mila/..."))
-	own = slices.DeleteFunc(own, func(path string) bool { return strings.Contains(path, "/internal/") })
-	positions := token.NewFileSet()
+	packages, positions := slices.Concat(implicit, publicPackages(t)), token.NewFileSet()
 	var files []*ast.File
+	var imported []string
 	for _, p := range manual(t) {
-		for _, source := range sources(p, slices.Concat(implicit, own)) {
+		for _, source := range sources(p, packages) {
 			file, err := parser.ParseFile(positions, "", source, parser.SkipObjectResolution)
 			if err != nil {
 				t.Error(err)
 				continue
 			}
 			files = append(files, file)
+			for _, spec := range file.Imports {
+				imported = append(imported, strings.Trim(spec.Path.Value, `"`))
+			}
 		}
 	}
-	imports := compileImports(t, positions, files)
+	imports := compile(t, positions, imported)
 	unused := regexp.MustCompile(`(declared|imported( as \w+)?) and not used`)
 	for _, file := range files {
 		config := types.Config{Importer: imports, Error: func(err error) {
