@@ -105,6 +105,11 @@ func TestBadCollectivesAndSpecsAreRefused(t *testing.T) {
 	wantError(t, inside(func(array) array { return psum(x) }), oa.ErrEngineMismatch, "plax.Psum")
 	wantError(t, inside(func(array) array { return x }), oa.ErrEngineMismatch, "replica 0")
 	wantError(t, inside(func(array) array { return nil }), oa.ErrArgument, "nil")
+	wantError(t, inside(func(x array) array {
+		sum := make(chan array)
+		go func() { sum <- psum(x) }()
+		return <-sum
+	}), oa.ErrArgument, "on the goroutine")
 
 	same := unary(plax.Neg)
 	mapped := tenzr.ShardMap(same, mesh, alongX, alongX)

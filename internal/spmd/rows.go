@@ -22,6 +22,9 @@ type collective struct {
 
 // do runs a collective that f composes, and frees the values in between.
 func (g Group) do(x *tensor.Tensor, settings string, f func(*collective) *tensor.Tensor) (*tensor.Tensor, error) {
+	if g.engine == nil && x.BelongsToReplica() {
+		return nil, tensor.Errorf(abi.ErrArgument, g.name, "it must be called on the goroutine of the ShardMap's function")
+	}
 	if g.alone {
 		return alias(g.name, x)
 	}

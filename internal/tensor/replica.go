@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"context"
+	"sync"
 
 	"github.com/scoria-ml/scoria/internal/abi"
 )
@@ -80,9 +81,26 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
 		*inner = state{goroutine: inner.goroutine, replica: r, trace: s.branch, noGrad: s.noGrad, differentiating: s.inlines}
-		_, err = inner.runScope(func() ([]*Tensor, error) { return nil, s.f() })
+		_, err = inner.runScope(func() ([]*Tensor, error) {
+			replicaScopes.Store(inner.scope, nil)
+			defer replicaScopes.Delete(inner.scope)
+			return nil, s.f()
+		})
 	})
 	return err
+}
+
+// replicaScopes holds the outermost scope of each stretch that is being called.
+var replicaScopes sync.Map
+
+// BelongsToReplica reports whether the tensor was made in a stretch that has not ended.
+func (t *Tensor) BelongsToReplica() bool {
+	outermost := t.owner.Load()
+	for outermost != nil && outermost.parent != nil {
+		outermost = outermost.parent
+	}
+	_, found := replicaScopes.Load(outermost)
+	return found
 }
 
 // Outlive takes the tensor out of its scope. Unlike Keep, it leaves a traced tensor traced.

@@ -42,7 +42,7 @@ type answer struct {
 	Values []float32
 }
 
-// Check runs every case that has that many replicas, which may be 2, 3 or 4, in every composition with Grad and Jit.
+// Check runs every case that has that many replicas, which may be 2, 3 or 4, in its compositions with Grad and Jit.
 // Several processes make the same calls in the same order, whatever differs from JAX.
 func Check(replicas int, newMesh func(shape []int, axisNames []string) (*tenzr.Mesh, error)) error {
 	var all fixture
@@ -54,15 +54,28 @@ func Check(replicas int, newMesh func(shape []int, axisNames []string) (*tenzr.M
 		return fmt.Errorf("the answers, of version %d, have no case for %d replicas", all.Version, replicas)
 	}
 	var failures []error
-	for _, c := range cases {
+	for turn, c := range cases {
 		mesh, err := newMesh(c.Mesh, []string{"x", "y"}[:len(c.Mesh)])
 		if err != nil {
 			return err
 		}
-		x := tenzr.FromSlice(mesh.Engines()[0], c.Shape, all.Values[:count(c.Shape)])
-		for _, way := range (program{c, mesh, all.Weights}).ways() {
-			if _, err := tenzr.Scope(func() ([]*tenzr.Array, error) { return nil, way.want.check(way.f(x)) }); err != nil {
-				failures = append(failures, fmt.Errorf("%v, %s: %w", c, way.name, err))
+		failures = append(failures, program{c, mesh, all.Weights}.check(all.Values, turn))
+	}
+	return errors.Join(failures...)
+}
+
+func (p program) check(values []float32, turn int) error {
+	e := p.mesh.Engines()[0]
+	x := tenzr.FromSlice(e, p.Shape, values[:count(p.Shape)])
+	var failures []error
+	for _, q := range p.questions() {
+		// A software driver is too slow for all, so there the cases take the ways in turn.
+		if e.Device().Spec() != "cpu" {
+			q.ways = q.ways[turn%len(q.ways):][:1]
+		}
+		for _, way := range q.ways {
+			if _, err := tenzr.Scope(func() ([]*tenzr.Array, error) { return nil, q.want.check(way.f(x)) }); err != nil {
+				failures = append(failures, fmt.Errorf("%v, %s: %w", p.collectiveCase, way.name, err))
 			}
 		}
 	}

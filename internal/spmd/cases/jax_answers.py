@@ -28,8 +28,8 @@ class Case:
     mesh: list[int]
     op: str
     shape: list[int]  # of the whole argument
-    inSpec: Spec  # noqa: N815
-    outSpec: Spec  # noqa: N815
+    inSpec: Spec
+    outSpec: Spec
     axes: list[str]  # of the mesh, along which the collective works
     groups: list[list[int]] | None = None
     combiner: str = "add"

@@ -16,31 +16,40 @@ type program struct {
 	weights []float32
 }
 
-// way is one composition of transforms, and the answer that it must give.
+// question is one of a case's answers, and the compositions of transforms that must give it.
+type question struct {
+	want answer
+	ways []way
+}
+
 type way struct {
 	name string
 	f    function
-	want answer
 }
 
-func (p program) ways() []way {
+func (p program) questions() []question {
 	mapped := func(f function, outSpec tenzr.PartitionSpec) function {
 		return tenzr.ShardMap(f, p.mesh, []tenzr.PartitionSpec{p.InSpec}, []tenzr.PartitionSpec{outSpec})
 	}
 	sideBySide := tenzr.PartitionSpec{p.mesh.AxisNames()}
 	whole, inside := mapped(p.collective, p.OutSpec), mapped(p.grad(p.collective), sideBySide)
-	return []way{
-		{"ShardMap", whole, p.Value},
-		{"Jit of ShardMap", jit(whole), p.Value},
-		{"ShardMap of Jit", mapped(jit(p.collective), p.OutSpec), p.Value},
-		{"Grad of ShardMap", p.grad(whole), p.Gradient},
-		{"Jit of Grad of ShardMap", jit(p.grad(whole)), p.Gradient},
-		{"Grad of ShardMap of Jit", p.grad(mapped(jit(p.collective), p.OutSpec)), p.Gradient},
-		{"Grad of Grad of ShardMap", p.grad(p.grad(whole)), p.Second},
-		{"Jit of Grad of Grad of ShardMap", jit(p.grad(p.grad(whole))), p.Second},
-		{"ShardMap of Grad", inside, p.Inside},
-		{"ShardMap of Jit of Grad", mapped(jit(p.grad(p.collective)), sideBySide), p.Inside},
-		{"Jit of ShardMap of Grad", jit(inside), p.Inside},
+	planned := mapped(jit(p.collective), p.OutSpec)
+	return []question{
+		{p.Value, []way{{"ShardMap", whole}, {"Jit of ShardMap", jit(whole)}, {"ShardMap of Jit", planned}}},
+		{p.Gradient, []way{
+			{"Grad of ShardMap", p.grad(whole)},
+			{"Jit of Grad of ShardMap", jit(p.grad(whole))},
+			{"Grad of ShardMap of Jit", p.grad(planned)},
+		}},
+		{p.Second, []way{
+			{"Grad of Grad of ShardMap", p.grad(p.grad(whole))},
+			{"Jit of Grad of Grad of ShardMap", jit(p.grad(p.grad(whole)))},
+		}},
+		{p.Inside, []way{
+			{"ShardMap of Grad", inside},
+			{"ShardMap of Jit of Grad", mapped(jit(p.grad(p.collective)), sideBySide)},
+			{"Jit of ShardMap of Grad", jit(inside)},
+		}},
 	}
 }
 
@@ -48,7 +57,7 @@ func (p program) ways() []way {
 func jit(f function) function {
 	return func(args ...*tenzr.Array) ([]*tenzr.Array, error) {
 		plan := tenzr.Jit(f)
-		defer plan.Close() //nolint:errcheck // it cannot fail
+		defer plan.Close()
 		if _, err := plan.Run(context.Background(), plax.Neg(args[0])); err != nil {
 			return nil, err
 		}
