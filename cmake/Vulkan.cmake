@@ -36,15 +36,21 @@ endforeach()
 
 # Cooperative matrices need a newer glslang and newer headers than some distributions have.
 set(probe ${shader_output}/probe.comp)
-file(WRITE ${probe} "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
-execute_process(COMMAND ${SCORIA_GLSLANG} --target-env vulkan1.2 -o ${probe}.spv ${probe} RESULT_VARIABLE probe_failed
+file(WRITE ${probe} "#version 460\n#extension GL_EXT_bfloat16 : require\n"
+                    "#extension GL_NV_cooperative_matrix2 : require\nvoid main() {}\n")
+execute_process(COMMAND ${SCORIA_GLSLANG} --target-env vulkan1.3 -o ${probe}.spv ${probe} RESULT_VARIABLE probe_failed
                 OUTPUT_QUIET ERROR_QUIET)
-file(STRINGS ${SCORIA_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared REGEX "define VK_KHR_cooperative_matrix 1")
+file(STRINGS ${SCORIA_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared REGEX "define VK_KHR_shader_bfloat16 1")
 if(declared AND NOT probe_failed)
-  scoria_shader(gemm_matrices gemm_matrices --keep-uncalled)
+  set(coopmat2 gemm_coopmat2 --keep-uncalled --target-env vulkan1.3)
+  scoria_shader(gemm_matrices_f16 gemm_matrices --keep-uncalled)
+  scoria_shader(gemm_matrices_bf16 gemm_matrices --keep-uncalled -DBF16)
+  scoria_shader(gemm_coopmat2_f16 ${coopmat2})
+  scoria_shader(gemm_coopmat2_bf16 ${coopmat2} -DBF16)
+  scoria_shader(gemm_coopmat2_one_subgroup ${coopmat2} -DONE_SUBGROUP)
   target_compile_definitions(scoria_vulkan PUBLIC SCORIA_MATRICES)
 else()
-  message(STATUS "glslang or the Vulkan headers lack cooperative matrices: that GEMM shader is left out")
+  message(STATUS "glslang or the Vulkan headers are too old for cooperative matrices: those shaders are left out")
 endif()
 
 target_include_directories(scoria_vulkan SYSTEM PUBLIC ${SCORIA_VULKAN_INCLUDE})

@@ -6,6 +6,7 @@
 #include <deque>
 #include <random>
 
+#include "vulkan/adapter.h"
 #include "vulkan/backend.h"
 
 namespace scoria::vulkan {
@@ -65,6 +66,17 @@ class Variable {
   const char* name_;
   std::optional<std::string> before_;
 };
+
+// As an H100 describes itself.
+inline Adapter largeGpu() {
+  const MatrixSupport all{{16, 16, 16}, Coopmat2::Whole};
+  return {.info = {.name = "Some GPU (8 GB)", .kind = DeviceInfo::DiscreteGpu},
+          .vendor = 0x10de,
+          .multiprocessors = 132,
+          .subgroupSize = 32,
+          .limits = {1024, 49152},
+          .matrixUnit = {all, all, 8192}};
+}
 
 template <class F>
 Status statusOf(F&& f) {

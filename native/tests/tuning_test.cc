@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "tests/harness.h"
+#include "tests/gemms.h"
 #include "vulkan/files.h"
 #include "vulkan/gemm_plan.h"
 #include "vulkan/lowering.h"
@@ -11,19 +11,10 @@
 namespace scoria::vulkan {
 namespace {
 
-// As an H100 describes itself.
-Adapter largeGpu() {
-  return {.info = {.name = "Some GPU (8 GB)", .kind = DeviceInfo::DiscreteGpu},
-          .vendor = 0x10de,
-          .multiprocessors = 132,
-          .limits = {1024, 49152},
-          .matrixUnit = {{16, 16, 16}, 32}};
-}
-
-GemmPlan planFor(const Adapter& adapter, DType dtype, int64_t m, int64_t n, int64_t k) {
+GemmPlan planFor(const Adapter& adapter, DType dtype, int64_t m, int64_t n, int64_t k, const char* settings = "") {
   const Gemm gemm{Factor::of(Layout::dense({m, k}), 0, 1), Factor::of(Layout::dense({n, k}), 0, 1)};
-  return planGemm(targetFor(adapter, {.tuning = "matrices=128x128x32"}),
-                  {gemm, {{.dtype = dtype}, {.dtype = dtype}}, {{1, m, n}}}, gemm);
+  return planGemm(targetFor(adapter, {.tuning = settings}), {gemm, {{.dtype = dtype}, {.dtype = dtype}}, {{1, m, n}}},
+                  gemm);
 }
 
 TEST(Variants, FollowTheShape) {
@@ -31,12 +22,37 @@ TEST(Variants, FollowTheShape) {
   EXPECT_EQ(square.shader, Shader::GemmF32);
   EXPECT_EQ(square.tile, (Tile{128, 128, 16}));
   EXPECT_TRUE(square.buffers == 2 && square.parts == 1 && square.readings[0].packed);
-  EXPECT_EQ(planFor(largeGpu(), DType::F16, 4096, 4096, 4096).shader, Shader::GemmMatrices);
+  EXPECT_EQ(planFor(largeGpu(), DType::F16, 4096, 4096, 4096).shader, Shader::GemmMatricesF16);
   EXPECT_EQ(planFor(largeGpu(), DType::BF16, 4096, 4096, 4096).shader, Shader::GemmF32);
   EXPECT_EQ(planFor(largeGpu(), DType::F32, 256, 256, 256).tile, kTiles.back());
   EXPECT_GT(planFor(largeGpu(), DType::F32, 128, 128, 8192).parts, 8);
   EXPECT_EQ(planFor(largeGpu(), DType::F16, 5, 4096, 4096).tile, (Tile{8, 1, 1}));
   EXPECT_FALSE(planFor(largeGpu(), DType::F32, 4096, 4096, 4095).readings[0].packed);
+}
+
+TEST(Variants, ThatNeverRanMustBeAskedFor) {
+  const auto shaderFor = [](DType dtype, const char* settings) {
+    return planFor(largeGpu(), dtype, 4096, 4096, 4096, settings).shader;
+  };
+  EXPECT_EQ(shaderFor(DType::BF16, "bfloat16=1"), Shader::GemmMatricesBF16);
+  EXPECT_EQ(shaderFor(DType::F16, "coopmat2=128x256x64"), Shader::GemmCoopmat2F16);
+  EXPECT_EQ(shaderFor(DType::BF16, "coopmat2=128x256x64"), Shader::GemmF32);
+  EXPECT_EQ(shaderFor(DType::BF16, "coopmat2=128x256x64,bfloat16=1"), Shader::GemmCoopmat2BF16);
+  EXPECT_EQ(shaderFor(DType::F32, "coopmat2=128x256x64,bfloat16=1"), Shader::GemmF32);
+  EXPECT_EQ(shaderFor(DType::F16, "matrices=off"), Shader::GemmF32);
+}
+
+// Otherwise the tests of a tile would quietly run the next one.
+TEST(Variants, AllFitLavapipe) {
+  Adapter lavapipe = largeGpu();
+  lavapipe.limits.sharedBytes = 32768;
+  lavapipe.subgroupSize = 8;
+  for (const auto& [dtype, setting, tiles] :
+       {std::tuple(DType::F32, "tile=", std::span<const Tile>(kTiles)), {DType::F16, "matrices=", kMatrixTiles}}) {
+    for (const Tile& tile : tiles) {
+      EXPECT_EQ(planFor(lavapipe, dtype, 136, 264, 72, text("units=1,", setting, spelled(tile)).c_str()).tile, tile);
+    }
+  }
 }
 
 TEST(Variants, KeepToTheLimits) {
@@ -72,7 +88,9 @@ TEST(Tunings, RefuseWhatTheyCannotRead) {
   for (const char* settings : {"tile", "tile=", "tile=7x7x7", "units=0", "units=1e3", "vectors=2", "=", "speed=11"}) {
     EXPECT_EQ(statusOf([&] { Tuning().apply(settings); }), Status::Argument) << settings;
   }
-  EXPECT_EQ(statusOf([] { targetFor({}, {.tuning = "matrices=64x64x32"}); }), Status::Unsupported);
+  for (const char* settings : {"matrices=64x64x32", "coopmat2=64x64x64", "bfloat16=1"}) {
+    EXPECT_EQ(statusOf([&] { targetFor({}, {.tuning = settings}); }), Status::Unsupported) << settings;
+  }
 }
 
 class CacheFolder : public testing::Test {

@@ -32,23 +32,15 @@ std::string missingFeatures(const Functions& vk, VkPhysicalDevice device) {
   return missing;
 }
 
-template <class Properties>
-Properties query(const Functions& vk, VkPhysicalDevice device, VkStructureType type) {
-  Properties properties{type};
-  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
-  vk.vkGetPhysicalDeviceProperties2(device, &all);
-  return properties;
-}
-
 int64_t countMultiprocessors(const Functions& vk, VkPhysicalDevice device,
                              const std::vector<VkExtensionProperties>& extensions) {
   if (hasExtension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     constexpr auto kType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV;
-    return query<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(vk, device, kType).shaderSMCount;
+    return propertiesOf<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(vk, device, kType).shaderSMCount;
   }
   if (hasExtension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
     constexpr auto kType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD;
-    return query<VkPhysicalDeviceShaderCoreProperties2AMD>(vk, device, kType).activeComputeUnitCount;
+    return propertiesOf<VkPhysicalDeviceShaderCoreProperties2AMD>(vk, device, kType).activeComputeUnitCount;
   }
   return 0;
 }
@@ -74,7 +66,8 @@ void readProperties(const Functions& vk, Adapter& adapter) {
   adapter.multiprocessors = countMultiprocessors(vk, adapter.handle, extensions);
   adapter.limits = {std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
                     limits.maxComputeSharedMemorySize};
-  adapter.matrixUnit = findMatrixUnit(vk, adapter.handle, extensions, v11.subgroupSize);
+  adapter.subgroupSize = v11.subgroupSize;
+  adapter.matrixUnit = findMatrixUnit(vk, adapter, extensions);
   adapter.cacheHeader = {sizeof adapter.cacheHeader, VK_PIPELINE_CACHE_HEADER_VERSION_ONE, properties.vendorID,
                          properties.deviceID};
   std::ranges::copy(properties.pipelineCacheUUID, adapter.cacheHeader.pipelineCacheUUID);
@@ -103,7 +96,8 @@ Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index) {
                   {.spec = text("vulkan:", index),
                    .name = properties.deviceName,
                    .detail = text("Vulkan ", VK_API_VERSION_MAJOR(version), ".", VK_API_VERSION_MINOR(version)),
-                   .kind = kindOf(properties.deviceType)}};
+                   .kind = kindOf(properties.deviceType)},
+                  version};
   if (version < VK_API_VERSION_1_2) {
     adapter.info.problem = "its driver is older than Vulkan 1.2";
     return adapter;

@@ -17,6 +17,7 @@ struct FloatControls {
 struct Adapter {
   VkPhysicalDevice handle = nullptr;
   DeviceInfo info;
+  uint32_t version = 0;
   uint32_t queueFamily = 0;
   uint32_t queues = 1;  // the second, if there is one, serves reads
   uint32_t timestampBits = 0;
@@ -26,6 +27,7 @@ struct Adapter {
   FloatControls floatControls;
   uint32_t vendor = 0;
   int64_t multiprocessors = 0;  // if the driver tells
+  int64_t subgroupSize = 0;     // the usual one
   Limits limits;
   MatrixUnit matrixUnit;
   VkPipelineCacheHeaderVersionOne cacheHeader{};

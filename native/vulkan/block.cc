@@ -63,17 +63,23 @@ VkMemoryPropertyFlags Block::allocateFor(Purpose purpose) {
   for (const VkMemoryPropertyFlags wish : wishesFor(purpose, isUnified)) {
     const std::optional<uint32_t> type = findType(device_.adapter.memory, needs, wish);
     if (!type) continue;
+    // Some drivers grant more than a heap holds, and then fail a submit. A software driver's heap is nominal.
+    const Adapter& adapter = device_.adapter;
+    const uint32_t heap = adapter.memory.memoryTypes[*type].heapIndex;
+    const uint64_t total = claim_.emplace(device_.heldBytes[heap], needs.size).total();
+    if (total > adapter.memory.memoryHeaps[heap].size && adapter.info.kind != DeviceInfo::Software) continue;
     const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, *type};
     VkDeviceMemory memory = VK_NULL_HANDLE;
     result = vk.vkAllocateMemory(device_.handle, &request, nullptr, &memory);
     if (result != VK_SUCCESS) continue;
     memory_ = {device_.handle, memory, vk.vkFreeMemory};
-    coherent_ = (device_.adapter.memory.memoryTypes[*type].propertyFlags & kCoherent) == kCoherent &&
-                !device_.switches.stagesReads;
+    coherent_ =
+        (adapter.memory.memoryTypes[*type].propertyFlags & kCoherent) == kCoherent && !device_.switches.stagesReads;
     return wish;
   }
-  device_.check(result, text("allocate ", size_, " bytes").c_str());
-  return 0;
+  // Drivers refuse an allocation with many different codes.
+  if (result == VK_ERROR_DEVICE_LOST) device_.lose(result, "allocate memory");
+  fail(Status::OutOfMemory, "Vulkan could not allocate ", size_, " bytes: ", describe(result));
 }
 
 void Block::invalidate() {

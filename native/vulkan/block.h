@@ -28,11 +28,28 @@ class Block {
   void invalidate();
 
  private:
+  // Counts bytes against a heap while it lives.
+  class Claim {
+   public:
+    Claim(std::atomic<uint64_t>& held, uint64_t bytes) : held_(held), bytes_(bytes), total_(held += bytes) {}
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim() { held_ -= bytes_; }
+
+    uint64_t total() const { return total_; }
+
+   private:
+    std::atomic<uint64_t>& held_;
+    uint64_t bytes_;
+    uint64_t total_;
+  };
+
   // Returns what was asked of the memory.
   VkMemoryPropertyFlags allocateFor(Purpose purpose);
 
   Device& device_;
   int64_t size_;
+  std::optional<Claim> claim_;
   Owned<VkDeviceMemory> memory_;
   Owned<VkBuffer> buffer_;
   uint64_t address_ = 0;

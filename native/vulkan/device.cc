@@ -26,7 +26,7 @@ Device::Device(Instance& instance, Adapter chosen)
   std::vector<const char*> extensions;
   if (adapter.isPortabilitySubset) extensions.push_back("VK_KHR_portability_subset");
   MatrixFeatures matrices;
-  if (adapter.matrixUnit.shape) matrices.enable(v12, extensions);
+  matrices.enable(adapter.matrixUnit, v12, extensions);
   const VkDeviceCreateInfo request{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                    .pNext = &v10,
                                    .queueCreateInfoCount = 1,

@@ -53,6 +53,7 @@ class Device {
   [[noreturn]] void lose(VkResult result, const char* action);
   // Throws a loss, or a message of the validation layer.
   void checkHealth();
+  bool isLost() const { return lost_; }
 
   template <class Handle, class Info>
   Owned<Handle> create(VkResult(VKAPI_PTR* make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
@@ -66,6 +67,7 @@ class Device {
   const Adapter adapter;
   Functions vk;
   VkDevice handle = nullptr;
+  std::array<std::atomic<uint64_t>, VK_MAX_MEMORY_HEAPS> heldBytes{};  // by heap
 
  private:
   Instance& instance_;

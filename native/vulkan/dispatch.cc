@@ -31,8 +31,10 @@ int64_t lanesFor(int64_t items, int64_t share) { return std::min(ceilPowerOfTwo(
 Teams teamsToFold(const Tuning& tuning, int64_t outputs, int64_t depth, bool denseInDepth) {
   const int64_t wanted = lanesFor(tuning.busyInvocations(), outputs);
   if (denseInDepth) return {outputs, std::min(lanesFor(depth, 4), std::max<int64_t>(wanted, 32))};
-  // Eight neighbouring outputs fill a 32-byte memory sector.
-  const int64_t spare = kGroupSize / std::min<int64_t>(ceilPowerOfTwo(outputs), 8);
+  // Eight neighbouring outputs fill a 32-byte memory sector. An input that is bound by bandwidth takes whole cache
+  // lines.
+  const int64_t neighbours = outputs * depth >= 64 * tuning.busyInvocations() ? 32 : 8;
+  const int64_t spare = kGroupSize / std::min(ceilPowerOfTwo(outputs), neighbours);
   return {outputs, std::min({lanesFor(depth, 8), wanted, spare}), true};
 }
 

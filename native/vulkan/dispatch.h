@@ -32,6 +32,7 @@ struct PipelineKey {
   std::vector<Call> calls;
   int result = -1;
   int64_t groupSize = kGroupSize;
+  bool unrolls = true;  // the loops that ask for it
 
   auto operator<=>(const PipelineKey&) const = default;
 };

@@ -11,6 +11,7 @@ constexpr int64_t kLeastSpannedElements = 16384;
 constexpr int64_t kMostParts = 64;
 // A smaller tile is preferred to more parts than this.
 constexpr int64_t kCheapParts = 8;
+constexpr int64_t kMostStripBytes = 20 << 10;
 
 bool isDenseInDepth(const Factor& factor) {
   if (factor.outer.count() == 1) return true;
@@ -33,10 +34,7 @@ class Planner {
 
   GemmPlan plan() const {
     if (typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan) return thin();
-    const auto isHalf = [&](int side) { return kernel_.operands[side].dtype == DType::F16; };
-    if (tuning_.matrices && isHalf(0) && isHalf(1)) {
-      if (const auto plan = largest(Shader::GemmMatrices, kMatrixTiles, tuning_.matrices)) return *plan;
-    }
+    if (const auto plan = onMatrices()) return *plan;
     const DType type = computeType(kernel_.operands[0].dtype);
     const Shader shader = isFloat(type) ? Shader::GemmF32 : sizeOf(type) == 4 ? Shader::GemmU32 : Shader::GemmU64;
     // The smallest tile fits every device.
@@ -53,9 +51,23 @@ class Planner {
     const bool straddles =
         alongDepth ? gemm_.grouping == Grouping::Depth : side == 0 && gemm_.grouping == Grouping::Rows;
     const Layout& dense = alongDepth ? f.depth : f.outer;
-    return {alongDepth, tuning_.vectors && !straddles && kernel_.operands[side].layout.offset % pack == 0 &&
-                            comesInPacks(dense, pack) && stepsInPacks(alongDepth ? f.outer : f.depth, pack) &&
-                            stepsInPacks(f.batch, pack)};
+    const Layout& lines = alongDepth ? f.outer : f.depth;
+    const bool packed = tuning_.vectors && !straddles && kernel_.operands[side].layout.offset % pack == 0 &&
+                        comesInPacks(dense, pack) && stepsInPacks(lines, pack) && stepsInPacks(f.batch, pack);
+    return {alongDepth, packed, packed && dense.rank() == 1 && lines.rank() == 1 && lines.strides[0] >= dense.count()};
+  }
+
+  std::optional<GemmPlan> onMatrices() const {
+    const DType dtype = kernel_.operands[0].dtype;
+    const bool isF16 = dtype == DType::F16;
+    if (dtype != kernel_.operands[1].dtype || !(isF16 || (dtype == DType::BF16 && tuning_.bfloat16))) return {};
+    const Coopmat2 coopmat2 = tuning_.coopmat2 ? matrixSupport(target_, dtype).coopmat2 : Coopmat2::Absent;
+    if (coopmat2 == Coopmat2::OneSubgroup) return tiled(Shader::GemmCoopmat2OneSubgroup, kOneSubgroupTile);
+    if (coopmat2 == Coopmat2::Whole) {
+      const Shader shader = isF16 ? Shader::GemmCoopmat2F16 : Shader::GemmCoopmat2BF16;
+      if (const auto plan = largest(shader, kCoopmat2Tiles, tuning_.coopmat2)) return plan;
+    }
+    return largest(isF16 ? Shader::GemmMatricesF16 : Shader::GemmMatricesBF16, kMatrixTiles, tuning_.matrices);
   }
 
   // `busy` is how many of the `wanted` workgroups or invocations one part gives.
@@ -85,20 +97,40 @@ class Planner {
     return plan;
   }
 
-  std::optional<GemmPlan> tiled(Shader shader, const Tile& tile) const {
-    const bool cooperates = shader == Shader::GemmMatrices;
-    const int64_t pack = cooperates ? 8 : 4;
-    GemmPlan plan{.shader = shader, .tile = tile, .readings = {reading(0, pack), reading(1, pack)}};
-    plan.groupSize = cooperates ? target_.matrixUnit.subgroupSize * (tile.rows >= 128 ? 8 : 4)
-                                : tile.rows * tile.columns / (16 * plan.rowPacks() * plan.columnPacks());
-    // As gemm_tile.glsl lays them out.
+  int64_t groupSizeOf(const GemmPlan& plan) const {
+    if (plan.shader == Shader::GemmCoopmat2OneSubgroup) return target_.subgroupSize;
+    if (usesCoopmat2(plan.shader)) return kCoopmat2GroupSize;
+    if (usesMatrices(plan.shader)) return target_.subgroupSize * (plan.tile.rows >= 128 ? 8 : 4);
+    return plan.tile.rows * plan.tile.columns / (16 * plan.rowPacks() * plan.columnPacks());
+  }
+
+  // As gemm_stage.glsl lays them out.
+  int64_t buffersThatFit(const GemmPlan& plan, int64_t pack) const {
+    const Tile& tile = plan.tile;
     const auto packsFor = [&](int64_t outer, const Reading& r) {
       return r.alongDepth ? outer * (tile.step / pack + 1) : tile.step * (outer / pack + 1);
     };
     const int64_t bytes = (packsFor(tile.rows, plan.readings[0]) + packsFor(tile.columns, plan.readings[1])) *
-                          (shader == Shader::GemmU64 ? 32 : 16);
-    plan.buffers = std::min<int64_t>(target_.limits.sharedBytes / bytes, 2);
-    if (plan.buffers == 0 || plan.groupSize > target_.limits.invocations) return std::nullopt;
+                          (plan.shader == Shader::GemmU64 ? 32 : 16);
+    return std::min<int64_t>(target_.limits.sharedBytes / bytes, 2);
+  }
+
+  // As gemm_coopmat2.comp lays them out. A larger strip would crowd out other workgroups.
+  int64_t stripRowsThatFit(const Tile& tile) const {
+    const int64_t bytes =
+        std::clamp<int64_t>(target_.limits.sharedBytes - target_.matrixUnit.reservedSharedBytes, 0, kMostStripBytes);
+    const int64_t rows = std::min(bytes / (4 * (tile.columns + 8)), tile.rows / 2);
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(rows)));
+  }
+
+  std::optional<GemmPlan> tiled(Shader shader, const Tile& tile) const {
+    const int64_t pack = usesMatrices(shader) || usesCoopmat2(shader) ? 8 : 4;
+    GemmPlan plan{.shader = shader, .tile = tile, .readings = {reading(0, pack), reading(1, pack)}};
+    plan.groupSize = groupSizeOf(plan);
+    if (usesCoopmat2(shader)) plan.stripRows = stripRowsThatFit(tile);
+    else plan.buffers = buffersThatFit(plan, pack);
+    const bool fits = (usesCoopmat2(shader) ? plan.stripRows : plan.buffers) > 0;
+    if (!fits || plan.groupSize > target_.limits.invocations) return std::nullopt;
 
     plan.rowUnits = groups_ > 0 ? rows_ / tile.rows + groups_ + 2 : ceilDiv(rows_, tile.rows);
     plan.columnUnits = ceilDiv(columns_, tile.columns);

@@ -10,6 +10,7 @@ namespace scoria::vulkan {
 struct Reading {
   bool alongDepth = false;  // neighbours in memory are neighbours in depth
   bool packed = false;      // by vector loads
+  bool plain = false;       // as one matrix, whose packed lines do not overlap
 };
 
 struct GemmPlan {
@@ -17,6 +18,7 @@ struct GemmPlan {
   Tile tile;  // in the thin shader, what one team takes
   int64_t groupSize = kGroupSize;
   int64_t buffers = 1;
+  int64_t stripRows = 0;  // that coopmat2 hands to the epilogue at a time
   std::array<Reading, 2> readings;
   bool foldsAlongDepth = false;  // whether the thin shader's wide operand is dense that way
   // The places for tiles along each side of one batch.
@@ -28,6 +30,10 @@ struct GemmPlan {
   int64_t rowPacks() const { return tile.rows >= 64 ? 2 : 1; }
   int64_t columnPacks() const { return tile.rows >= 128 ? 2 : 1; }
 };
+
+inline const MatrixSupport& matrixSupport(const Target& target, DType dtype) {
+  return dtype == DType::F16 ? target.matrixUnit.f16 : target.matrixUnit.bf16;
+}
 
 // The factors must be collapsed.
 GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm);

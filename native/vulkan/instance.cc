@@ -7,16 +7,37 @@ namespace {
 
 constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 
+// The loader rescans, loads and unloads drivers and layers as instances come and go, and not every version does so
+// safely from several threads.
+std::mutex& loaderMutex() {
+  static constinit std::mutex mutex;
+  return mutex;
+}
+
+// The loader unloads the drivers with the last instance. Loading them again is slow, and can use up the process's
+// static thread-local storage, after which a driver is not found. So one instance, which has no device, never goes.
+void keepDriversLoaded(const Functions& vk, const VkInstanceCreateInfo& like) {
+  static constinit VkInstance keeper = nullptr;
+  const VkInstanceCreateInfo create{.sType = like.sType,
+                                    .flags = like.flags,
+                                    .pApplicationInfo = like.pApplicationInfo,
+                                    .enabledExtensionCount = like.enabledExtensionCount,
+                                    .ppEnabledExtensionNames = like.ppEnabledExtensionNames};
+  if (keeper == nullptr && vk.vkCreateInstance(&create, nullptr, &keeper) != VK_SUCCESS) keeper = nullptr;
+}
+
 }  // namespace
 
 Instance::Instance(const Switches& switches) : switches_(switches) {
+  const std::lock_guard lock(loaderMutex());
   vk_.loadGlobal();
   uint32_t version = 0;
   vk_.vkEnumerateInstanceVersion(&version);
   require(version >= VK_API_VERSION_1_2, Status::NoDevice, "the Vulkan loader is older than Vulkan 1.2");
 
+  // Only coopmat2 needs more than Vulkan 1.2.
   const VkApplicationInfo application{
-      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Scoria", .apiVersion = VK_API_VERSION_1_2};
+      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Scoria", .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo create{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
   std::vector<const char*> extensions;
   const auto offered =
@@ -49,6 +70,7 @@ Instance::Instance(const Switches& switches) : switches_(switches) {
   VkResult result = vk_.vkCreateInstance(&create, nullptr, &instance_);
   require(result == VK_SUCCESS, Status::NoDevice, "Vulkan did not start: ", describe(result));
   vk_.loadInstance(instance_);
+  keepDriversLoaded(vk_, create);
   if (switches.validates) result = vk_.vkCreateDebugUtilsMessengerEXT(instance_, &listen, nullptr, &messenger_);
   if (result != VK_SUCCESS) {
     vk_.vkDestroyInstance(instance_, nullptr);
@@ -57,11 +79,13 @@ Instance::Instance(const Switches& switches) : switches_(switches) {
 }
 
 Instance::~Instance() {
+  const std::lock_guard lock(loaderMutex());
   if (messenger_ != VK_NULL_HANDLE) vk_.vkDestroyDebugUtilsMessengerEXT(instance_, messenger_, nullptr);
   vk_.vkDestroyInstance(instance_, nullptr);
 }
 
 std::vector<Adapter> Instance::adapters() const {
+  const std::lock_guard lock(loaderMutex());
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(vk_.vkEnumeratePhysicalDevices, instance_)) {
     adapters.push_back(inspect(vk_, device, adapters.size()));

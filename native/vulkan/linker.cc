@@ -48,7 +48,7 @@ Outline survey(std::span<const uint32_t> module) {
       // glslang appends the parameter types to a function's name.
       const std::string_view name(reinterpret_cast<const char*>(&words[2]));
       if (const size_t end = name.find('('); end != name.npos) outline.functions[name.substr(0, end)] = words[1];
-    } else if (opcode == OpExecutionMode) {
+    } else if (opcode == OpExecutionMode || opcode == OpExecutionModeId) {
       outline.entryPoint = words[1];
       outline.executionModes = at;
     } else if (opcode == OpTypeInt && words[2] == 32 && words[3] == 0) {
@@ -118,6 +118,14 @@ void writeFloatRules(Words& module, const Outline& outline, const FloatControls&
   module.insert(module.begin() + kHeaderWords, capabilities.begin(), capabilities.end());
 }
 
+void keepLoops(Words& module) {
+  constexpr uint32_t kUnroll = 1;
+  constexpr uint32_t kDontUnroll = 2;
+  forEachStatement(module, [&](uint32_t opcode, Statement words, size_t at) {
+    if (opcode == OpLoopMerge && words[3] == kUnroll) module[at + 3] = kDontUnroll;
+  });
+}
+
 }  // namespace
 
 std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls) {
@@ -126,6 +134,7 @@ std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls
   Words module(original.begin(), original.end());
   if (runsProgram(key.shader)) writeProgram(module, outline, key);
   writeFloatRules(module, outline, controls);
+  if (!key.unrolls) keepLoops(module);
   return prune(module);
 }
 

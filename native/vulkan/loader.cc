@@ -10,7 +10,11 @@ namespace scoria::vulkan {
 void Functions::loadGlobal() {
   // Never closed: drivers leave threads and exit handlers behind.
   void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  require(library != nullptr, Status::NoDevice, "the Vulkan loader (libvulkan.so.1) is not installed");
+  if (library == nullptr) {
+    const char* reason = dlerror();
+    fail(Status::NoDevice,
+         "the Vulkan loader is not installed, or is damaged: ", reason != nullptr ? reason : "libvulkan.so.1");
+  }
   vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
   require(vkGetInstanceProcAddr != nullptr, Status::NoDevice, "libvulkan.so.1 is not a Vulkan loader");
 #define X(name)                                                               \

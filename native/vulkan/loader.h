@@ -4,6 +4,7 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include <type_traits>
 #include <vector>
 
 #include "base/error.h"
@@ -17,7 +18,9 @@ namespace scoria::vulkan {
   X(vkEnumerateInstanceVersion)
 
 #ifdef SCORIA_MATRICES
-#define SCORIA_VK_MATRICES(X) X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+#define SCORIA_VK_MATRICES(X)                                           \
+  X(vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV) \
+  X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 #else
 #define SCORIA_VK_MATRICES(X)
 #endif
@@ -99,15 +102,33 @@ struct Functions {
 
 std::string describe(VkResult result);
 
-// Vulkan's two-call protocol for lists.
+// Vulkan's two-call protocol for lists, whose items start as the blank. A failure gives none.
 template <class Item, class Function, class... Arguments>
-std::vector<Item> enumerate(Function function, Arguments... arguments) {
+std::vector<Item> enumerateLike(const Item& blank, Function function, Arguments... arguments) {
   uint32_t count = 0;
-  function(arguments..., &count, nullptr);
-  std::vector<Item> items(count);
-  if (count > 0) function(arguments..., &count, items.data());
+  const auto call = [&](Item* items) {
+    if constexpr (std::is_void_v<decltype(function(arguments..., &count, items))>)
+      function(arguments..., &count, items);
+    else if (function(arguments..., &count, items) < VK_SUCCESS) count = 0;
+  };
+  if (function != nullptr) call(nullptr);
+  std::vector<Item> items(count, blank);
+  if (count > 0) call(items.data());
   items.resize(count);
   return items;
+}
+
+template <class Item, class Function, class... Arguments>
+std::vector<Item> enumerate(Function function, Arguments... arguments) {
+  return enumerateLike(Item{}, function, arguments...);
+}
+
+template <class Properties>
+Properties propertiesOf(const Functions& vk, VkPhysicalDevice device, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vk.vkGetPhysicalDeviceProperties2(device, &all);
+  return properties;
 }
 
 bool hasExtension(const std::vector<VkExtensionProperties>& extensions, const char* name);

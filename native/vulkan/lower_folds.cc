@@ -38,7 +38,9 @@ void addScanPass(Lowering& lowering, Combiner combiner, const Operand& source, c
   const int64_t lanes = lanesFor(n, kScannedPerLane);
   const int64_t blocks = ceilDiv(n, lanes * kScannedPerLane);
   Dispatch& dispatch = lowering.add(Shader::Scan, 2 * source.layout.count());
-  dispatch.specialize(source.dtype, combiner);
+  dispatch.specialize(
+      source.dtype, combiner,
+      lowering.target.tuning.vectors && n % 4 == 0 && source.layout.offset % 4 == 0 && result.layout.offset % 4 == 0);
   dispatch.putAddress(source, Access::Read);
   dispatch.putAddress(result, Access::Write);
   dispatch.putAddress(scannedTotals, Access::Read);

@@ -104,10 +104,16 @@ class GemmLowering {
   void specializeVariant(Dispatch& dispatch, const Parts& parts) const {
     const Tile& tile = plan_.tile;
     if (plan_.shader == Shader::GemmThin) return dispatch.specialize(tile.columns > 1, tile.rows * tile.columns);
-    dispatch.specialize(tile.rows, tile.columns, tile.step, plan_.buffers);
-    if (plan_.shader == Shader::GemmMatrices) {
-      const MatrixUnit& unit = lowering_.target.matrixUnit;
-      return dispatch.specialize(unit.shape.rows, unit.shape.columns, unit.shape.step, unit.subgroupSize);
+    dispatch.specialize(tile.rows, tile.columns, tile.step);
+    const Target& target = lowering_.target;
+    if (usesMatrices(plan_.shader) || usesCoopmat2(plan_.shader)) dispatch.key.unrolls = target.tuning.unrollsMatrices;
+    if (usesCoopmat2(plan_.shader)) {
+      return dispatch.specialize(plan_.stripRows, plan_.readings[0].plain, plan_.readings[1].plain);
+    }
+    dispatch.specialize(plan_.buffers);
+    if (usesMatrices(plan_.shader)) {
+      const Tile& shape = matrixSupport(target, kernel_.operands[0].dtype).shape;
+      return dispatch.specialize(shape.rows, shape.columns, shape.step, target.subgroupSize);
     }
     // The largest tiles have no registers to spare for a second set of sums.
     dispatch.specialize(plan_.rowPacks(), plan_.columnPacks(),

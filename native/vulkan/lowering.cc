@@ -3,6 +3,8 @@
 namespace scoria::vulkan {
 namespace {
 
+constexpr int64_t kSquareSide = 32;
+
 void lower(Lowering& lowering, const Kernel& kernel, const Pointwise& /*pointwise*/) {
   lowerPointwise(lowering, kernel.sweep);
 }
@@ -12,12 +14,34 @@ void lower(Lowering& lowering, const Kernel& kernel, const Philox& philox) {
   const int64_t count = result.layout.count();
   const int64_t counters = ceilDiv(count, philox.kind == Philox::Normal ? 2 : 4);
   Dispatch& dispatch = lowering.add(Shader::Philox, count);
-  dispatch.specialize(philox.kind);
+  dispatch.specialize(philox.kind, lowering.target.tuning.vectors && count % 4 == 0 && result.layout.offset % 4 == 0);
   dispatch.groups = ceilDiv(counters, kGroupSize);
   dispatch.putAddress(kernel.operands[0], Access::Read);
   dispatch.putAddress(result, Access::Write);
   dispatch.put(count, counters);
   for (const float value : {philox.scale, philox.shift, philox.ceiling}) dispatch.putFloat(value);
+}
+
+// Where an operand runs across the sweep's last axis, as in a transpose, has each workgroup take a square. All of a
+// memory sector that it loads is then used at once.
+void walkInSquares(Sweep& sweep) {
+  const int last = sweep.shape.size() - 1;
+  if (last < 1 || last + 2 >= kMaxRank || sweep.shape[last] % kSquareSide != 0) return;
+  for (int axis = 0; axis < last; ++axis) {
+    const auto runsAcross = [&](const Operand& x) {
+      return x.buffer != nullptr && x.layout.strides[axis] == 1 && x.layout.strides[last] >= kSquareSide;
+    };
+    if (sweep.shape[axis] % kSquareSide != 0 || std::ranges::none_of(sweep.operands, runsAcross)) continue;
+    const Dims sides{kSquareSide, kSquareSide};
+    sweep.shape =
+        sweep.shape.with(axis, sweep.shape[axis] / kSquareSide).with(last, sweep.shape[last] / kSquareSide) + sides;
+    for (Operand& operand : sweep.operands) {
+      const Dims& steps = operand.layout.strides;
+      const Dims across = steps.with(axis, steps[axis] * kSquareSide).with(last, steps[last] * kSquareSide);
+      operand.layout = {sweep.shape, across + steps.select({axis, last}), operand.layout.offset};
+    }
+    return;
+  }
 }
 
 }  // namespace
@@ -45,10 +69,11 @@ void lower(Lowering& lowering, const Kernel& kernel) {
 void lowerPointwise(Lowering& lowering, Sweep sweep) {
   sweep.coalesce();
   const int64_t count = sweep.shape.product();
-  // Small sweeps spread as widely as they can. Large ones would be bound by the rate of starting workgroups.
   const Tuning& tuning = lowering.target.tuning;
+  if (tuning.vectors && count >= tuning.busyInvocations()) walkInSquares(sweep);
   const bool wide = goesWide(tuning, sweep);
   const int64_t width = wide ? 4 : 1;
+  // Small sweeps spread as widely as they can. Large ones would be bound by the rate of starting workgroups.
   const int64_t perGroup =
       kGroupSize * width * std::clamp<int64_t>(count / width / tuning.busyInvocations(), 1, 8 / width);
   Dispatch& dispatch =

@@ -6,6 +6,17 @@ namespace {
 constexpr int64_t kAlignment = 256;
 constexpr int64_t kBlockBytes = 64 << 20;
 
+// A large allocation gets a block of its own, so that freeing it always gives the memory back. So does a small one on a
+// device that is nearly full.
+std::shared_ptr<Block> blockFor(Device& device, int64_t bytes) {
+  try {
+    if (bytes <= kBlockBytes / 2) return std::make_shared<Block>(device, Block::Tensors, kBlockBytes);
+  } catch (const Error& error) {
+    if (error.status() != Status::OutOfMemory) throw;
+  }
+  return std::make_shared<Block>(device, Block::Tensors, bytes);
+}
+
 }  // namespace
 
 uint64_t Memory::allocate(int64_t bytes) {
@@ -18,8 +29,7 @@ uint64_t Memory::allocate(int64_t bytes) {
   for (auto& [address, region] : regions_) {
     if (const auto offset = region.unused.take(size)) return claim(address + *offset);
   }
-  // A large allocation gets a block of its own, so that freeing it always gives the memory back.
-  auto block = std::make_shared<Block>(device_, Block::Tensors, size > kBlockBytes / 2 ? size : kBlockBytes);
+  const std::shared_ptr<Block> block = blockFor(device_, size);
   Region& region = regions_.emplace(block->address(), Region{block, FreeList(block->size())}).first->second;
   return claim(block->address() + *region.unused.take(size));
 }

@@ -43,11 +43,16 @@ Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
   std::vector<VkSpecializationMapEntry> places(count);
   for (uint32_t id = 0; id < count; ++id) places[id] = {id, id * uint32_t{sizeof(uint32_t)}, sizeof(uint32_t)};
   places.back().constantID = kGroupSizeId;
+  const bool fixesSubgroups = usesMatrices(key.shader) || key.shader == Shader::GemmCoopmat2OneSubgroup;
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
+      static_cast<uint32_t>(device_.adapter.subgroupSize)};
   const VkPipelineShaderStageCreateFlags flags =
-      key.shader == Shader::GemmMatrices ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0;
+      fixesSubgroups ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0;
   const VkSpecializationInfo constants{count, places.data(), count * sizeof(uint32_t), values.data()};
   const VkComputePipelineCreateInfo request{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                             .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                      .pNext = fixesSubgroups ? &subgroups : nullptr,
                                                       .flags = flags,
                                                       .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                       .module = module,

@@ -16,6 +16,7 @@ void Readback::read(const Place& source, std::byte* data, int64_t bytes) {
   stream_.timeline().await(writer, Cancel());
   if (source.mapped != nullptr) std::memcpy(data, source.mapped, bytes);
   else copyOut(source, data, bytes, writer);
+  stream_.tidy();
   device_.checkHealth();
 }
 

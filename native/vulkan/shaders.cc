@@ -59,11 +59,21 @@ constexpr uint32_t kAttentionMerge[] = {
 #include "attention_merge.inc"
 };
 #ifdef SCORIA_MATRICES
-constexpr uint32_t kGemmMatrices[] = {
-#include "gemm_matrices.inc"
+constexpr uint32_t kGemmMatricesF16[] = {
+#include "gemm_matrices_f16.inc"
 };
-#else
-constexpr std::span<const uint32_t> kGemmMatrices;
+constexpr uint32_t kGemmMatricesBF16[] = {
+#include "gemm_matrices_bf16.inc"
+};
+constexpr uint32_t kGemmCoopmat2F16[] = {
+#include "gemm_coopmat2_f16.inc"
+};
+constexpr uint32_t kGemmCoopmat2BF16[] = {
+#include "gemm_coopmat2_bf16.inc"
+};
+constexpr uint32_t kGemmCoopmat2OneSubgroup[] = {
+#include "gemm_coopmat2_one_subgroup.inc"
+};
 #endif
 
 }  // namespace
@@ -88,7 +98,15 @@ std::span<const uint32_t> spirvOf(Shader shader) {
     case Shader::ReduceWide: return kReduceWide;
     case Shader::Attention: return kAttention;
     case Shader::AttentionMerge: return kAttentionMerge;
-    case Shader::GemmMatrices: return kGemmMatrices;
+#ifdef SCORIA_MATRICES
+    case Shader::GemmMatricesF16: return kGemmMatricesF16;
+    case Shader::GemmMatricesBF16: return kGemmMatricesBF16;
+    case Shader::GemmCoopmat2F16: return kGemmCoopmat2F16;
+    case Shader::GemmCoopmat2BF16: return kGemmCoopmat2BF16;
+    case Shader::GemmCoopmat2OneSubgroup: return kGemmCoopmat2OneSubgroup;
+#else
+    default: break;
+#endif
   }
   return {};
 }

@@ -10,7 +10,11 @@ enum class Shader : uint8_t {
   PointwiseWide,
   Reduce,
   ReduceWide,
-  GemmMatrices,
+  GemmMatricesF16,
+  GemmMatricesBF16,
+  GemmCoopmat2F16,
+  GemmCoopmat2BF16,
+  GemmCoopmat2OneSubgroup,
   GemmThin,
   GemmF32,
   GemmU32,
@@ -29,7 +33,14 @@ enum class Shader : uint8_t {
 
 // Whether the shader includes program.glsl.
 constexpr bool runsProgram(Shader shader) { return shader <= Shader::GemmU64; }
+constexpr bool usesMatrices(Shader shader) {
+  return shader == Shader::GemmMatricesF16 || shader == Shader::GemmMatricesBF16;
+}
+constexpr bool usesCoopmat2(Shader shader) {
+  return shader >= Shader::GemmCoopmat2F16 && shader <= Shader::GemmCoopmat2OneSubgroup;
+}
 
+// Empty for a shader that the build left out.
 std::span<const uint32_t> spirvOf(Shader shader);
 
 }  // namespace scoria::vulkan

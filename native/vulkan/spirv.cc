@@ -25,6 +25,7 @@ std::vector<bool> findCalled(std::span<const uint32_t> module) {
     if (opcode == OpEntryPoint) pending.push_back(words[2]);
     if (opcode == OpFunction) function = words[2];
     if (opcode == OpFunctionCall) callees[function].push_back(words[3]);
+    if (opcode == OpCooperativeMatrixPerElementOpNV) callees[function].push_back(words[4]);
   });
   std::vector<bool> called(callees.size());
   while (!pending.empty()) {

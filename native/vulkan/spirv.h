@@ -24,8 +24,11 @@ enum Opcode : uint16_t {
   OpFunctionEnd = 56,
   OpFunctionCall = 57,
   OpDecorate = 71,
+  OpLoopMerge = 246,
   OpLabel = 248,
   OpReturnValue = 254,
+  OpExecutionModeId = 331,
+  OpCooperativeMatrixPerElementOpNV = 5369,
 };
 
 inline constexpr size_t kHeaderWords = 5;

@@ -80,8 +80,8 @@ void Stream::write(const Place& target, const std::byte* data, int64_t bytes, Ca
 
 uint64_t Stream::submitWriterOf(const Use& bytes) {
   const Lock lock(mutex_);
-  device_.checkHealth();
   releaseRetired();
+  device_.checkHealth();
   // Batches that have left the ring are finished.
   uint64_t batch = submitted_ + static_cast<uint64_t>(recording_ != nullptr);
   for (size_t seen = 0; seen < ring_.size() && batch > 0; ++seen, --batch) {
@@ -94,6 +94,7 @@ uint64_t Stream::submitWriterOf(const Use& bytes) {
 
 void Stream::flush() {
   const Lock lock(mutex_);
+  releaseRetired();
   device_.checkHealth();
   // With no batch left to record into, the next call would have to wait. The device is busy meanwhile.
   if (timeline_.reached() + ring_.size() > submitted_ + 1) submit();
@@ -112,10 +113,9 @@ void Stream::sync(Cancel cancel) {
 }
 
 void Stream::retire(const std::shared_ptr<void>& object) noexcept {
-  if (object == nullptr) return;
   const Lock lock(mutex_);
   try {
-    retired_.emplace_back(submitted_ + static_cast<uint64_t>(recording_ != nullptr), object);
+    if (object != nullptr) retired_.emplace_back(submitted_ + static_cast<uint64_t>(recording_ != nullptr), object);
     releaseRetired();
   } catch (const std::exception&) {
     // Either the device is lost, which later calls report, or the list could not grow and the object goes now.
@@ -125,16 +125,19 @@ void Stream::retire(const std::shared_ptr<void>& object) noexcept {
 
 void Stream::drain() noexcept {
   try {
-    submit();
+    if (!device_.isLost()) submit();
   } catch (const std::exception&) {
     // A failed submit is repeated to every later call.
   }
+  recording_ = nullptr;
   device_.awaitIdle();
+  retired_.clear();
 }
 
 Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, int64_t uploadBytes) {
   require(parameterBytes <= kParameterBytes, Status::Unsupported, "a kernel has too many operands for Vulkan");
   while (true) {
+    if (recording_ == nullptr) releaseRetired();
     device_.checkHealth();
     if (recording_ != nullptr) {
       if (recording_->parametersUsed + parameterBytes <= kParameterBytes &&
@@ -142,6 +145,7 @@ Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, i
         return *recording_;
       }
       submit();
+      continue;
     }
     if (timeline_.reached() + ring_.size() <= submitted_) {
       const uint64_t oldest = submitted_ + 1 - ring_.size();
@@ -153,7 +157,6 @@ Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, i
 
     Batch& batch = *ring_[submitted_ % ring_.size()];
     batch.pool.reset();
-    releaseRetired();
     batch.commands.begin();
     batch.writes.clear();
     batch.parametersUsed = 0;
@@ -183,6 +186,8 @@ void Stream::submitIfFull() {
 
 void Stream::releaseRetired() {
   if (retired_.empty()) return;
+  // The batches that they wait for may never come.
+  if (device_.isLost()) return drain();
   const uint64_t count = timeline_.reached();
   while (!retired_.empty() && retired_.front().first <= count) retired_.pop_front();
 }

@@ -36,8 +36,10 @@ class Stream {
   uint64_t submitWriterOf(const Use& bytes);
   void flush();
   void sync(Cancel cancel);
-  // Keeps the object alive until all work that is queued now has finished.
+  // Keeps the object, if there is one, alive until all work that is queued now has finished.
   void retire(const std::shared_ptr<void>& object) noexcept;
+  // Lets go of the retired objects whose work has finished.
+  void tidy() noexcept { retire(nullptr); }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -59,7 +61,8 @@ class Stream {
   Batch& open(Lock& lock, Cancel cancel, int64_t parameterBytes = 0, int64_t uploadBytes = 0);
   void submit();
   void submitIfFull();
-  // Waits for everything under the lock: the last resort of a call that cannot fail.
+  // Waits for everything under the lock, and lets go of all that is retired: the last resort of a call that cannot
+  // fail.
   void drain() noexcept;
   void releaseRetired();
 

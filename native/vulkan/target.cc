@@ -44,6 +44,8 @@ void Tuning::apply(std::string_view settings) {
     if (name == "units") units = countIn(name, value, 1, 4096);
     else if (name == "tile") tile = tileAmong(name, value, kTiles);
     else if (name == "matrices") matrices = value == "off" ? Tile{} : tileAmong(name, value, kMatrixTiles);
+    else if (name == "coopmat2") coopmat2 = value == "off" ? Tile{} : tileAmong(name, value, kCoopmat2Tiles);
+    else if (name == "bfloat16") bfloat16 = countIn(name, value, 0, 1) != 0;
     else if (name == "vectors") vectors = countIn(name, value, 0, 1) != 0;
     else if (name == "split") split = countIn(name, value, 32, 16384);
     else if (name == "slice") slice = countIn(name, value, 1024, INT32_MAX);

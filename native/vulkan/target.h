@@ -23,15 +23,28 @@ struct Tile {
   bool operator==(const Tile&) const = default;
 };
 
-// The tiles that the GEMM shaders are tested with, largest first.
+// The tiles that each GEMM shader may be given, largest first.
 inline constexpr std::array kTiles{Tile{128, 128, 16}, Tile{128, 128, 8}, Tile{128, 64, 16}, Tile{64, 64, 16},
                                    Tile{32, 32, 16}};
-inline constexpr std::array kMatrixTiles{Tile{128, 256, 32}, Tile{128, 128, 64}, Tile{128, 128, 32}, Tile{64, 64, 32}};
+inline constexpr std::array kMatrixTiles{Tile{128, 256, 32}, Tile{128, 128, 32}, Tile{64, 64, 32}};
 
-// Cooperative matrices that take F16 and sum in F32. A device without them has no shape.
-struct MatrixUnit {
+inline constexpr std::array kCoopmat2Tiles{Tile{128, 256, 64}, Tile{128, 128, 64}, Tile{64, 64, 64}};
+inline constexpr Tile kOneSubgroupTile{16, 8, 8};
+inline constexpr int64_t kCoopmat2GroupSize = 256;
+
+// How much of VK_NV_cooperative_matrix2 a device has. lavapipe lacks matrices that span a workgroup.
+enum class Coopmat2 : uint8_t { Absent, OneSubgroup, Whole };
+
+// Cooperative matrices that take one dtype and sum in F32. A device without them has no shape.
+struct MatrixSupport {
   Tile shape;
-  int64_t subgroupSize = 0;
+  Coopmat2 coopmat2 = Coopmat2::Absent;
+};
+
+struct MatrixUnit {
+  MatrixSupport f16;
+  MatrixSupport bf16;
+  int64_t reservedSharedBytes = 0;  // by the driver, for coopmat2
 };
 
 // Choices that bear on speed and on the order of sums, and on nothing else. docs/vulkan.md describes each.
@@ -39,10 +52,13 @@ struct Tuning {
   int64_t units = 16;
   Tile tile{64, 64, 16};
   Tile matrices{64, 64, 32};
+  Tile coopmat2;
+  bool bfloat16 = false;
   bool vectors = true;
   int64_t split = 256;
   int64_t slice = 1 << 26;
   bool alwaysSplits = false;
+  bool unrollsMatrices = true;
 
   // Takes a list such as "units=132,tile=128x64x16". Throws Argument.
   void apply(std::string_view settings);
@@ -54,6 +70,7 @@ struct Target {
   Limits limits;
   MatrixUnit matrixUnit;
   Tuning tuning;
+  int64_t subgroupSize = 0;
 };
 
 }  // namespace scoria::vulkan

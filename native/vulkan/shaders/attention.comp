@@ -87,7 +87,9 @@ mat4 multiplyRows(const uint own, const uint other, uint first) {
   const uint line = gl_LocalInvocationIndex / 4;
   const uint quad = gl_LocalInvocationIndex % 4;
   mat4 products = mat4(0);
-  for (uint column = 4 * quad; column - 4 * quad < p.views[own].width; column += 16) {
+  // A parameter read in a loop's condition can crash Mesa 26's lavapipe, where an outer loop runs no rounds.
+  const uint width = p.views[own].width;
+  for (uint column = 4 * quad; column - 4 * quad < width; column += 16) {
     barrier();
     if (line < 8 * kRows) ownTile[4 * line + quad] = loadQuad(own, firstOwn + line, column);
     otherTile[5 * line + quad] = loadQuad(other, first + line, column);

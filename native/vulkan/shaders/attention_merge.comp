@@ -27,11 +27,12 @@ void main() {
   const uint column = peel(row, p.width);
 
   const bool weighs = p.statistics != 0;
+  const uint parts = p.parts;
   float peak = kNoPeak;
-  for (uint part = 0; weighs && part < p.parts; ++part) peak = max(peak, statisticsOf(part, row).x);
+  for (uint part = 0; weighs && part < parts; ++part) peak = max(peak, statisticsOf(part, row).x);
   float sum = 0.0;
   float total = 0.0;
-  for (uint part = 0; part < p.parts; ++part) {
+  for (uint part = 0; part < parts; ++part) {
     float share = 1.0;
     if (weighs) {
       const vec2 statistics = statisticsOf(part, row);

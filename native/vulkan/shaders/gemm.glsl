@@ -79,6 +79,13 @@ uint64_t addressOf(const uint side) { return side == kA ? p.a.address : p.b.addr
 uint outerIn(const uint side, uint position) { return side == kA ? outerInA(position) : outerInB(position); }
 uint depthIn(const uint side, uint position) { return side == kA ? depthInA(position) : depthInB(position); }
 
+// Four neighbours. A NaN's bits do not matter here, so F16 is widened by the device's own instruction.
+Four loadFactors(const uint type, uint64_t base, uint index) {
+  if (type != kF16) return loadFour(type, base, index);
+  const uvec2 bits = Bits64(locate(base, index, 2)).bits;
+  return widenWords(kF32, floatBitsToUint(vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y))));
+}
+
 // Clamped, so that no content of the offsets can lead outside an operand.
 uint groupOffset(uint group, uint limit) { return uint(clamp(int(loadWord(p.offsets, group)), 0, int(limit))); }
 

@@ -1,14 +1,10 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
-#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#extension GL_KHR_cooperative_matrix : require
-#extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
-#include "common.glsl"
-#include "gemm.glsl"
+#include "matrices.glsl"
 
-// F16 operands on the device's matrix unit, summed in F32. The subgroups, which must be full, share out the tile in
-// two rows, and each keeps its part as a grid of cooperative matrices.
+// The subgroups, which must be full, share out the tile in two rows, and each keeps its part as a grid of cooperative
+// matrices.
 #define Pack uvec4
 const uint kPack = 8;
 
@@ -19,7 +15,7 @@ void gatherPack(inout Pack pack, const uint i, const uint type, uint64_t base, u
   pack[i / 2] |= (counts ? bits : 0) << 16 * (i % 2);
 }
 
-#include "gemm_tile.glsl"
+#include "gemm_stage.glsl"
 
 layout(constant_id = 19) const uint kM = 16;
 layout(constant_id = 20) const uint kN = 16;
@@ -30,8 +26,8 @@ const uint kSubgroupsAcross = kGroupSize / kSubgroupSize / 2;
 const uint kDown = kRows / 2 / kM;
 const uint kAcross = kColumns / kSubgroupsAcross / kN;
 
-#define MatrixA coopmat<float16_t, gl_ScopeSubgroup, kM, kK, gl_MatrixUseA>
-#define MatrixB coopmat<float16_t, gl_ScopeSubgroup, kK, kN, gl_MatrixUseB>
+#define MatrixA coopmat<Element, gl_ScopeSubgroup, kM, kK, gl_MatrixUseA>
+#define MatrixB coopmat<Element, gl_ScopeSubgroup, kK, kN, gl_MatrixUseB>
 #define Sums coopmat<float, gl_ScopeSubgroup, kM, kN, gl_MatrixUseAccumulator>
 #define FOR_EACH_ROW(i) [[unroll]] for (uint i = 0; i < kDown; ++i)
 #define FOR_EACH_COLUMN(j) [[unroll]] for (uint j = 0; j < kAcross; ++j)
@@ -68,7 +64,8 @@ void main() {
   FOR_EACH_ROW(i) FOR_EACH_COLUMN(j) sums[i * kAcross + j] = Sums(0.0);
   sumSlab();
 
-  // Which invocation holds which element is hidden, so each matrix goes through shared memory to the epilogue.
+  // Which invocation holds which element is hidden, so each matrix goes to the epilogue through a piece of shared
+  // memory that is its subgroup's own.
   const uint start = gl_SubgroupID * (kM * kN / 4);
   [[dont_unroll]] for (uint at = 0; at < kDown * kAcross; ++at) {
     FOR_EACH_ROW(i) FOR_EACH_COLUMN(j) {
@@ -76,12 +73,11 @@ void main() {
         coopMatStore(sums[i * kAcross + j], staged, start, kN / 4, gl_CooperativeMatrixLayoutRowMajor);
       }
     }
-    barrier();
+    subgroupBarrier();
     [[dont_unroll]] for (uint element = gl_SubgroupInvocationID; element < kM * kN; element += kSubgroupSize) {
-      const uvec4 pack = staged[start + element / 4];
       finishElement(rowOf(at / kAcross) + element / kN, columnOf(at % kAcross) + element % kN,
-                    ofWord(pack[element % 4]));
+                    ofWord(staged[start + element / 4][element % 4]));
     }
-    barrier();
+    subgroupBarrier();
   }
 }

@@ -18,7 +18,7 @@ const uint kBlockSteps = 128;
 // Either both operands come in packs along the depth, or neither does.
 Four loadAt(const uint side, uint start, uint k) {
   const uint index = start + depthIn(side, k);
-  if (kRun == 4) return loadFour(typeOf(side), addressOf(side), index);
+  if (kRun == 4) return loadFactors(typeOf(side), addressOf(side), index);
   return Four(loadElement(typeOf(side), addressOf(side), index), uvec2(0), uvec2(0), uvec2(0));
 }
 

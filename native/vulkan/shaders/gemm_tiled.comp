@@ -23,7 +23,7 @@
 const uint kPack = 4;
 
 Pack loadPack(const uint type, uint64_t base, uint index) {
-  const Four four = loadFour(type, base, index);
+  const Four four = loadFactors(type, base, index);
   return Pack(TO_NUMBER(four.x), TO_NUMBER(four.y), TO_NUMBER(four.z), TO_NUMBER(four.w));
 }
 
@@ -32,7 +32,7 @@ void gatherPack(inout Pack pack, const uint i, const uint type, uint64_t base, u
   pack[i] = TO_NUMBER(counts ? element : uvec2(0));
 }
 
-#include "gemm_tile.glsl"
+#include "gemm_stage.glsl"
 
 layout(constant_id = 19) const uint kRowPacks = 2;
 layout(constant_id = 20) const uint kColumnPacks = 1;

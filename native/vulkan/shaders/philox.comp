@@ -2,6 +2,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 #include "float.glsl"
+#include "element.glsl"
 #include "exponential.glsl"
 #include "trigonometry.glsl"
 
@@ -18,6 +19,7 @@ PARAMETERS {
 
 const uint kUniform = 0, kNormal = 1, kKeep = 2;
 layout(constant_id = 0) const uint kKind = 0;
+layout(constant_id = 1) const bool kVectors = false;
 
 uvec4 philox(uvec2 key, uvec2 counter) {
   uvec4 words = uvec4(counter, 0, 0);
@@ -32,10 +34,9 @@ uvec4 philox(uvec2 key, uvec2 counter) {
 
 precise float toUnit(uint word) { return min(float(word) * powerOfTwo(-32), uintBitsToFloat(kOneBits - 1)); }
 
-void storeScaled(uint index, float x) {
+float scaled(float x) {
   precise float value = x * p.scale + p.shift;
-  if (kKind == kUniform && rankOf(value) > rankOf(p.ceiling) && !isNaN(value)) value = p.ceiling;
-  if (index < p.count) storeFloat(p.result, index, value);
+  return kKind == kUniform && rankOf(value) > rankOf(p.ceiling) && !isNaN(value) ? p.ceiling : value;
 }
 
 void main() {
@@ -48,14 +49,16 @@ void main() {
     precise float padded = toUnit(words.x) + 1e-10;
     precise float angle = 6.283185307179586 * toUnit(words.y);
     precise vec2 z = squareRoot(-2.0 * logarithm(padded)) * vec2(cosine(angle), sine(angle));
-    storeScaled(2 * index, z.x);
-    storeScaled(2 * index + 1, z.y);
+    storeFloat(p.result, 2 * index, scaled(z.x));
+    if (2 * index + 1 < p.count) storeFloat(p.result, 2 * index + 1, scaled(z.y));
     return;
   }
+  const uint type = kKind == kUniform ? kF32 : kU8;
+  uvec4 bits;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
-    const uint at = 4 * index + i;
     const float u = toUnit(words[i]);
-    if (kKind == kUniform) storeScaled(at, u);
-    else if (at < p.count) Bits8(locate(p.result, at, 1)).bits = uint8_t(uint(rankOf(u) >= rankOf(p.shift)));
+    bits[i] = kKind == kUniform ? floatBitsToUint(scaled(u)) : uint(rankOf(u) >= rankOf(p.shift));
+    if (!kVectors && 4 * index + i < p.count) storeElement(type, p.result, 4 * index + i, ofWord(bits[i]));
   }
+  if (kVectors) storeFour(type, p.result, 4 * index, widenWords(kU32, bits));
 }

@@ -19,6 +19,7 @@ PARAMETERS {
 
 layout(constant_id = 0) const uint kType = 0;
 layout(constant_id = 1) const uint kCombiner = 0;
+layout(constant_id = 2) const bool kVectors = false;
 
 const uint kPerLane = 8;
 
@@ -37,8 +38,10 @@ void main() {
 
   uint folds[kPerLane];
   uint total = p.identity;
+  uvec4 quad;
   [[unroll]] for (uint i = 0; i < kPerLane; ++i) {
-    if (i < count) total = follow(total, loadWord(p.source, first + i));
+    if (kVectors && i % 4 == 0 && i < count) quad = Bits128(locate(p.source, first + i, 4)).bits;
+    if (i < count) total = follow(total, kVectors ? quad[i % 4] : loadWord(p.source, first + i));
     folds[i] = total;
   }
 
@@ -60,6 +63,9 @@ void main() {
   if (block > 0) before = loadWord(p.totals, team - 1);
   if (lane > 0) before = follow(before, running[local - 1]);
   [[unroll]] for (uint i = 0; i < kPerLane; ++i) {
-    if (i < count) storeWord(p.result, first + i, follow(before, folds[i]));
+    quad[i % 4] = follow(before, folds[i]);
+    if (i >= count) continue;
+    if (!kVectors) storeWord(p.result, first + i, quad[i % 4]);
+    else if (i % 4 == 3) Bits128(locate(p.result, first + i - 3, 4)).bits = quad;
   }
 }

@@ -1,0 +1,80 @@
+#include "tests/harness.h"
+#include "vulkan/context.h"
+
+namespace scoria::vulkan {
+namespace {
+
+constexpr int64_t kMiB = 1 << 20;
+
+uint64_t heldBy(const Device& device) {
+  uint64_t bytes = 0;
+  for (const auto& held : device.heldBytes) bytes += held;
+  return bytes;
+}
+
+class Blocks : public testing::Test {
+ protected:
+  void open() {
+    context.emplace(0, submits);
+    idle = heldBy(context->device);
+  }
+  // Returns the address of an allocation that queued work writes.
+  uint64_t allocateAndWrite(int64_t bytes) {
+    const uint64_t address = context->allocate(bytes);
+    const std::byte one{1};
+    context->stream.write(context->memory.locate(address, 1), &one, 1);
+    return address;
+  }
+  uint64_t held() const { return heldBy(context->device) - idle; }
+
+  std::atomic<int64_t> submits = 0;
+  std::optional<Context> context;
+  uint64_t idle = 0;
+};
+
+TEST_F(Blocks, GoBackWithTheirLastBufferOnceItsWorkIsDone) {
+  open();
+  const std::array addresses{allocateAndWrite(100), allocateAndWrite(200), allocateAndWrite(40 * kMiB)};
+  context->stream.sync(Cancel());
+  context->free(addresses[2]);
+  context->free(addresses[1]);
+  EXPECT_EQ(held(), 64 * kMiB);
+  context->free(addresses[0]);
+  EXPECT_EQ(held(), 0);
+
+  context->free(allocateAndWrite(100));
+  EXPECT_GT(held(), 0);
+  context->stream.sync(Cancel());
+  EXPECT_EQ(held(), 0);
+}
+
+TEST_F(Blocks, GoBackAfterTheDeviceIsLost) {
+  for (const char* fault : {"submit:1", "lost:1"}) {
+    const Variable variable("SCORIA_VULKAN_FAULT", fault);
+    open();
+    const uint64_t kept = allocateAndWrite(40 * kMiB);
+    context->free(allocateAndWrite(40 * kMiB));
+    EXPECT_EQ(statusOf([&] { context->stream.sync(Cancel()); }), Status::DeviceLost);
+    context->free(kept);
+    EXPECT_EQ(held(), 0) << fault;
+  }
+}
+
+TEST(Heaps, RefuseMoreThanTheyHoldAndGoOnWorking) {
+  Instance instance(Switches::fromEnvironment());
+  Adapter small = instance.adapters().at(0);
+  small.info.kind = DeviceInfo::DiscreteGpu;
+  for (VkMemoryHeap& heap : small.memory.memoryHeaps) heap.size = 100 * kMiB;
+  Device device(instance, small);
+  Memory memory(device);
+
+  const uint64_t first = memory.allocate(60 * kMiB);
+  EXPECT_EQ(statusOf([&] { memory.allocate(60 * kMiB); }), Status::OutOfMemory);
+  EXPECT_EQ(statusOf([&] { memory.allocate(kMiB); }), Status::Ok) << "it fits, though a whole block does not";
+  EXPECT_NE(memory.free(first), nullptr);
+  EXPECT_EQ(statusOf([&] { memory.allocate(60 * kMiB); }), Status::Ok);
+  EXPECT_EQ(statusOf([&] { device.checkHealth(); }), Status::Ok);
+}
+
+}  // namespace
+}  // namespace scoria::vulkan
