@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# usage: pack.sh FOLDER    Writes the kit: run.sh, and one archive of all that it runs. Build the core first.
+# usage: pack.sh BUILD_FOLDER KIT_FOLDER
+# Writes the kit: run.sh, and one archive of all that it runs. The build must hold libscoria.a and scoria_tests.
 set -euo pipefail
-kit=$(readlink -m "$1")
+build=$(readlink -m "$1") kit=$(readlink -m "$2")
 cd "$(dirname "$(readlink -f "$0")")/../.."
 limit_mb=50
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$kit" "$stage"/{bin,bench,lib,tests,goroot/src/testdata}
 
+export CGO_LDFLAGS="'-L$build'" GOFLAGS="${GOFLAGS-} -tags=scoria_source"
 go build -ldflags='-s -w' -o "$stage/bin/" ./cmd/scoria ./internal/cmd/benchworker
-strip -o "$stage/bin/native.test" build/scoria_tests
+strip -o "$stage/bin/native.test" "$build/scoria_tests"
 cp bench/*.py "$stage/bench"
 # The default text for training, which a machine without Go lacks.
 cp "$(go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt" "$stage/goroot/src/testdata"
