@@ -119,3 +119,25 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEngineWithoutRoomGives503AndRecovers(t *testing.T) {
+	const limit = 4 << 20
+	for _, device := range []string{"cpu", "vulkan"} {
+		t.Run(device, func(t *testing.T) {
+			e := enginetest.Open(t, device, oa.WithMemoryLimit(limit))
+			s := start(t, e, serve.Config{})
+			var ballast []*oa.Matrix
+			for size := limit; size > 0; size /= 2 {
+				if m, err := oa.Zeros(e, []int{size}); err == nil {
+					ballast = append(ballast, m)
+				}
+			}
+			s.post(embeddings, `{"input": "gas"}`).expectError(t, http.StatusServiceUnavailable, "memory")
+			s.post(completions, `{"prompt": "a"}`).expectError(t, http.StatusServiceUnavailable, "memory")
+			for _, m := range ballast {
+				_ = m.Close()
+			}
+			s.expectVectors(`{"input": "gas"}`, s.alone("gas"))
+		})
+	}
+}

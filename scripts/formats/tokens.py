@@ -114,7 +114,8 @@ def sentencepiece_variants(size: int) -> dict[str, Json]:
         "mixtral": metaspace("first") | added(size, *tokens),
         "metaspace-words": {"normalizer": None, "pre_tokenizer": older, "decoder": older} | added(size, *tokens),
         "no-fallback": metaspace("never") | {"model": {"byte_fallback": False}},
-        "unfused": metaspace("always", True) | {"model": {"byte_fallback": False, "fuse_unk": False, "ignore_merges": True}},
+        "unfused": metaspace("always", True)
+        | {"model": {"byte_fallback": False, "fuse_unk": False, "ignore_merges": True}},
     }
 
 
