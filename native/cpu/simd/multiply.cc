@@ -12,8 +12,8 @@ constexpr int kTileVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 template <class T>
 constexpr int64_t kLanesOf = kLanes * sizeof(float) / sizeof(T);
 
-// Depths between two helpings of the lookahead.
-constexpr int64_t kStride = 8;
+// Depths in one round of the loop. With two or eight, GCC 12 moves the sums between registers, at a cost of 5 to 15%.
+constexpr int64_t kStride = 4;
 
 HWY_INLINE void lookAhead(Lookahead*& ahead) {
   if (ahead->count == 0) return;
@@ -54,12 +54,24 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
   }
 
-  const T* a = static_cast<const T*>(strip.a);
-  const int64_t aRowStride = kDepthStride == kStripRows ? 1 : strip.aRowStride;
+  // Two pointers and a pitch reach all six rows by x86's addressing alone. The empty asm statements keep GCC from
+  // working out, and spilling, an address for every row of every unrolled step.
+  constexpr int64_t kSize = sizeof(T);
+  constexpr bool kPacked = kDepthStride == kStripRows;
+  int64_t pitch = (kPacked ? 1 : strip.aRowStride) * kSize;
+  const auto* upper = static_cast<const std::byte*>(strip.a);
+  const std::byte* lower = upper + (kRows > 3 ? 3 * pitch : 0);
   const int64_t aDepthStride = strip.aDepthStride;
   const auto advance = [&](int64_t elements) __attribute__((always_inline)) {
-    a += elements;
-    asm("" : "+r"(a));  // or GCC would work out, and spill, an address for every row of every unrolled step
+    upper += elements * kSize;
+    lower += elements * kSize;
+    asm("" : "+r"(upper));
+    if (kRows > 3 && !kPacked) asm("" : "+r"(lower));
+  };
+  const auto elementOf = [&](int row, int64_t k) __attribute__((always_inline)) {
+    if (!kPacked) asm volatile("" : "+r"(pitch));
+    const std::byte* at = row < 3 || kPacked ? upper + row * pitch : lower + (row - 3) * pitch;
+    return reinterpret_cast<const T*>(at)[k * kDepthStride];
   };
   const auto step = [&](int64_t k) __attribute__((always_inline)) {
     std::array<hn::Vec<decltype(d)>, kVectors> right;
@@ -71,7 +83,7 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     }
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
-      const auto left = hn::Set(d, a[row * aRowStride + k * kDepthStride]);
+      const auto left = hn::Set(d, elementOf(row, k));
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) addProduct<kPairs>(sums[row][v], left, right[v]);
     }
@@ -79,8 +91,8 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
     b += kWidth;
   };
   for (int64_t rounds = strip.depth / kStride; rounds > 0; --rounds) {
-    lookAhead(ahead);
-#pragma GCC unroll 8
+    if (rounds % 2 == 0) lookAhead(ahead);
+#pragma GCC unroll 4
     for (int64_t k = 0; k < kStride; ++k) step(k);
     advance(kStride * kDepthStride);
   }
@@ -88,10 +100,11 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
   for (int64_t k = 0; k < strip.depth % kStride; ++k) step(k);
 
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
+  for (int row = 0; row < kRows; ++row, c += cRowStride) {
+    asm volatile("" : "+r"(c));
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      T* to = c + row * cRowStride + v * kStep;
+      T* to = c + v * kStep;
       hn::StoreU(accumulate ? sums[row][v] + hn::LoadU(d, to) : sums[row][v], d, to);
     }
   }
