@@ -25,14 +25,14 @@ test-asan: build-address ## Fuzz and inject faults, with the core under AddressS
 	$(ASAN_TEST) -run 'Fuzz|Fault' ./tests/safety $(ARGS)
 
 test-tsan: build-thread ## Run the concurrent tests, with the core under ThreadSanitizer
-	$(TSAN_TEST) -run Concurrent ./tests/safety $(ARGS)
+	$(TSAN_TEST) -cpu 4 -run Concurrent ./tests/safety $(ARGS)
 
 test-race: build ## Run them under Go's race detector
-	go test -count=1 -race -run Concurrent ./tests/safety $(ARGS)
+	go test -count=1 -race -run Concurrent ./tests/safety ./internal/tensor $(ARGS)
 
 fuzz: build-address build-thread ## Fuzz with new seeds, for FUZZ_TIME in each test and on each back end
 	$(ASAN_TEST) -timeout 0 -run Fuzz ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
-	$(TSAN_TEST) -timeout 0 -run FuzzConcurrent ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
+	$(TSAN_TEST) -timeout 0 -cpu 4 -run FuzzConcurrent ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
 
 bench-collector: build ## Measure the time in prompted collections, beside a large Go heap
 	go test -run '^$$' -bench Collector -benchtime 1x ./tests/safety

@@ -107,7 +107,8 @@ func (e *Engine) Stats() Stats {
 	return Stats{s.LiveBytes, s.PeakBytes, s.CachedBytes, s.Dispatches, s.Submits, s.HostWaits}
 }
 
-// ReleaseCache gives the memory that the engine keeps for reuse back to the system, after waiting for the device.
+// ReleaseCache gives back to the system the memory that the engine keeps for reuse, with the arenas of plans that are
+// not running. It waits for the device.
 func (e *Engine) ReleaseCache() error {
 	return e.core().Do("oa.Engine.ReleaseCache", abi.ReleaseCache, 0)
 }

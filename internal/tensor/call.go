@@ -69,15 +69,11 @@ func (c *call) pass(f func() abi.Status) abi.Status {
 
 // run is pass, repeated while there is memory to free for it.
 func (c *call) run(f func() abi.Status) {
-	for c.again(c.pass(f)) {
+	for again := true; again; {
+		c.status = c.pass(f)
+		// A call that has changed something cannot be repeated, but the next one gains from the room.
+		again = c.status == abi.OutOfMemory && c.makeRoom() && c.Started == 0
 	}
-}
-
-// again records the status, and reports whether to repeat the call because room may have been made for it.
-func (c *call) again(status abi.Status) bool {
-	c.status = status
-	// A call that has changed something cannot be repeated, but the next one gains from the room.
-	return status == abi.OutOfMemory && c.makeRoom() && c.Started == 0
 }
 
 // makeRoom frees garbage the first time, and plans' idle arenas the second.

@@ -21,6 +21,7 @@ const (
 	working lane = iota
 	awaitingDevice
 	awaitingTurn
+	joiningRun // a replica's part of a run, which may hold the turn that all in the last lane await
 	laneCount
 )
 

@@ -90,7 +90,7 @@ func (r *pausedRun) branch(name string, e *Engine) (*pausedRun, error) {
 		if r.branches == nil {
 			r.branches = map[*Engine]*pausedRun{}
 		}
-		branch = &pausedRun{call: call{lane: awaitingTurn}, program: r.program.branches[e], cancel: r.cancel}
+		branch = &pausedRun{call: call{lane: joiningRun}, program: r.program.branches[e], cancel: r.cancel}
 		r.branches[e] = branch
 	}
 	r.mutex.Unlock()

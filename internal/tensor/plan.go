@@ -186,17 +186,21 @@ func (p *Plan) replay(
 	if inputs, _ = distinct(inputs); compiled.pinned {
 		inputs = nil
 	}
-	var c call
+	c := call{lane: awaitingTurn, done: ctx.Done()}
 	handles, err := c.begin(name, compiled.engine, inputs, nil)
 	if err != nil {
 		return nil, false, err
 	}
 	made := make([]abi.Tensor, compiled.results)
-	accepted, status := cgo.PlanRun(&c.Call, compiled.handle, handles, round, cancel, made)
-	if c.again(status) {
-		// The arenas of other shapes must not be the reason that a call fails.
+	var accepted bool
+	run := func() (status abi.Status) {
+		accepted, status = cgo.PlanRun(&c.Call, compiled.handle, handles, round, cancel, made)
+		return status
+	}
+	if c.run(run); c.status == abi.OutOfMemory && c.Started == 0 {
+		// The constants of other shapes must not be the reason that a call fails.
 		p.cache.evictIdle()
-		accepted, c.status = cgo.PlanRun(&c.Call, compiled.handle, handles, round, cancel, made)
+		c.status = c.pass(run)
 	}
 	if err := c.end(inputs); err != nil || !accepted {
 		return nil, false, err

@@ -116,7 +116,7 @@ func (t *trace) standIns(name string, inputs []*Tensor) ([]*Tensor, error) {
 		return nil, err
 	}
 	made := make([]abi.Tensor, len(unique))
-	c.status = cgo.TraceBegin(&c.Call, handles, made)
+	c.status = c.pass(func() abi.Status { return cgo.TraceBegin(&c.Call, handles, made) })
 	t.engine, t.handle = c.engine, c.Trace
 	standIns := c.adoptAll(made)
 	given := make([]*Tensor, len(inputs))
@@ -139,7 +139,7 @@ func (t *trace) finish(name string, results []*Tensor) (*program, error) {
 		return nil, err
 	}
 	compiled := &program{engine: c.engine, results: len(results), steps: t.steps, branches: map[*Engine]*program{}}
-	c.status = cgo.TraceFinish(&c.Call, handles, &compiled.handle)
+	c.status = c.pass(func() abi.Status { return cgo.TraceFinish(&c.Call, handles, &compiled.handle) })
 	if err := c.end(results); err != nil {
 		return nil, err
 	}

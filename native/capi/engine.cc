@@ -10,6 +10,7 @@ using namespace scoria::capi;
 namespace {
 
 void releaseCache(Engine& engine) {
+  for (const auto& plan : Handles::all().plansOf(engine)) plan->dropIdleArenas();
   engine.pool.releaseCache();
   // A device gives memory back only when the work that used it is done.
   engine.backend->sync(Cancel());

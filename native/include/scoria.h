@@ -23,7 +23,7 @@ typedef struct {
   scoria_handle trace;  // 0 outside a trace
   int32_t no_grad;
   // Set by the core.
-  int32_t started;  // a plan's run has begun to change things
+  int32_t started;  // it may have changed something, and must not be repeated
   int64_t live_bytes;
   uint64_t paused;    // the work that waits for the caller, or 0: see "Host steps"
   uint64_t function;  // the gradient function that a paused walk waits for

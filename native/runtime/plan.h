@@ -23,6 +23,7 @@ class Plan {
   bool accepts(const Tensors& inputs) const;
   // The arena's size on one line, then a line for each kernel.
   std::string describe() const;
+  void dropIdleArenas();
 
  private:
   // One of the buffers that the kernels name.

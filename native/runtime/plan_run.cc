@@ -43,6 +43,12 @@ Plan::Loan::~Loan() {
   plan_.returned_.notify_one();
 }
 
+// The list keeps its capacity, which ~Loan relies on.
+void Plan::dropIdleArenas() {
+  const std::lock_guard guard(mutex_);
+  idle_.clear();
+}
+
 bool Plan::accepts(const Tensors& inputs) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (!usesInput(i)) continue;

@@ -128,6 +128,7 @@ var exportedFunctions = map[string]any{
 	"oa.Linear":                         oa.Linear,
 	"oa.Log":                            oa.Log,
 	"oa.LogSoftmax":                     oa.LogSoftmax,
+	"oa.LogSumExp":                      oa.LogSumExp,
 	"oa.Lt":                             oa.Lt,
 	"oa.MSELoss":                        oa.MSELoss,
 	"oa.MaskedCategoricalAccuracyCount": oa.MaskedCategoricalAccuracyCount,

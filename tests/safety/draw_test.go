@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/tenzr"
 	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
@@ -35,6 +36,8 @@ func (th *theme) draw(kind reflect.Type) reflect.Value {
 		set(pick(w, context.Background(), th.t.Context()))
 	case kind == dtypeType:
 		set(pick(w, th.dtype, th.anyDType()))
+	case kind == reflect.TypeFor[[]tenzr.PartitionSpec]():
+		set([]tenzr.PartitionSpec{pick(w, nil, tenzr.PartitionSpec{{"x"}})})
 	case kind == combinerType:
 		set(pick(w, "add", "mul", "min", "max", "set"))
 	case kind.Kind() == reflect.Func && kind.Name() == "":

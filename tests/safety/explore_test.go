@@ -94,7 +94,8 @@ func (w *world) frame() function {
 		return returned.Interface().(function)
 	}
 	name := pick(w, "oa.Scope", "oa.NoGrad", "oa.Capture", "oa.Plan.Run", "oa.Plan.Run", "oa.Plan.Run", "oa.Plan.Close",
-		"tenzr.Jit", "tenzr.Plan.Run", "tenzr.Grad", "oa.Matrix.Backward", "oa.Matrix.Keep", "oa.Matrix.Close",
+		"tenzr.Jit", "tenzr.Plan.Run", "tenzr.Grad", "tenzr.ShardMap", "plax.AllReduce",
+		"oa.Matrix.Backward", "oa.Matrix.Keep", "oa.Matrix.Close",
 		"oa.Matrix.GradMatrix", "oa.Matrix.AddInPlace")
 	return fuzzed()[slices.IndexFunc(fuzzed(), func(f function) bool { return f.name == name })]
 }
@@ -173,8 +174,11 @@ func (w *world) explore(f function, tries, spoilings int) bool {
 	return found
 }
 
-// consume takes the gradients of the results, or reads them.
+// consume calls the results, or takes their gradients, or reads them.
 func (w *world) consume(result outcome) {
+	for _, f := range result.functions {
+		w.explore(f, 3, 2)
+	}
 	for _, m := range result.matrices {
 		if m.RequiresGrad() {
 			w.check("Backward", func() error { return m.Sum(-1).Backward() })

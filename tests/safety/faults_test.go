@@ -33,11 +33,11 @@ func deviceFaults(e *oa.Engine) injector {
 
 // failAt makes the allocations of a first step fail from one of them on, and then that one alone. It reports whether
 // the step needs that many.
-func failAt(t *testing.T, e *oa.Engine, captured bool, inject injector, spared int, want float64) (needed bool) {
+func failAt(t *testing.T, e *oa.Engine, r recipe, inject injector, spared int, want float64) (needed bool) {
 	t.Helper()
 	for _, refused := range []int{always, 1} {
 		what := fmt.Sprintf("with %d allocations spared and %d refused", spared, refused)
-		tr := newTrainer(e, captured)
+		tr := newTrainer(e, r)
 		inject(spared, refused)
 		got, err := tr.step()
 		inject(0, 0)
@@ -58,12 +58,12 @@ func failAt(t *testing.T, e *oa.Engine, captured bool, inject injector, spared i
 	return needed
 }
 
-func failInTurn(t *testing.T, e *oa.Engine, captured bool, inject injector, stride int) {
-	tr := newTrainer(e, captured)
+func failInTurn(t *testing.T, e *oa.Engine, r recipe, inject injector, stride int) {
+	tr := newTrainer(e, r)
 	want := must(tr.step())
 	tr.close()
 	spared := 0
-	for failAt(t, e, captured, inject, spared, want) {
+	for failAt(t, e, r, inject, spared, want) {
 		spared += stride
 	}
 	if t.Logf("a step makes about %d allocations", spared); spared < 3 {
@@ -73,9 +73,8 @@ func failInTurn(t *testing.T, e *oa.Engine, captured bool, inject injector, stri
 
 // Without a cache, each of the pool's allocations is one of the device's.
 func TestFaultAtEveryAllocationOfTheDevice(t *testing.T) {
-	eachKindOfStep(t, func(t *testing.T, device string, captured bool) {
-		e := enginetest.Open(t, device, oa.WithCacheLimit(0))
-		failInTurn(t, e, captured, deviceFaults(e), 1)
+	eachRecipe(t, !heap.Watched(), []oa.Option{oa.WithCacheLimit(0)}, func(t *testing.T, e *oa.Engine, r recipe) {
+		failInTurn(t, e, r, deviceFaults(e), 1)
 	})
 }
 
@@ -83,15 +82,15 @@ func TestFaultAtAllocationsOfTheHeap(t *testing.T) {
 	if !heap.Watched() {
 		t.Skip("this needs a sanitized core: make test-asan")
 	}
-	eachKindOfStep(t, func(t *testing.T, device string, captured bool) {
-		// The first engine leaves behind what lasts as long as the process.
-		warm := enginetest.Open(t, device)
-		must(newTrainer(warm, captured).step())
-		_ = warm.Close()
+	eachRecipe(t, *heapStride == 1, nil, func(t *testing.T, warm *oa.Engine, r recipe) {
+		// A first engine sets up what lasts as long as the process.
+		tr := newTrainer(warm, r)
+		must(tr.step())
+		tr.close()
 		before := heap.Blocks()
 
-		e := enginetest.Open(t, device)
-		failInTurn(t, e, captured, func(spared, refused int) { heap.InjectFaults(spared, refused) }, *heapStride)
+		e := enginetest.Open(t, warm.Device().Spec())
+		failInTurn(t, e, r, func(spared, refused int) { heap.InjectFaults(spared, refused) }, *heapStride)
 		if _ = e.Close(); heap.Blocks() > before {
 			t.Errorf("%d blocks have leaked", heap.Blocks()-before)
 		}
@@ -120,7 +119,7 @@ func losesDevice(t *testing.T, fault string, captured bool) bool {
 	log, logged := newLog()
 	e := enginetest.Open(t, "vulkan", logged)
 	defer e.Close()
-	tr := newTrainer(e, captured)
+	tr := newTrainer(e, recipe{captured: captured})
 	_, first := tr.step()
 	_, second := tr.step()
 	if errors.Join(first, second) == nil {

@@ -58,12 +58,13 @@ func TestChangingShapesDoNotGrowTheCache(t *testing.T) {
 }
 
 func TestATrainingLoopDoesNotAskTheDeviceForMemory(t *testing.T) {
-	eachKindOfStep(t, func(t *testing.T, device string, captured bool) {
-		e := enginetest.Open(t, device)
-		tr := newTrainer(e, captured)
+	eachRecipe(t, false, nil, func(_ *testing.T, e *oa.Engine, r recipe) {
+		tr := newTrainer(e, r)
+		defer tr.close()
 		must(tr.step())
 		must(tr.step())
 		deviceFaults(e)(0, always)
+		defer deviceFaults(e)(0, 0)
 		for range 3 {
 			must(tr.step())
 		}

@@ -73,6 +73,9 @@ var starters = map[string]starter{
 	"oa.SampleLogitsAt": func(th *theme, n int) []any {
 		return []any{th.floats(3, n), 1, th.IntN(n), 0.9, th.build(th.engine, oa.U64, []int{2}, true)}
 	},
+	"tenzr.NewMesh": func(th *theme, _ int) []any {
+		return []any{[]*oa.Engine{th.engine, th.foreign}, []int{2}, []string{"x"}}
+	},
 	"plax.Scatter":    scattered,
 	"plax.ScatterAdd": scattered,
 	"plax.BroadcastInDim": func(th *theme, n int) []any {

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/tenzr"
+	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
 // crowd has that many goroutines compute, read, wait for the device, and take turns in a plan that counts them.
@@ -70,14 +73,45 @@ func TestConcurrentCrowd(t *testing.T) {
 	})
 }
 
+// A run keeps its turn while its replicas start, and one of them needs the engine on which the other runs wait.
+func TestConcurrentRunsDoNotShutOutAReplica(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		mesh := must(tenzr.NewMesh([]*oa.Engine{e, enginetest.Open(t, "cpu")}, []int{2}, []string{"x"}))
+		sum := tenzr.ShardMap(func(args ...*tenzr.Array) ([]*tenzr.Array, error) {
+			return []*tenzr.Array{plax.Psum(args[0], "x")}, nil
+		}, mesh, []tenzr.PartitionSpec{{{"x"}}}, []tenzr.PartitionSpec{nil})
+		total := must(oa.Zeros(e, []int{1}))
+		plan := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) {
+			sums, err := sum(tenzr.Full(e, oa.F32, []int{2}, 1))
+			if err != nil {
+				return nil, err
+			}
+			return nil, total.AddInPlace(sums[0].Matrix())
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		runs := 8*runtime.GOMAXPROCS(0) + 32
+		var all sync.WaitGroup
+		for range runs {
+			all.Go(func() {
+				if _, err := plan.Run(ctx); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		if all.Wait(); must(total.Item()) != float64(2*runs) {
+			t.Errorf("%d runs added up to %v", runs, total)
+		}
+	})
+}
+
 // Each goroutine has its own model, so nothing but the engine and its threads is shared.
 func TestConcurrentTraining(t *testing.T) {
-	eachKindOfStep(t, func(t *testing.T, device string, captured bool) {
-		e := enginetest.Open(t, device, oa.WithThreads(3), oa.WithCacheLimit(4096))
+	eachRecipe(t, false, []oa.Option{oa.WithThreads(3), oa.WithCacheLimit(4096)}, func(t *testing.T, e *oa.Engine, r recipe) {
 		var all sync.WaitGroup
 		for range 3 {
 			all.Go(func() {
-				tr := newTrainer(e, captured)
+				tr := newTrainer(e, r)
 				defer tr.close()
 				for range 3 {
 					large := block(e, mebibyte/4)

@@ -12,20 +12,29 @@ import (
 
 func must[T any](value T, err error) T { return enginetest.Must(value, err) }
 
-// trainer trains a small network that has attention, dropout and a mixture of experts.
+// trainer trains a small network.
 type trainer struct {
 	tokens    *oa.Matrix
 	weights   map[string]*oa.Matrix
 	optimiser *optim.AdamW
 	plan      *oa.Plan // nil for eager steps
+	full      bool
+}
+
+// recipe is a kind of training step.
+type recipe struct {
+	captured bool
+	// Attention, dropout and a mixture of experts, for which a software driver compiles shaders for seconds.
+	full bool
 }
 
 // newTrainer starts from the same weights and seed every time.
-func newTrainer(e *oa.Engine, captured bool) *trainer {
+func newTrainer(e *oa.Engine, r recipe) *trainer {
 	e.SetRNGSeed(1)
 	tr := &trainer{
 		tokens:  must(oa.FromSlice(e, []int{8}, []int32{3, 1, 4, 1, 5, 2, 6, 5})),
 		weights: map[string]*oa.Matrix{},
+		full:    r.full,
 	}
 	for name, shape := range map[string][]int{"embedding": {7, 8}, "router": {3, 8}, "experts": {3, 7, 8}} {
 		zeros := must(oa.Zeros(e, shape))
@@ -35,25 +44,32 @@ func newTrainer(e *oa.Engine, captured bool) *trainer {
 		}
 	}
 	tr.optimiser = must(optim.NewAdamW(tr.weights, optim.DefaultAdamW()))
-	if captured {
+	if r.captured {
 		tr.plan = oa.Capture(tr.update)
 	}
 	return tr
 }
 
-func (tr *trainer) update(in ...*oa.Matrix) ([]*oa.Matrix, error) {
-	x := tr.weights["embedding"].Gather(in[0]).Dropout(0.25, 0).Reshape(1, 8, 1, 8)
+func (tr *trainer) loss(tokens *oa.Matrix) *oa.Matrix {
+	if !tr.full {
+		return tr.weights["embedding"].Mul(tr.weights["embedding"]).Sum(-1)
+	}
+	x := tr.weights["embedding"].Gather(tokens).Dropout(0.25, 0).Reshape(1, 8, 1, 8)
 	x = x.Attention(x, x, oa.AttentionOptions{Causal: true}).Reshape(8, 8)
 	chosen, err := oa.TopK(x.MatMulNT(tr.weights["router"]).Softmax(-1), 2, -1)
 	if err != nil {
-		return nil, err
+		return oa.Chain(nil, err)
 	}
 	routes, err := oa.MoEExpertPlan(chosen.Indices, 3)
 	if err != nil {
-		return nil, err
+		return oa.Chain(nil, err)
 	}
 	packed := x.MoEGather(routes).GroupedMatMulNT(tr.weights["experts"], routes.Offsets)
-	loss := packed.MoECombine(chosen.Values, routes).CrossEntropy(in[0]).Mean(-1)
+	return packed.MoECombine(chosen.Values, routes).CrossEntropy(tokens)
+}
+
+func (tr *trainer) update(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+	loss := tr.loss(in[0])
 	for _, stage := range []func() error{tr.optimiser.ZeroGrad, loss.Backward, tr.optimiser.Step} {
 		if err := stage(); err != nil {
 			return nil, err
@@ -88,9 +104,11 @@ func (tr *trainer) close() {
 	}
 }
 
-func eachKindOfStep(t *testing.T, test func(t *testing.T, device string, captured bool)) {
+// eachRecipe tests eager and captured steps, on one engine for each back end. Vulkan gets the full network only if asked.
+func eachRecipe(t *testing.T, fullOnVulkan bool, opts []oa.Option, test func(t *testing.T, e *oa.Engine, r recipe)) {
 	eachDevice(t, func(t *testing.T, device string) {
-		t.Run("eager", func(t *testing.T) { test(t, device, false) })
-		t.Run("captured", func(t *testing.T) { test(t, device, true) })
+		e, full := enginetest.Open(t, device, opts...), fullOnVulkan || device == "cpu"
+		t.Run("eager", func(t *testing.T) { test(t, e, recipe{false, full}) })
+		t.Run("captured", func(t *testing.T) { test(t, e, recipe{true, full}) })
 	})
 }

@@ -88,8 +88,9 @@ func (w *world) recall(kind reflect.Type, latest int) (reflect.Value, bool) {
 
 // outcome is what a call gave.
 type outcome struct {
-	err      error
-	matrices []*oa.Matrix
+	err       error
+	matrices  []*oa.Matrix
+	functions []function
 }
 
 // invoke makes a call, and fails the test if it panics, hangs or meets an internal error.
@@ -166,7 +167,9 @@ func (w *world) harvest(v reflect.Value, result *outcome) {
 		w.shelve(kind, v)
 		// What Grad returns, for example, is there to be called.
 		if kind.Kind() == reflect.Func && kind.Name() == "" {
-			w.shelve(functionType, reflect.ValueOf(function{"a returned " + kind.String(), v}))
+			returned := function{"a returned " + kind.String(), v}
+			result.functions = append(result.functions, returned)
+			w.shelve(functionType, reflect.ValueOf(returned))
 		}
 	}
 }

@@ -1,4 +1,6 @@
 // The heap of a sanitized core: it counts what is in use, and can be told to fail.
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -17,6 +19,10 @@ std::atomic<int64_t> firstGranted = 0;
 
 bool refuses() {
   const int64_t request = requests.fetch_add(1, kRelaxed);
+#if __has_feature(thread_sanitizer)
+  // Every call takes the handles' lock, so only calls that overlap can race. These pauses make them overlap.
+  if (request % 29 == 0) usleep(20);
+#endif
   return request >= firstRefused.load(kRelaxed) && request < firstGranted.load(kRelaxed);
 }
 
