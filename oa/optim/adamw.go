@@ -49,7 +49,8 @@ func NewAdamW(parameters map[string]*oa.Matrix, config AdamWConfig) (*AdamW, err
 	return &AdamW{c, config, steps.Keep()}, nil
 }
 
-// SetRate sets the learning rate of later steps. Call it outside a captured function, since a trace freezes the value.
+// SetRate sets the learning rate of later steps. Inside a captured function it is an error, since a trace would freeze the
+// value.
 func (o *AdamW) SetRate(rate float64) error {
 	return cmp.Or(o, &AdamW{}).setRate("optim.AdamW.SetRate", rate)
 }

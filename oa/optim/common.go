@@ -51,6 +51,9 @@ func (c *common) setRate(call string, rate float64) error {
 	if !within(rate, math.MaxFloat32) {
 		return tensor.Errorf(oa.ErrArgument, call, "the rate must be finite and at least 0, got %v", rate)
 	}
+	if tensor.Tracing() {
+		return tensor.Errorf(oa.ErrArgument, call, "a trace would freeze the rate: set it between runs of the plan")
+	}
 	return c.rate.Set(0, rate)
 }
 

@@ -180,6 +180,7 @@ func TestBadArguments(t *testing.T) {
 	x, closed, defaults := leaf(t, e, 1), leaf(t, e, 1), optim.DefaultAdamW()
 	good, orphan := parameters{"x": x}, must(optim.NewAdamW(parameters{"closed": closed}, defaults))
 	check(t, closed.Close())
+	traced := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return nil, orphan.SetRate(1) })
 	for name, c := range map[string]struct{ got, want error }{
 		"no parameters": {errorOf(optim.NewAdamW(nil, defaults)), oa.ErrArgument},
 		"nil":           {errorOf(optim.NewAdamW(parameters{"x": nil}, defaults)), oa.ErrArgument},
@@ -190,6 +191,7 @@ func TestBadArguments(t *testing.T) {
 		"beta of one":   {errorOf(optim.NewAdamW(good, optim.AdamWConfig{Beta2: 1, Epsilon: 1})), oa.ErrArgument},
 		"only Nesterov": {errorOf(optim.NewSGD(good, optim.SGDConfig{Nesterov: true})), oa.ErrArgument},
 		"nil SGD":       {(*optim.SGD)(nil).Step(), oa.ErrArgument},
+		"traced rate":   {errorOf(traced.Run(t.Context(), x)), oa.ErrArgument},
 		"NaN rate":      {orphan.SetRate(math.NaN()), oa.ErrArgument},
 		"zero limit":    {errorOf(optim.ClipGradNorm(good, 0)), oa.ErrArgument},
 		"nil optimiser": {(*optim.AdamW)(nil).Step(), oa.ErrArgument},

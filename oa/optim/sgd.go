@@ -43,7 +43,8 @@ func NewSGD(parameters map[string]*oa.Matrix, config SGDConfig) (*SGD, error) {
 	return &SGD{c, config}, nil
 }
 
-// SetRate sets the learning rate of later steps. Call it outside a captured function, since a trace freezes the value.
+// SetRate sets the learning rate of later steps. Inside a captured function it is an error, since a trace would freeze the
+// value.
 func (o *SGD) SetRate(rate float64) error {
 	return cmp.Or(o, &SGD{}).setRate("optim.SGD.SetRate", rate)
 }
