@@ -4,7 +4,7 @@
 //
 // A function returns an error. Its chaining method returns a [Matrix] that may carry one instead, and an op given such
 // a matrix passes the first error on. So a model is written without checks, and [Matrix.Err] or the first read reports
-// what went wrong and where. No call panics.
+// what went wrong and where. [Chain] turns a function's results into such a matrix. No call panics.
 //
 // # Aliasing
 //

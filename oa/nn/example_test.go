@@ -37,3 +37,19 @@ func Example() {
 	// [1 5 16] [5 2] <nil>
 	// [embedding.weight moe.down moe.router moe.up]
 }
+
+func ExampleSequential() {
+	e, err := oa.Default()
+	if err != nil {
+		log.Fatal(err)
+	}
+	conv, err := nn.NewConv2d(e, 1, 4, [2]int{3, 3}, oa.Conv2dOptions{Padding: [2]int{1, 1}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	model := nn.Sequential{conv, nn.ReLU(), nn.MaxPool2d(oa.Pool2dOptions{Size: [2]int{2, 2}}), nn.Flatten()}
+
+	y := model.Forward(oa.Chain(oa.Ones(e, []int{5, 1, 8, 8})))
+	fmt.Println(y.Shape(), y.Err(), slices.Sorted(maps.Keys(model.State())))
+	// Output: [5 64] <nil> [0.bias 0.weight]
+}
