@@ -44,7 +44,8 @@ func failure(err error) *outcome { return &outcome{kind: failed, err: err} }
 
 type report struct {
 	title    string
-	resident []int64
+	resident []int64 // without files
+	files    []int64
 	served   time.Duration
 
 	offline                     time.Duration
@@ -73,11 +74,11 @@ func (r *report) add(o outcome) {
 func (r *report) watchMemory(ctx context.Context, s *server, until time.Duration) error {
 	for {
 		time.Sleep(min(memoryPause, until-s.now()))
-		bytes, err := s.residentBytes()
+		own, files, err := s.residentBytes()
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
-		if r.resident = append(r.resident, bytes); s.now() >= until {
+		if r.resident, r.files = append(r.resident, own), append(r.files, files); s.now() >= until {
 			return nil
 		}
 	}
@@ -93,6 +94,13 @@ func (r *report) timeOffline(ctx context.Context, c *corpus) error {
 }
 
 func rate(count int, took time.Duration) float64 { return float64(count) / took.Seconds() }
+
+func tenths(bytes []int64) (megabytes [10]float64) {
+	for i := range megabytes {
+		megabytes[i] = float64(bytes[(len(bytes)-1)*(i+1)/10]) / 1e6
+	}
+	return megabytes
+}
 
 // print reports whether every check passed.
 func (r *report) print(out io.Writer) (passed bool) {
@@ -112,11 +120,7 @@ func (r *report) print(out io.Writer) (passed bool) {
 	fmt.Fprintf(out, "served: %.1f requests/s, %.1f texts/s, %.0f tokens/s\n", rate(r.counts[answered], r.served), rate(r.texts, r.served), served)
 	fmt.Fprintf(out, "offline: %.1f texts/s, %.0f tokens/s (%d slices, from %.0f to %.0f)\n",
 		rate(r.offlineTexts, r.offline), offline, len(r.offlineRates), slices.Min(r.offlineRates), slices.Max(r.offlineRates))
-	fmt.Fprint(out, "resident MB at each tenth:")
-	for tenth := range 10 {
-		fmt.Fprintf(out, " %.1f", float64(r.resident[(len(r.resident)-1)*(tenth+1)/10])/1e6)
-	}
-	fmt.Fprintln(out)
+	fmt.Fprintf(out, "resident MB at each tenth: %.1f\nand in mapped files: %.1f\n", tenths(r.resident), tenths(r.files))
 
 	passed = true
 	check := func(ok bool, format string, args ...any) {

@@ -18,7 +18,7 @@ func TestEachMissFailsTheSoak(t *testing.T) {
 		"FAIL throughput":          func(r *report) { r.offlineTokens = 112 },
 	} {
 		r := &report{
-			resident: []int64{50, 100, 104, 101, 100}, served: time.Second,
+			resident: []int64{50, 100, 104, 101, 100}, files: []int64{9}, served: time.Second,
 			offline: time.Second, offlineTokens: 111, offlineRates: []float64{111},
 		}
 		for i := range 100 {

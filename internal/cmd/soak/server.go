@@ -77,16 +77,18 @@ func (s *server) whileStopped(f func() error) error {
 	return errors.Join(err, s.process.Process.Signal(syscall.SIGCONT))
 }
 
-func (s *server) residentBytes() (int64, error) {
+// residentBytes sets apart the pages of mapped files, which are the program's code. The kernel drops those when it likes.
+func (s *server) residentBytes() (own, files int64, err error) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", s.process.Process.Pid))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	var mapped, resident int64
-	if _, err := fmt.Sscan(string(text), &mapped, &resident); err != nil || resident == 0 {
-		return 0, errors.New("the server has ended")
+	if _, err := fmt.Sscan(string(text), &mapped, &resident, &files); err != nil || resident == 0 {
+		return 0, 0, errors.New("the server has ended")
 	}
-	return resident * int64(os.Getpagesize()), nil
+	page := int64(os.Getpagesize())
+	return (resident - files) * page, files * page, nil
 }
 
 func (s *server) drain() error {
