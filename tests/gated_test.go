@@ -55,7 +55,9 @@ func TestAPlanGathersInsideTheExpertsProduct(t *testing.T) {
 				return lookUp(x, int(token.data[at[0]]), at[1], 0)
 			})
 
-			f := func(in matrices) *oa.Matrix { return in[0].MoEGather(plan).GroupedMatMulNT(in[1], plan.Offsets).SwiGLU() }
+			f := func(in matrices) *oa.Matrix {
+				return in[0].MoEGather(plan).GroupedMatMulNT(in[1], plan.Offsets).SwiGLU()
+			}
 			in, p := (matrices{x.on(e), weights.on(e)}), capture(f)
 			expect(t, fmt.Sprint(tokens, " tokens"), run(p, in...), swiGLUOf(groupedProductNT(gathered, weights, offsets)))
 			if isCPU(e) {

@@ -69,7 +69,9 @@ func Load(path string, m Module) (metadata map[string]string, err error) {
 // Restore copies saved values into the module's state, in place, so plans that use the module stay valid. It ignores
 // names that the module lacks, and changes nothing unless each of the module's has a value of its shape and engine.
 // Floats of another width are converted.
-func Restore(m Module, saved map[string]*oa.Matrix) error { return restore("nn.Restore", stateOf(m), saved) }
+func Restore(m Module, saved map[string]*oa.Matrix) error {
+	return restore("nn.Restore", stateOf(m), saved)
+}
 
 func restore(call string, state, saved map[string]*oa.Matrix) error {
 	names := slices.Sorted(maps.Keys(state))
