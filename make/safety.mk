@@ -35,4 +35,4 @@ fuzz: build-address build-thread ## Fuzz with new seeds, for FUZZ_TIME in each t
 	$(TSAN_TEST) -timeout 0 -cpu 4 -run FuzzConcurrent ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
 
 bench-collector: build ## Measure the time in prompted collections, beside a large Go heap
-	go test -run '^$$' -bench Collector -benchtime 1x ./tests/safety
+	go test -run '^$$' -bench Collector -benchtime 3x ./tests/safety

@@ -163,29 +163,35 @@ func (c *collectionTimer) Handle(_ context.Context, record slog.Record) error {
 	return nil
 }
 
-// BenchmarkCollector drops 100 MB of tensors a second, beside 1 GB of Go objects that point at each other. It measures
-// from the start of one prompted collection to the start of the third after it.
+// BenchmarkCollector drops 100 MB of tensors a second, beside 1 GB of Go objects that point at each other. An iteration
+// lasts from the start of one prompted collection to the start of the next.
 func BenchmarkCollector(b *testing.B) {
 	type node struct{ links [8]*node }
 	var chain *node
+	percent := debug.SetGCPercent(-1) // collections would only slow the set-up
 	for range 1 << 30 / 64 {
 		chain = &node{[8]*node{chain}}
 	}
+	debug.SetGCPercent(percent)
+	runtime.GC()
 	timer := &collectionTimer{Handler: slog.DiscardHandler}
 	e := enginetest.Open(b, "cpu", oa.WithLogger(slog.New(timer)))
-	for b.Loop() {
-		var starts []time.Time
-		timer.took = nil
-		for tick := time.Tick(10 * time.Millisecond); len(starts) < 4; <-tick {
-			before := time.Now()
-			if block(e, 1e6); len(timer.took) > len(starts) {
-				starts = append(starts, before)
-			}
+	tick := time.Tick(10 * time.Millisecond)
+	awaitCollection := func() (start time.Time) {
+		for seen := len(timer.took); len(timer.took) == seen; block(e, 1e6) {
+			<-tick
+			start = time.Now()
 		}
-		collecting := timer.took[0] + timer.took[1] + timer.took[2]
-		b.ReportMetric(100*collecting.Seconds()/starts[3].Sub(starts[0]).Seconds(), "%-collecting")
-		b.ReportMetric(collecting.Seconds()/3, "s/collection")
-		b.ReportMetric(float64(e.Stats().PeakBytes)/1e6, "peak-MB")
+		return start
 	}
+	var collecting time.Duration
+	first, last := awaitCollection(), time.Time{}
+	for b.Loop() {
+		collecting += timer.took[len(timer.took)-1]
+		last = awaitCollection()
+	}
+	b.ReportMetric(100*collecting.Seconds()/last.Sub(first).Seconds(), "%-collecting")
+	b.ReportMetric(collecting.Seconds()/float64(b.N), "s/collection")
+	b.ReportMetric(float64(e.Stats().PeakBytes)/1e6, "peak-MB")
 	runtime.KeepAlive(chain)
 }

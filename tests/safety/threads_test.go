@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
@@ -108,7 +109,15 @@ func TestConcurrentRunsDoNotShutOutAReplica(t *testing.T) {
 // Each goroutine has its own model, so nothing but the engine and its threads is shared.
 func TestConcurrentTraining(t *testing.T) {
 	eachRecipe(t, false, []oa.Option{oa.WithThreads(3), oa.WithCacheLimit(4096)}, func(t *testing.T, e *oa.Engine, r recipe) {
-		var all sync.WaitGroup
+		var all, watcher sync.WaitGroup
+		watching, stop := context.WithCancel(t.Context())
+		watcher.Go(func() {
+			for ; watching.Err() == nil; time.Sleep(100 * time.Microsecond) {
+				if s := e.Stats(); s.LiveBytes < 0 || s.CachedBytes < 0 {
+					t.Errorf("impossible counts: %+v", s)
+				}
+			}
+		})
 		for range 3 {
 			all.Go(func() {
 				tr := newTrainer(e, r)
@@ -121,7 +130,9 @@ func TestConcurrentTraining(t *testing.T) {
 				}
 			})
 		}
-		if all.Wait(); e.Stats().LiveBytes != 0 {
+		all.Wait()
+		stop()
+		if watcher.Wait(); e.Stats().LiveBytes != 0 {
 			t.Errorf("%d bytes have leaked", e.Stats().LiveBytes)
 		}
 	})
