@@ -3,8 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
@@ -33,7 +31,10 @@ var scalar = tensor.Outline{DType: abi.F32, Shape: []int{1}}
 // newExpertShard cuts the layer's experts down to this rank's.
 func newExpertShard(team Team, layer *nn.MoE) (s *expertShard, err error) {
 	experts, width := layer.Router.Size(0), layer.Router.Size(1)
-	s = &expertShard{layer: layer, traffic: traffic{team: team, experts: experts, rowBytes: width * oa.F32.Size()}}
+	s = &expertShard{layer: layer, traffic: traffic{team: team, rowBytes: width * oa.F32.Size()}}
+	for expert := range experts {
+		s.traffic.placed = append(s.traffic.placed, expert)
+	}
 	first, end := team.share(experts)
 	return s, inference(func() error {
 		for _, weights := range []**oa.Matrix{&layer.Up, &layer.Down} {
@@ -96,7 +97,7 @@ func (s *expertShard) backward() error {
 func (s *expertShard) fetch(after *tensor.Tensor) ([]*tensor.Tensor, error) {
 	return tensor.HostStep{
 		Name:     visiting,
-		Results:  []tensor.Outline{{DType: abi.F32, Shape: []int{s.traffic.arriving, s.layer.Router.Size(1)}}},
+		Results:  []tensor.Outline{{DType: abi.F32, Shape: []int{s.traffic.arriving(), s.layer.Router.Size(1)}}},
 		Run:      func(_ context.Context, _, results [][]byte) error { return s.traffic.fetch(results[0], s.outgoing) },
 		Gradient: func(p tensor.Pullback) ([]*tensor.Tensor, error) { return s.sendBack(p.Gradients[0]) },
 	}.Apply(nil, after)
@@ -115,47 +116,32 @@ func (s *expertShard) sendBack(rows *tensor.Tensor) ([]*tensor.Tensor, error) {
 	}.Apply(nil, rows)
 }
 
+// squares returns [experts], with the squared norm of the gradients of each expert that this rank holds and zero for the
+// others. So the norm of all has the same bits wherever they lie.
+func (s *expertShard) squares() *oa.Matrix {
+	first, end := s.traffic.team.share(len(s.traffic.placed))
+	var own []*tensor.Tensor
+	for slot := range end - first {
+		up, down := s.layer.Up.GradMatrix().Narrow(0, slot, slot+1), s.layer.Down.GradMatrix().Narrow(0, slot, slot+1)
+		own = append(own, (*tensor.Tensor)(squaredNorm(up).Add(squaredNorm(down))))
+	}
+	return only(tensor.HostStep{
+		Name:    "clipping the gradients",
+		Results: []tensor.Outline{{DType: abi.F32, Shape: []int{len(s.traffic.placed)}}},
+		Run: func(_ context.Context, inputs, results [][]byte) error {
+			clear(results[0])
+			for slot, square := range inputs {
+				copy(results[0][len(square)*s.traffic.placed[first+slot]:], square)
+			}
+			return nil
+		},
+	}.Apply((*tensor.Engine)(s.start.Engine()), own...))
+}
+
 // only returns a step's one result, or a matrix that carries its error.
 func only(results []*tensor.Tensor, err error) *oa.Matrix {
 	if err != nil {
 		return (*oa.Matrix)(tensor.Chain(nil, err))
 	}
 	return (*oa.Matrix)(results[0])
-}
-
-// collectExperts replaces the spread parts of the leader's state with whole ones, on the host engine.
-func (t *Trainer) collectExperts(host *oa.Engine, state tensors) error {
-	team := t.team
-	for _, name := range slices.Sorted(maps.Keys(state)) {
-		if !team.spreads(name) {
-			continue
-		}
-		part, err := state[name].Bytes()
-		if err != nil {
-			return err
-		}
-		shape := state[name].Shape()
-		shape[0] = t.config.Experts
-		expertBytes := shape[1] * shape[2] * oa.F32.Size()
-		sent, received := make([]int, team.Size()), make([]int, team.Size())
-		sent[0] = len(part)
-		var whole []byte
-		if team.Leads() {
-			whole = make([]byte, shape[0]*expertBytes)
-			for rank := range received {
-				first, end := team.shareOf(rank, shape[0])
-				received[rank] = (end - first) * expertBytes
-			}
-		}
-		if err = team.agreeOn("saving", name); err == nil {
-			err = team.Comm.AllToAllRagged(whole, part, received, sent)
-		}
-		if err == nil && team.Leads() {
-			state[name], err = oa.FromBytes(host, oa.F32, shape, whole)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

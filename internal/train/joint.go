@@ -33,9 +33,14 @@ func (t *Trainer) ownGradients(windows ...*oa.Matrix) ([]*oa.Matrix, error) {
 func (t *Trainer) jointUpdate(own ...*oa.Matrix) (results []*oa.Matrix, _ error) {
 	err := oa.NoGrad(func() error {
 		copied, spread := t.gradients(false), t.gradients(true)
-		spreadSquare := t.sumOfSquares(spread)
+		var squares []*oa.Matrix
+		for _, b := range t.blocks {
+			if b.shard != nil {
+				squares = append(squares, b.shard.squares())
+			}
+		}
 		loss, counts := own[0].Clone(), own[1].Clone()
-		if err := t.team.addMatrices(append([]*oa.Matrix{counts, loss, spreadSquare}, copied...)); err != nil {
+		if err := t.team.addMatrices(slices.Concat([]*oa.Matrix{counts, loss}, squares, copied)); err != nil {
 			return err
 		}
 		results = []*oa.Matrix{loss}
@@ -43,13 +48,20 @@ func (t *Trainer) jointUpdate(own ...*oa.Matrix) (results []*oa.Matrix, _ error)
 			return err
 		}
 		// As optim.ClipGradNorm, with a norm that includes the experts of other ranks.
-		scale := t.sumOfSquares(copied).Add(spreadSquare).Sqrt().AddScalar(1e-6).Reciprocal().Scale(clipLimit).ClampMax(1)
+		for _, gradient := range copied {
+			squares = append(squares, squaredNorm(gradient))
+		}
+		joined, err := oa.Concat(squares, 0)
+		if err != nil {
+			return err
+		}
+		scale := joined.Sum(-1).Sqrt().AddScalar(1e-6).Reciprocal().Scale(clipLimit).ClampMax(1)
 		for _, gradient := range slices.Concat(copied, spread) {
 			if err := gradient.MulInPlace(scale); err != nil {
 				return err
 			}
 		}
-		err := t.optimizer.Step()
+		err = t.optimizer.Step()
 		// Here this shares the optimiser's pass over the memory.
 		for _, gradient := range spread {
 			err = cmp.Or(err, gradient.Zero())
@@ -71,15 +83,7 @@ func (t *Trainer) gradients(spread bool) (gradients []*oa.Matrix) {
 	return gradients
 }
 
-func (t *Trainer) sumOfSquares(matrices []*oa.Matrix) *oa.Matrix {
-	total, _ := oa.Zeros(t.engine, []int{1}) // without it, whatever uses the total fails
-	for _, m := range matrices {
-		if m.Size(0) != 0 { // a rank may hold no expert
-			total = total.Add(m.Mul(m).Sum(-1))
-		}
-	}
-	return total
-}
+func squaredNorm(m *oa.Matrix) *oa.Matrix { return m.Mul(m).Sum(-1) }
 
 // balance is nn.MoE.Balance for the counts of the whole batch. It compares integers, so that an even share is exactly even.
 func (t *Trainer) balance(counts *oa.Matrix) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/comm"
 	"github.com/scoria-ml/scoria/internal/enginetest"
@@ -71,12 +72,17 @@ func TestATeamFollowsOneProcess(t *testing.T) {
 }
 
 func TestATeamResumesToTheSameBits(t *testing.T) {
-	text := foxText(t)
+	// With these sizes, experts move within a few steps.
+	text, c := foxText(t), small
+	c.Experts, c.Batch = 7, 24
 	for _, spread := range []bool{false, true} {
 		dir := t.TempDir()
 		straight := inTeam(t, "cpu", 3, spread, func(team Team, e *oa.Engine) *Trainer {
-			trainer := must(team.New(e, small, text))
+			trainer := must(team.New(e, c, text))
 			advance(trainer, 4)
+			if spread && slices.IsSorted(trainer.blocks[0].shard.traffic.placed) && slices.IsSorted(trainer.blocks[1].shard.traffic.placed) {
+				t.Error("no expert has moved")
+			}
 			if err := trainer.Save(dir); err != nil {
 				t.Error(err)
 			}
@@ -84,11 +90,29 @@ func TestATeamResumesToTheSameBits(t *testing.T) {
 			return trainer
 		})
 		resumed := inTeam(t, "cpu", 3, spread, func(team Team, e *oa.Engine) *Trainer {
-			trainer := must(team.Resume(e, must(Open(dir)), small.Steps, text))
+			trainer := must(team.Resume(e, must(Open(dir)), c.Steps, text))
 			advance(trainer, 4)
 			return trainer
 		})
 		expectLosses(t, resumed[0], straight[0], 0)
+	}
+}
+
+func TestTradesEvenOutTheRanks(t *testing.T) {
+	for _, c := range []struct {
+		ranks int
+		loads []int
+		want  []trade
+	}{
+		{2, []int{900, 1000, 50, 0}, []trade{{[2]int{0, 1}, [2]int{0, 3}}}},
+		{2, []int{510, 500, 495, 495}, nil}, // noise
+		{2, []int{2000, 0, 0, 0}, nil},      // nothing helps
+		{4, []int{0, 0, 400, 400, 0, 10, 900, 900}, []trade{{[2]int{3, 0}, [2]int{6, 0}}, {[2]int{1, 2}, [2]int{2, 4}}}},
+		{4, []int{900, 0}, nil},
+	} {
+		if got := (Team{Comm: comm.NewLocal(c.ranks, time.Second)[0]}).tradesFor(c.loads); !slices.Equal(got, c.want) {
+			t.Errorf("loads %v give %v, want %v", c.loads, got, c.want)
+		}
 	}
 }
 

@@ -8,24 +8,44 @@ import (
 // traffic moves one layer's rows between the ranks that routed them and those that hold their experts. However the
 // routes fall, no row is dropped or padded.
 type traffic struct {
-	team              Team
-	experts, rowBytes int
+	team     Team
+	rowBytes int
+	placed   []int // the expert in each slot
 
 	// What announce found out.
-	sent, received []int // bytes, for each rank
-	arriving       int   // rows
-	runs           []run
-
-	byRank []byte // the arriving rows as they travel: by rank, then expert
+	loads []int // each slot's rows, from all ranks
+	// At home, rows are packed by expert and travel by slot. Away, they travel by rank and are taken by slot.
+	home, away terminal
 }
 
-// run is the bytes that one rank sends to one expert. The experts take them by expert, then rank.
-type run struct{ byRank, byExpert, size int }
+// terminal is one end of the rows' trip, where they change order.
+type terminal struct {
+	wire  []byte // the rows as they travel
+	sizes []int  // their bytes for each rank
+	runs  []run
+}
+
+// run is the bytes that one rank has for one expert.
+type run struct{ onWire, inMatrix, size int }
+
+// lay puts the runs on the wire, for each rank in turn.
+func (t *terminal) lay(runsOf [][]run) {
+	t.sizes, t.runs = make([]int, len(runsOf)), t.runs[:0]
+	var total int
+	for rank, runs := range runsOf {
+		for _, r := range runs {
+			r.onWire, total = total, total+r.size
+			t.sizes[rank] += r.size
+			t.runs = append(t.runs, r)
+		}
+	}
+	t.wire = slices.Grow(t.wire[:0], total)[:total]
+}
 
 // announce tells the other ranks how many rows, as U32, this one has for each expert. It returns where each of this
-// rank's experts will find its rows.
+// rank's slots will find its rows, and then their number.
 func (t *traffic) announce(counts []byte) (offsets []int32, _ error) {
-	ranks := t.team.Size()
+	ranks, experts := t.team.Size(), len(t.placed)
 	all := make([]byte, ranks*len(counts))
 	if err := t.team.agreeOn(visiting, "counts"); err != nil {
 		return nil, err
@@ -33,57 +53,61 @@ func (t *traffic) announce(counts []byte) (offsets []int32, _ error) {
 	if err := t.team.Comm.AllGather(all, counts); err != nil {
 		return nil, err
 	}
-	sizeOf := func(rank, expert int) int {
-		return t.rowBytes * int(binary.LittleEndian.Uint32(all[4*(rank*t.experts+expert):]))
-	}
-	t.sent, t.received = make([]int, ranks), make([]int, ranks)
-	first, end := t.team.share(t.experts)
-	next := make([]int, ranks) // where each rank's next run lies in byRank
-	var total int
-	for rank := range ranks {
-		for expert, stop := t.team.shareOf(rank, t.experts); expert < stop; expert++ {
-			t.sent[rank] += sizeOf(t.team.rank(), expert)
-		}
-		for expert := first; expert < end; expert++ {
-			t.received[rank] += sizeOf(rank, expert)
-		}
-		next[rank], total = total, total+t.received[rank]
-	}
-	t.arriving, t.byRank, t.runs = total/t.rowBytes, slices.Grow(t.byRank[:0], total)[:total], t.runs[:0]
+	rowsOf := func(rank, expert int) int { return int(binary.LittleEndian.Uint32(all[4*(rank*experts+expert):])) }
 
-	offsets, placed := []int32{0}, 0
-	for expert := first; expert < end; expert++ {
-		for rank := range ranks {
-			size := sizeOf(rank, expert)
-			t.runs = append(t.runs, run{next[rank], placed, size})
-			next[rank], placed = next[rank]+size, placed+size
-		}
-		offsets = append(offsets, int32(placed/t.rowBytes))
+	packed, end := make([]run, experts), 0
+	for expert := range packed {
+		packed[expert] = run{inMatrix: end, size: rowsOf(t.team.rank(), expert) * t.rowBytes}
+		end += packed[expert].size
 	}
+	to, from := make([][]run, ranks), make([][]run, ranks)
+	t.loads, offsets = make([]int, experts), []int32{0}
+	var arrived int
+	for holder := range ranks {
+		for slot, end := t.team.shareOf(holder, experts); slot < end; slot++ {
+			to[holder] = append(to[holder], packed[t.placed[slot]])
+			for sender := range ranks {
+				rows := rowsOf(sender, t.placed[slot])
+				if t.loads[slot] += rows; holder == t.team.rank() {
+					from[sender] = append(from[sender], run{inMatrix: arrived * t.rowBytes, size: rows * t.rowBytes})
+					arrived += rows
+				}
+			}
+			if holder == t.team.rank() {
+				offsets = append(offsets, int32(arrived))
+			}
+		}
+	}
+	t.home.lay(to)
+	t.away.lay(from)
 	return offsets, nil
 }
 
+// arriving returns the number of rows for this rank's experts.
+func (t *traffic) arriving() int { return len(t.away.wire) / t.rowBytes }
+
 // fetch fills the rows for this rank's experts from every rank's packed rows.
 func (t *traffic) fetch(rows, packed []byte) error {
-	if err := t.team.agreeOn(visiting, "there"); err != nil {
-		return err
-	}
-	if err := t.team.Comm.AllToAllRagged(t.byRank, packed, t.received, t.sent); err != nil {
-		return err
-	}
-	for _, r := range t.runs {
-		copy(rows[r.byExpert:], t.byRank[r.byRank:][:r.size])
-	}
-	return nil
+	return t.move("there", rows, packed, &t.away, &t.home)
 }
 
 // sendBack is the inverse of fetch.
 func (t *traffic) sendBack(packed, rows []byte) error {
-	for _, r := range t.runs {
-		copy(t.byRank[r.byRank:], rows[r.byExpert:][:r.size])
+	return t.move("back", packed, rows, &t.home, &t.away)
+}
+
+func (t *traffic) move(way string, dst, src []byte, to, from *terminal) error {
+	for _, r := range from.runs {
+		copy(from.wire[r.onWire:], src[r.inMatrix:][:r.size])
 	}
-	if err := t.team.agreeOn(visiting, "back"); err != nil {
+	if err := t.team.agreeOn(visiting, way); err != nil {
 		return err
 	}
-	return t.team.Comm.AllToAllRagged(packed, t.byRank, t.sent, t.received)
+	if err := t.team.Comm.AllToAllRagged(to.wire, from.wire, to.sizes, from.sizes); err != nil {
+		return err
+	}
+	for _, r := range to.runs {
+		copy(dst[r.inMatrix:], to.wire[r.onWire:][:r.size])
+	}
+	return nil
 }

@@ -115,6 +115,9 @@ func (t *Trainer) Step() (float32, error) {
 		return 0, err
 	}
 	t.losses = append(t.losses, float32(loss))
+	if t.team.spreadsExperts() {
+		return float32(loss), t.evenOut()
+	}
 	return float32(loss), nil
 }
 
