@@ -51,6 +51,25 @@ Tensor visibleKeys(Call& call, const Attention& settings, const Dims& shape) {
   return settings.masked ? c.call(kMinimum, {causal, call[3]}) : causal;
 }
 
+// Sums a times b over their last axis, after two of batch, and keeps the sums as wide as they were gathered.
+Tensor wideProduct(Context& c, const Tensor& a, const Tensor& b) {
+  const DType wide = computeType(a.dtype);
+  if (a.dtype == wide) return product(c, a, b, 2, 1);
+  const auto same = [](Expr sum) { return sum; };
+  return c.call(kProduct, {a, b}, 2, 1, false, programOf(wide, same, wide));
+}
+
+// F16 or BF16 values need weights of their own dtype. Lifting keeps those of a long row clear of F16's subnormal
+// numbers, but would sink a gradient into them.
+Tensor mix(Context& c, const Tensor& weights, const Tensor& values) {
+  if (weights.dtype == values.dtype) return product(c, weights, values, 2, 1);
+  const double lift = values.dtype == DType::F16 && !c.tracks(weights) && !c.tracks(values) ? 16384 : 1;
+  const auto lifted = [&](Expr weight) { return weight * lift; };
+  const auto lowered = [&](Expr sum) { return sum * (1 / lift); };
+  return c.call(kProduct, {map(c, values.dtype, lifted, weights), values}, 2, 1, false,
+                programOf(weights.dtype, lowered, weights.dtype));
+}
+
 Tensors attentionByOps(Call& call) {
   Context& c = call.context;
   const Dims &q = call[0].shape(), &k = call[1].shape();
@@ -60,8 +79,12 @@ Tensors attentionByOps(Call& call) {
   const Dims shape = scoreShape(q, k);
   const DType dtype = computeType(call[0].dtype);
 
-  const Tensor queries = permute(c, reshape(c, widened(c, call[0]), {q[0], q[1], k[2], group, q[3]}), {0, 2, 3, 1, 4});
-  Tensor weights = reshape(c, product(c, queries, permute(c, widened(c, call[1]), {0, 2, 1, 3}), 2, 1), shape);
+  // A GPU's matrix units take F16 and BF16 as they are.
+  const auto factor = [&](int i) {
+    return c.backend().device().kind == DeviceInfo::Cpu ? widened(c, call[i]) : call[i];
+  };
+  const Tensor queries = permute(c, reshape(c, factor(0), {q[0], q[1], k[2], group, q[3]}), {0, 2, 3, 1, 4});
+  Tensor weights = reshape(c, wideProduct(c, queries, permute(c, factor(1), {0, 2, 1, 3})), shape);
   const auto normalised = [&](const Tensor& scores) {
     return scores.count() > 0 ? c.call(kSoftmax, {scores}, -1) : scores;
   };
@@ -80,8 +103,8 @@ Tensors attentionByOps(Call& call) {
   } else {
     weights = normalised(c.call(kScale, {weights}, scale));
   }
-  const Tensor mixed = product(c, reshape(c, weights, {q[0], k[2], group, q[1], k[1]}),
-                               permute(c, widened(c, call[2]), {0, 2, 3, 1}), 2, 1);
+  const Tensor mixed =
+      mix(c, reshape(c, weights, {q[0], k[2], group, q[1], k[1]}), permute(c, factor(2), {0, 2, 3, 1}));
   const Tensor result = c.call(kCast, {permute(c, mixed, {0, 3, 1, 2, 4})}, call[0].dtype);
   return {reshape(c, result, q.with(3, call[2].size(3)))};
 }
