@@ -17,8 +17,8 @@ func gpuKernels(side int) []Workload {
 	}
 	list := []Workload{
 		gemm(side, side, side).named(fmt.Sprint("gemm_", side)),
-		gemmF16(side).named(fmt.Sprint("f16_gemm_", side)),
-		gemmF16(2 * side).named(fmt.Sprint("f16_gemm_", 2*side)),
+		narrowGemm(oa.F16, side, side, side, false).named(fmt.Sprint("f16_gemm_", side)),
+		narrowGemm(oa.F16, 2*side, 2*side, 2*side, false).named(fmt.Sprint("f16_gemm_", 2*side)),
 		pass("copy", 2, func(x *oa.Matrix) (result, error) { return oa.Copy(x) }),
 		pass("scale", 2, func(x *oa.Matrix) (result, error) { return oa.Scale(x, 3) }),
 		pass("sum", 1, func(x *oa.Matrix) (result, error) { return oa.Sum(x, 1) }),
@@ -38,12 +38,19 @@ func gpuKernels(side int) []Workload {
 	return list
 }
 
-func gemmF16(side int) Workload {
+// narrowGemm multiplies F16 or BF16 operands. Flipped ones are stored column by column.
+func narrowGemm(dtype oa.DType, m, n, k int, flipped bool) Workload {
 	return Workload{
-		Summary: "F16 A times B transposed, " + dims(side, side, side),
-		Flops:   2 * product(side, side, side),
+		Summary: dtype.String() + " A times B transposed, " + dims(m, n, k),
+		Flops:   2 * product(m, n, k),
 		prepare: func(in *Instance) step {
-			a, b := in.input(in.draw(side, side).Cast(oa.F16)), in.input(in.draw(side, side).Cast(oa.F16))
+			operand := func(rows int) *oa.Matrix {
+				if flipped {
+					return in.input(in.draw(k, rows).Cast(dtype).Permute(1, 0))
+				}
+				return in.input(in.draw(rows, k).Cast(dtype))
+			}
+			a, b := operand(m), operand(n)
 			return func() (result, error) { return oa.MatMulNT(a, b) }
 		},
 	}

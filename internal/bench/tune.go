@@ -14,24 +14,40 @@ import (
 
 const tuningVariable = "SCORIA_VULKAN_TUNING"
 
+// Two answers may differ by a few roundings of their dtype.
+const (
+	f16Slack  = 2e-3
+	bf16Slack = 8 * f16Slack
+)
+
 // A knob is one setting of the Vulkan back end, with the workloads that it bears on. Its first value is the plainest.
 type knob struct {
 	name      string
 	values    []string
+	slack     float64
 	workloads []Workload
 }
 
 func knobs(side int) []knob {
 	rows := []int{side, side}
+	// The second has the other orientation and ragged edges, so that a variant shows its answers there too.
+	narrow := func(dtype oa.DType) []Workload {
+		return []Workload{narrowGemm(dtype, side, side, side, false), narrowGemm(dtype, side/2+8, side/2+8, side/2+3, true)}
+	}
 	return []knob{
-		{"vectors", []string{"0", "1"}, []Workload{gemm(side/2, side/2, side/2), gemm(1, side, side), softmax(-1, rows...), chain(side * side)}},
 		{
-			"tile", []string{"32x32x16", "64x64x16", "128x64x16", "128x128x8", "128x128x16"},
+			"vectors", []string{"0", "1"}, f16Slack,
+			[]Workload{gemm(side/2, side/2, side/2), gemm(1, side, side), softmax(-1, rows...), chain(side * side)},
+		},
+		{
+			"tile", []string{"32x32x16", "64x64x16", "128x64x16", "128x128x8", "128x128x16"}, f16Slack,
 			[]Workload{gemm(side, side, side), gemmStored(side, side, side/4, true, true)},
 		},
-		{"matrices", []string{"off", "64x64x32", "128x128x32", "128x128x64", "128x256x32"}, []Workload{gemmF16(side)}},
+		{"matrices", []string{"off", "64x64x32", "128x128x32", "128x256x32"}, f16Slack, narrow(oa.F16)},
+		{"coopmat2", []string{"off", "64x64x64", "128x128x64", "128x256x64"}, f16Slack, narrow(oa.F16)},
+		{"bfloat16", []string{"0", "1"}, bf16Slack, narrow(oa.BF16)},
 		{
-			"split", []string{"16384", "1024", "256", "64"},
+			"split", []string{"16384", "1024", "256", "64"}, f16Slack,
 			[]Workload{gemm(side/32, side/32, 2*side), gemm(32, side/2, side/4), gemmStored(1, side, side, false, true)},
 		},
 	}
@@ -74,7 +90,7 @@ func (t Tuner) settle(ctx context.Context, k knob, settled string) (winner strin
 		if err := os.Setenv(tuningVariable, settled+","+setting); err != nil {
 			return "", err
 		}
-		seconds, err := t.try(ctx, k.workloads, answers)
+		seconds, err := t.try(ctx, k, answers)
 		if err != nil && (i == 0 || ctx.Err() != nil) {
 			return "", fmt.Errorf("%s: %w", setting, err)
 		}
@@ -87,14 +103,14 @@ func (t Tuner) settle(ctx context.Context, k knob, settled string) (winner strin
 }
 
 // try fills in the answers that are missing, and checks the others.
-func (t Tuner) try(ctx context.Context, workloads []Workload, answers [][]float32) (seconds float64, err error) {
+func (t Tuner) try(ctx context.Context, k knob, answers [][]float32) (seconds float64, err error) {
 	e, err := t.Open()
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	seconds = 1
-	for i, w := range workloads {
+	for i, w := range k.workloads {
 		in, err := w.Open(ctx, e)
 		if err != nil {
 			return 0, err
@@ -106,27 +122,27 @@ func (t Tuner) try(ctx context.Context, workloads []Workload, answers [][]float3
 		if answers[i] == nil {
 			answers[i] = answer
 		}
-		if !agree(answer, answers[i]) {
+		if !agree(answer, answers[i], k.slack) {
 			return 0, fmt.Errorf("its answer differs: %s", w.Summary)
 		}
 		r, err := w.Measure(ctx, e, t.Budget)
 		if err != nil {
 			return 0, err
 		}
-		seconds *= math.Pow(r.Seconds, 1/float64(len(workloads)))
+		seconds *= math.Pow(r.Seconds, 1/float64(len(k.workloads)))
 	}
 	return seconds, nil
 }
 
-// agree allows each value a few roundings of F16, relative to itself and to the typical value.
-func agree(got, want []float32) bool {
+// agree allows each value the slack, relative to itself and to the typical value.
+func agree(got, want []float32, slack float64) bool {
 	squares := 0.0
 	for _, x := range want {
 		squares += float64(x) * float64(x)
 	}
 	typical := math.Sqrt(squares / float64(len(want)))
 	for i, x := range want {
-		if near := math.Abs(float64(got[i]-x)) <= 2e-3*(math.Abs(float64(x))+typical); !near {
+		if near := math.Abs(float64(got[i]-x)) <= slack*(math.Abs(float64(x))+typical); !near {
 			return false
 		}
 	}

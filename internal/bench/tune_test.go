@@ -30,7 +30,7 @@ func testVariantsAreKnown(t *testing.T) {
 			all += k.name + "=" + value + ","
 		}
 	}
-	t.Setenv(tuningVariable, all+"matrices=off")
+	t.Setenv(tuningVariable, all+"matrices=off,coopmat2=off,bfloat16=0")
 	enginetest.Open(t, "vulkan")
 }
 
@@ -38,7 +38,7 @@ func testRefusedVariant(t *testing.T) {
 	t.Setenv(tuningVariable, "")
 	failures := map[string]error{}
 	tuner := Tuner{Open: openVulkan, Report: func(setting string, _ float64, err error) { failures[setting] = err }}
-	winner, err := tuner.settle(t.Context(), knob{"units", []string{"4", "0"}, []Workload{normal(8)}}, "")
+	winner, err := tuner.settle(t.Context(), knob{"units", []string{"4", "0"}, f16Slack, []Workload{normal(8)}}, "")
 	if err != nil || winner != "units=4" || !errors.Is(failures["units=0"], oa.ErrArgument) {
 		t.Errorf("the winner is %q, with error %v and failures %v", winner, err, failures)
 	}
@@ -68,7 +68,7 @@ func TestOnlyVulkanIsTuned(t *testing.T) {
 func TestAgreeSeesOneWrongValue(t *testing.T) {
 	want := []float32{100, -50, 0, 70}
 	for third, agrees := range map[float32]bool{0.01: true, 1: false, float32(math.Inf(1)): false} {
-		if agree([]float32{100, -50, third, 70}, want) != agrees {
+		if agree([]float32{100, -50, third, 70}, want, f16Slack) != agrees {
 			t.Errorf("with %v in place of 0, agree is not %v", third, agrees)
 		}
 	}
