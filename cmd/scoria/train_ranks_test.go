@@ -98,7 +98,9 @@ func TestRanksOverTCP(t *testing.T) {
 
 func TestRanksResumeEachOthersCheckpoints(t *testing.T) {
 	text, dir := workplace(t)
-	start := func(name string) []string { return steady(text, "--steps", "8", "--expert-parallel", "--out", dir(name)) }
+	start := func(name string) []string {
+		return steady(text, "--steps", "8", "--expert-parallel", "--out", dir(name))
+	}
 	resume := func(name string) []string { return []string{"train", "--resume", dir(name), "--steps", "20", "--json"} }
 	expectSuccess(t, start("alone")...)
 	if o := finished(t, underMpirun(t, mpitest.Local(), ranks(4, start("run")))); o.status != 0 {
