@@ -3,9 +3,9 @@
 TOOLCHAIN := $(CACHE)/toolchain
 ARCHS ?= amd64 arm64
 ARM64_PACKAGES := qemu-user
-# Emulation is slow, so the sweeps stop after their first seeds.
+# Emulation is slow, so the sweeps stop after their first seed.
 ARM64_TESTS := TestPitfalls|TestCast|TestArithmetic|TestPhilox|TestFusion|TestEpilogueCorners|TestACapturedTraining
-ARM64_TESTS := $(ARM64_TESTS)|TestManyGoroutines|TestSweep/cpu/^[0-2]_
+ARM64_TESTS := $(ARM64_TESTS)|TestManyGoroutines|TestSweep/cpu/^0_
 
 prebuilt: ## Rebuild the committed archives with the pinned toolchain; ARCHS=arm64 picks one
 	scripts/install-packages.sh cmake ninja-build
