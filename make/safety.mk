@@ -1,4 +1,4 @@
-.PHONY: test-safety test-asan test-tsan test-race fuzz bench-collector build-address build-thread
+.PHONY: test-safety test-asan test-asan-all test-tsan test-race fuzz bench-collector build-address build-thread
 
 SANITIZER_CXX ?= clang++-16
 SANITIZER_CC ?= clang-16
@@ -23,6 +23,9 @@ test-safety: test-asan test-tsan test-race ## Run the safety tests under each sa
 
 test-asan: build-address ## Fuzz and inject faults, with the core under AddressSanitizer and UBSan
 	$(ASAN_TEST) -run 'Fuzz|Fault' ./tests/safety $(ARGS)
+
+test-asan-all: build-address ## Run the ops' own CPU tests in the same way, for their larger shapes
+	$(ASAN_TEST) -timeout 0 -skip '/vulkan|Large' ./tests ./tenzr/... ./mila $(ARGS)
 
 test-tsan: build-thread ## Run the concurrent tests, with the core under ThreadSanitizer
 	$(TSAN_TEST) -cpu 4 -run Concurrent ./tests/safety $(ARGS)

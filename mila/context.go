@@ -2,6 +2,7 @@ package mila
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -37,10 +38,13 @@ func (ec *ExecutionContext) Synchronize() error {
 // Close synchronizes for the last time. Closing again does nothing.
 func (ec *ExecutionContext) Close() error {
 	const name = "mila.ExecutionContext.Close"
-	if ec == nil || ec.closed.Swap(true) || ec.engine.Check(name) != nil {
+	if ec == nil || ec.engine == nil || ec.closed.Swap(true) {
 		return nil
 	}
-	return wait(name, ec.engine)
+	if err := wait(name, ec.engine); !errors.Is(err, oa.ErrClosed) {
+		return err
+	}
+	return nil
 }
 
 func (ec *ExecutionContext) check(name string) error {

@@ -12,6 +12,9 @@ namespace {
 constexpr int64_t kLargeBytes = 256 << 10;
 constexpr int64_t kSmallAllowance = 32 << 20;
 
+// The address of an empty buffer. Kernels add offsets to it, which C++ does not allow of a null pointer.
+constexpr uint64_t kNowhere = uint64_t{1} << 62;
+
 // Eight classes for each doubling, and finer ones for huge blocks, where an eighth would be much to waste.
 int shiftOf(int64_t bytes) { return std::clamp<int>(std::bit_width(static_cast<uint64_t>(bytes)) - 4, 6, 20); }
 
@@ -30,7 +33,7 @@ Pool::Pool(Backend& backend, int64_t limit)
     : backend_(backend), limit_(limit > 0 ? limit : INT64_MAX), onHost_(backend.device().kind == DeviceInfo::Cpu) {}
 
 Buffer Pool::allocate(int64_t bytes) {
-  if (bytes == 0) return {};
+  if (bytes == 0) return {onHost_ ? kNowhere : 0, 0};
   const int64_t size = classOf(bytes);
   Buffer buffer{0, bytes};
   Lock lock(lock_);
