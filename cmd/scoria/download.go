@@ -7,6 +7,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
@@ -15,10 +16,10 @@ import (
 const leastReportedBytes = 1 << 20
 
 // hubFlags adds --revision, and returns the function that gives the options for loading a model by its Hub name.
-func hubFlags(command *cobra.Command) func() []hub.Option {
+func hubFlags(command *cobra.Command) func() []models.Option {
 	revision := command.Flags().String("revision", "main", "the branch, tag or commit of a model on the Hub")
-	return func() []hub.Option {
-		return []hub.Option{hub.WithRevision(*revision), hub.WithProgress(reportDownloads())}
+	return func() []models.Option {
+		return []models.Option{models.WithHub(hub.WithRevision(*revision), hub.WithProgress(reportDownloads()))}
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
@@ -22,7 +21,7 @@ type generateOptions struct {
 	model, prompt string
 	sampling      train.Sampling
 	openEngine    func(...oa.Option) (*oa.Engine, error)
-	hubOptions    func() []hub.Option
+	hubOptions    func() []models.Option
 }
 
 func generateCommand() *cobra.Command {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/scoria-ml/scoria/oa/serve"
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ type serveOptions struct {
 	drainTimeout      time.Duration
 	config            serve.Config
 	openEngine        func(...oa.Option) (*oa.Engine, error)
-	hubOptions        func() []hub.Option
+	hubOptions        func() []models.Option
 }
 
 func serveCommand() *cobra.Command {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
@@ -27,7 +26,7 @@ type specialTokens struct {
 
 // LoadDecoder loads a language model from a folder or by its Hub name. Its config.json must have the model_type gpt2,
 // llama, mistral, mixtral, qwen2, qwen3 or qwen3_moe.
-func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...hub.Option) (*Decoder, error) {
+func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (*Decoder, error) {
 	m, err := loadDecoder(ctx, e, model, opts)
 	if err != nil {
 		return nil, fmt.Errorf("models.LoadDecoder: %s: %w", model, err)
@@ -35,7 +34,7 @@ func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...hub.Op
 	return m, nil
 }
 
-func loadDecoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Option) (*Decoder, error) {
+func loadDecoder(ctx context.Context, e *oa.Engine, model string, opts []Option) (*Decoder, error) {
 	s, err := openSource(ctx, e, model, opts)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/batching"
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/bert"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
@@ -30,7 +29,7 @@ type Embedding struct {
 
 // LoadEncoder loads a BERT from a folder or by its Hub name. Pooling, normalisation and the limit on tokens follow the
 // model's sentence-transformers files. Without those, a text's vector is the mean of its tokens' last hidden states.
-func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...hub.Option) (*Encoder, error) {
+func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (*Encoder, error) {
 	m, err := loadEncoder(ctx, e, model, opts)
 	if err != nil {
 		return nil, fmt.Errorf("models.LoadEncoder: %s: %w", model, err)
@@ -38,7 +37,7 @@ func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...hub.Op
 	return m, nil
 }
 
-func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []hub.Option) (*Encoder, error) {
+func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []Option) (*Encoder, error) {
 	s, err := openSource(ctx, e, model, opts)
 	if err != nil {
 		return nil, err

@@ -30,14 +30,14 @@ type source struct {
 	config checkpoint.Config
 }
 
-func openSource(ctx context.Context, e *oa.Engine, model string, opts []hub.Option) (*source, error) {
+func openSource(ctx context.Context, e *oa.Engine, model string, opts []Option) (*source, error) {
 	if ctx == nil {
 		return nil, errNilContext
 	}
 	if err := e.Sync(ctx); err != nil { // a nil or closed engine
 		return nil, err
 	}
-	files, err := hub.Open(model, opts...)
+	files, err := hub.Open(model, settingsOf(opts).hub...)
 	if err != nil {
 		return nil, err
 	}
