@@ -17,7 +17,7 @@ import (
 	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
-var huge = flag.Bool("huge", false, "also move more than 2^31 bytes, which takes 14 GB of memory")
+var huge = flag.Bool("huge", false, "also move more than 2^31 bytes, which takes 5 GB of memory")
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -137,16 +137,22 @@ func TestPast2To31Bytes(t *testing.T) {
 	}
 	inWorld(t, 2, func(w *World) {
 		const size = 1<<31 + 4096
-		src, dst := bytes.Repeat([]byte{byte(1 + w.Rank())}, size), make([]byte, 2*size)
-		holds := func(name string, data []byte, value int) {
-			if bytes.Count(data, []byte{byte(value)}) != len(data) {
-				t.Errorf("%s gives other values", name)
+		data, sent, received := make([]byte, size), []int{0, size}, []int{0, 0}
+		dst, src := data[:0], data
+		if w.Rank() == 0 {
+			for i := 0; i < size; i += 4096 {
+				data[i] = byte(i / 4096 % 101)
+			}
+		} else {
+			dst, src, sent, received = src, dst, []int{0, 0}, []int{size, 0}
+		}
+		check(t, w.AllToAllRagged(dst, src, received, sent))
+		// The values are subnormal as F32, where doubling them doubles the lowest byte.
+		check(t, w.AllReduce(data, data, abi.F32, abi.Add))
+		for i := 0; i < size; i += 4096 {
+			if want := byte(i / 4096 % 101 * 2); data[i] != want {
+				t.Fatalf("byte %d is %d, want %d", i, data[i], want)
 			}
 		}
-		check(t, w.AllGather(dst, src))
-		holds("AllGather", dst[:size], 1)
-		holds("AllGather", dst[size:], 2)
-		check(t, w.AllReduce(src, src, abi.U64, abi.Add))
-		holds("AllReduce", src, 3)
 	}, "-huge")
 }
