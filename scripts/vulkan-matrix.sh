@@ -17,19 +17,21 @@ start() {
   runs+=("$!") names+=("$1: ${*:2}")
 }
 
+# usage: start_all NAME WIDEST_VECTOR
 # The switches are spread over the subgroup sizes, 8, 4 and 16, since every pairing would take hours.
 start_all() {
   local large=SCORIA_VULKAN_TUNING=units=132,vectors=1,split=256,tile=128x128x16
   start "$1" LP_NATIVE_VECTOR_WIDTH=256 "$large" SCORIA_VULKAN_MEMORY=discrete
   start "$1" LP_NATIVE_VECTOR_WIDTH=128 SCORIA_VULKAN_SPLIT=always SCORIA_VULKAN_BARRIERS=all
-  start "$1" LP_NATIVE_VECTOR_WIDTH=512 "$large" SCORIA_VULKAN_LIMITS=minimum
+  start "$1" LP_NATIVE_VECTOR_WIDTH="$2" "$large" SCORIA_VULKAN_LIMITS=minimum
 }
 
 drivers=(/usr/share/vulkan/icd.d/lvp_icd*.json)
-VK_ICD_FILENAMES=${drivers[0]} start_all Debian
+VK_ICD_FILENAMES=${drivers[0]} start_all Debian 512
+# With 16 lanes, this driver overruns its own stack on some integer shaders.
 drivers=("$lavapipe"/share/vulkan/icd.d/lvp_icd*.json)
 VK_ICD_FILENAMES=${drivers[0]} VK_LAYER_PATH=$lavapipe/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=$lavapipe/lib \
-  start_all conda-forge
+  start_all conda-forge 256
 
 for i in "${!runs[@]}"; do
   echo "=== ${names[i]}"

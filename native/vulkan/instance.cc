@@ -68,7 +68,9 @@ Instance::Instance(const Switches& switches) : switches_(switches) {
   create.ppEnabledExtensionNames = extensions.data();
 
   VkResult result = vk_.vkCreateInstance(&create, nullptr, &instance_);
-  require(result == VK_SUCCESS, Status::NoDevice, "Vulkan did not start: ", describe(result));
+  // Some loaders take a manifest that they cannot parse for a lack of memory.
+  require(result == VK_SUCCESS, Status::NoDevice, "Vulkan did not start: ", describe(result),
+          result == VK_ERROR_OUT_OF_HOST_MEMORY ? ", or a driver's manifest is damaged" : "");
   vk_.loadInstance(instance_);
   keepDriversLoaded(vk_, create);
   if (switches.validates) result = vk_.vkCreateDebugUtilsMessengerEXT(instance_, &listen, nullptr, &messenger_);

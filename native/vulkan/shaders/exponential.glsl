@@ -124,6 +124,11 @@ precise float sigmoid(float x) {
 
 precise float errorFunction(float x) {
   if (isNaN(x) || magnitudeOf(x) == 0) return x;
+  // Here the series would pass through subnormal numbers, which a device may flush.
+  if (magnitudeOf(x) < floatBitsToUint(1e-30)) {
+    const Unpacked parts = unpackFinite(magnitudeOf(x));
+    return withSign(packNearest(uint(float(parts.mantissa) * (64 * 1.1283791670955126)), parts.exponent - 29), signOf(x));
+  }
   const float size = uintBitsToFloat(min(magnitudeOf(x), floatBitsToUint(4.0)));
   if (size < 1.0) {
     const float z = size * size;

@@ -59,8 +59,8 @@ float divide(float x, float y) {
 // Correctly rounded, in the same way.
 float squareRoot(float x) {
   const uint bits = floatBitsToUint(x);
-  if (magnitudeOf(x) == 0 || bits == kInfinityBits) return x;
-  if (bits > kInfinityBits) return notANumber();
+  // By ranges, since a compiler may turn a test for zero into a float one, which takes subnormal numbers for zero.
+  if (bits - 1 >= kInfinityBits - 1) return bits > kSignBit ? notANumber() : x;
 
   const Unpacked parts = unpackFinite(bits);
   const int square = int(parts.mantissa << (parts.exponent & 1));
