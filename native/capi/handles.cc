@@ -60,7 +60,7 @@ uint64_t Handles::addUntracked(std::shared_ptr<Storage> storage, DType dtype, co
 void Handles::vacate(uint32_t index, Slot& slot) {
   // A slot whose generations have run out is not used again.
   if (++slot.generation != UINT32_MAX) slot.nextFree = std::exchange(firstFree_, index);
-  slot.object.emplace<std::monostate>();
+  slot.object = Object();
 }
 
 void Handles::release(uint64_t handle) noexcept {
