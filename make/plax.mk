@@ -9,5 +9,5 @@ compare-jax: build peers ## Compare random plax calls and gradients with jax.lax
 COLLECTIVE_ANSWERS = internal/spmd/cases/answers.json
 
 collective-answers: peers ## Record again what JAX's shard_map gives for each collective and its gradients
-	XLA_FLAGS=--xla_backend_optimization_level=0 $(PYTHON) internal/spmd/cases/jax_answers.py >$(COLLECTIVE_ANSWERS).new
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(PYTHON) internal/spmd/cases/shard_map_answers.py >$(COLLECTIVE_ANSWERS).new
 	mv $(COLLECTIVE_ANSWERS).new $(COLLECTIVE_ANSWERS)

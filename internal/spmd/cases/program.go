@@ -9,7 +9,7 @@ import (
 
 type function = func(args ...*tenzr.Array) ([]*tenzr.Array, error)
 
-// program is a case as jax_answers.py writes it.
+// program is a case as shard_map_answers.py writes it.
 type program struct {
 	collectiveCase
 	mesh    *tenzr.Mesh
