@@ -20,6 +20,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Contraction is off so that a fused chain rounds exactly as its separate ops do.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+# GCC would clear and copy shapes with string instructions, which take longer to start than a small op takes to run.
+if(SCORIA_ARCH STREQUAL amd64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign
+                      -mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 if(SCORIA_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -44,8 +44,8 @@ def read_flags(build: Path) -> dict[Path, list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if "cmake_pch" in entry["file"]:
             continue
-        # clang cannot read GCC's precompiled headers.
-        words = shlex.split(re.sub(r"-Winvalid-pch -include \S+", "", entry["command"]))
+        # clang knows neither GCC's precompiled headers nor its string strategies.
+        words = shlex.split(re.sub(r"-Winvalid-pch -include \S+|-mmem\w+-strategy=\S+", "", entry["command"]))
         flags[Path(entry["file"])] = [word for word in words[1 : words.index("-o")] if word != "-Werror"]
     return flags
 

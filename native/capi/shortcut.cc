@@ -45,7 +45,8 @@ bool takeShortcut(scoria_call& call, const Op& op, std::span<const scoria_handle
     dtype = a.dtype;
     if ((dtype != DType::F32 && dtype != DType::F64) || b.dtype != dtype || a.count() > kMostElements) return false;
     if (a.storage->engine != b.storage->engine || a.shape() != b.shape() || !isPlain(a) || !isPlain(b)) return false;
-    sources = {a.storage, b.storage};
+    sources[0] = a.storage;
+    if (b.storage != a.storage) sources[1] = b.storage;
     data = {reinterpret_cast<const void*>(a.storage->address + a.layout.offset * sizeOf(dtype)),
             reinterpret_cast<const void*>(b.storage->address + b.layout.offset * sizeOf(dtype))};
     layout = a.layout;
