@@ -135,8 +135,26 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
     const Grid grid(product, group, workOf(group) / total, machine.pool.threads());
     for (int64_t i = 0; i < grid.count; ++i) tasks.emplace_back(grid.piece(i), grid.method);
   }
-  machine.pool.forEach(std::ssize(tasks),
-                       [&](int64_t i, Workspace& space) { product.run(tasks[i].first, tasks[i].second, space); });
+  // A thread takes a run of tasks, so that it knows its next. Runs shrink toward the end, to share the work evenly.
+  std::vector<size_t> starts;
+  double left = 0, room = 0;
+  for (const auto& [task, method] : tasks) left += workOf(task);
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const double work = workOf(tasks[i].first);
+    if (work > room) {
+      starts.push_back(i);
+      room = left / (2.0 * machine.pool.threads());
+    } else {
+      tasks[i - 1].first.next = &tasks[i].first;
+    }
+    room -= work;
+    left -= work;
+  }
+  starts.push_back(tasks.size());
+  machine.pool.forEach(std::ssize(starts) - 1, [&](int64_t run, Workspace& space) {
+    for (size_t i = starts[run]; i < starts[run + 1]; ++i, space.rewind())
+      product.run(tasks[i].first, tasks[i].second, space);
+  });
 }
 
 // The same product with each two BF16 depths as one word, if the processor multiplies such pairs and the strides allow.

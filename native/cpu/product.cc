@@ -11,6 +11,8 @@ constexpr int64_t kDepthBlock = 576;
 // Rows that are packed together, so that a transposed factor is read in whole cache lines.
 constexpr int64_t kPackedStrips = 16;
 constexpr int64_t kPackedRows = kPackedStrips * kStripRows;
+// The bytes that one step of a lookahead fetches, where they are neighbours.
+constexpr int64_t kHelping = kStripRows * kCacheLine;
 
 void listOffsets(const Layout& axes, Range range, int64_t* out) {
   const int last = axes.rank() - 1;
@@ -144,7 +146,6 @@ class Product::Strips {
     strip_.a = rows_;
     strip_.aRowStride = strip_.depth;
     strip_.aDepthStride = 1;
-    constexpr int64_t kHelping = kStripRows * kCacheLine;
     for (int64_t row = rows.end; row < std::min(rows.end + kStripRows, all_.end); ++row) {
       if (const std::byte* at = moving_.pickedAt(row, depth_.begin))
         *next++ = {at, kCacheLine, kHelping, ceilDiv(strip_.depth * sizeOf(moving_.dtype), kHelping)};
@@ -286,6 +287,18 @@ void Product::sumThin(const Side& a, const Task& task, Method method, Workspace&
   transpose(flipped, lengthOf(task.rows), task, space, sums);
 }
 
+// What the task packs first. It is empty if that is scattered.
+std::span<const std::byte> Product::memoryOfB(const Task& task, int64_t half) const {
+  const Side b = sideOf(1, task.bBatch);
+  const Range cols = colsOf(task, half);
+  const int64_t depth = std::min(lengthOf(task.depth), depthBlockOf(task));
+  if (depth == 0 || b.factor.outer.rank() > 1 || b.factor.depth.rank() > 1) return {};
+  const std::byte* first = b.at(cols.begin, task.depth.begin);
+  const int64_t bytes = b.at(cols.end - 1, task.depth.begin + depth - 1) - first;
+  if (bytes < 0 || bytes > lengthOf(cols) * depth * sizeOf(b.dtype)) return {};
+  return {first, static_cast<size_t>(bytes)};
+}
+
 void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinished) const {
   const int64_t block = depthBlockOf(task);
   const std::array cols{colsOf(task, 0), colsOf(task, 1)};
@@ -307,6 +320,11 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
   const int64_t halfBytes = (reused ? kStripRows : lengthOf(task.rows)) * rowStride * size;
   if (finisher) sums = space.take(halves * halfBytes);
 
+  // Packing only waits for memory, so each strip fetches its share of what the next task will pack.
+  std::array<std::span<const std::byte>, 2> coming;
+  for (int64_t half = 0; task.next != nullptr && half < halves; ++half) coming[half] = memoryOfB(*task.next, half);
+  const int64_t helpings = ceilDiv(ceilDiv(std::ssize(coming[0]), kHelping), ceilDiv(lengthOf(task.rows), kStripRows));
+
   forDepthBlocks(task.depth, block, [&](Range depth) {
     const bool finishes = finisher && depth.end == task.depth.end;
     strips.begin(task.rows, depth, depth.begin > task.depth.begin);
@@ -318,7 +336,13 @@ void Product::runPanels(const Task& task, Workspace& space, std::byte* unfinishe
           *next++ = {to + kStripRows * rowStride * size, rowStride * size, kCacheLine,
                      ceilDiv(lengthOf(task.cols) * size, kCacheLine)};
         }
-        return finishes ? epilogue.listMemory(strip, next, last) : next;
+        if (finishes) next = epilogue.listMemory(strip, next, last);
+        for (std::span<const std::byte>& memory : coming) {
+          if (memory.empty() || next == last || depth.end < task.depth.end) break;
+          *next++ = {memory.data(), kCacheLine, kHelping, helpings};
+          memory = memory.subspan(std::min<size_t>(helpings * kHelping, memory.size()));
+        }
+        return next;
       });
       if (finishes) finisher->finish(strip, to, halfBytes);
     }

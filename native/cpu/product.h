@@ -8,6 +8,7 @@ namespace scoria::cpu {
 struct Task : Patch {
   int64_t bBatch;
   Range depth;
+  const Task* next = nullptr;  // what the same thread will do afterwards, if that is known
 };
 
 // The ways to multiply. The choice depends on shapes and strides alone, since each sums in its own order.
@@ -60,6 +61,7 @@ class Product {
 
   Side sideOf(int index, int64_t batch) const;
   int64_t depthBlockOf(const Task& task) const;
+  std::span<const std::byte> memoryOfB(const Task& task, int64_t half) const;
   void runPanels(const Task& task, Workspace& space, std::byte* unfinished) const;
   Range colsOf(const Task& task, int64_t half) const;
   void sumThin(const Side& a, const Task& task, Method method, Workspace& space, std::byte* sums) const;

@@ -99,13 +99,44 @@ HWY_INLINE void transposeQuads(D d, float* to, int64_t width, const T* from, con
   hn::StoreU(hn::InterleaveUpper(d, high, highOdd), d, to + 3 * width);
 }
 
+// Transposes a square of whole vectors. Each cache line is read once, so columns that share a cache set cost no more.
+template <class T>
+HWY_INLINE void transposeSquare(float* to, int64_t width, const T* from, const int64_t* across) {
+  std::array<V, kLanes> rows;
+#pragma GCC unroll 16
+  for (int64_t j = 0; j < kLanes; ++j) rows[j] = load(from + across[j]);
+#pragma GCC unroll 4
+  for (int64_t round = 1; round < kLanes; round *= 2) {
+    std::array<V, kLanes> parted;
+#pragma GCC unroll 8
+    for (int64_t j = 0; j < kLanes / 2; ++j) {
+      parted[j] = hn::ConcatEven(kF, rows[2 * j + 1], rows[2 * j]);
+      parted[j + kLanes / 2] = hn::ConcatOdd(kF, rows[2 * j + 1], rows[2 * j]);
+    }
+#pragma GCC unroll 16
+    for (int64_t j = 0; j < kLanes; ++j) rows[j] = parted[j];
+  }
+#pragma GCC unroll 16
+  for (int64_t k = 0; k < kLanes; ++k) store(to + k * width, rows[k]);
+}
+
 // One group of columns. `later` is as many columns, to be prefetched meanwhile.
 template <class T>
-HWY_INLINE void packGroup(const Packing& p, Wide<T>* panel, const int64_t* across, int64_t cols, const int64_t* later) {
+HWY_INLINE void packGroup(const Packing& p, Wide<T>* panel, const int64_t* across, int64_t cols, const int64_t* later,
+                          int64_t denseDepths) {
   const auto* source = static_cast<const T*>(p.source);
   const int64_t* along = p.along;
   const int64_t depth = p.depth, width = p.width;
-  for (int64_t k = 0; k < depth;) {
+  int64_t k = 0;
+  if constexpr (kLoadsAsFloats<T> && kLanes == 16) {
+    for (; cols == kLanes && k + kLanes <= denseDepths; k += kLanes) {
+      const T* from = source + along[k];
+#pragma GCC unroll 16
+      for (int64_t j = 0; j < kLanes; ++j) prefetch(from + later[j]);
+      transposeSquare(panel + k * width, width, from, across);
+    }
+  }
+  while (k < depth) {
     const T* from = source + along[k];
     if constexpr (kLoadsAsFloats<T>) {
       const auto follows = [&](int64_t i) { return along[k + i] == along[k] + i; };
@@ -131,12 +162,14 @@ HWY_INLINE void packGroup(const Packing& p, Wide<T>* panel, const int64_t* acros
 // For any other source: transposes wherever four depths are neighbours.
 template <class T>
 void packColumns(const Packing& p) {
+  int64_t denseDepths = 0;
+  while (denseDepths < p.depth && p.along[denseDepths] == p.along[0] + denseDepths) ++denseDepths;
   auto* panel = static_cast<Wide<T>*>(p.panels);
   for (int64_t first = 0; first < p.count; first += p.width, panel += p.panelPitch) {
     const int64_t end = std::min(p.count, first + p.width);
     for (int64_t j = first; j < end; j += kLanes) {
       const int64_t later = j + 2 * kLanes <= p.count ? j + kLanes : j;
-      packGroup<T>(p, panel + (j - first), p.across + j, std::min(kLanes, end - j), p.across + later);
+      packGroup<T>(p, panel + (j - first), p.across + j, std::min(kLanes, end - j), p.across + later, denseDepths);
     }
   }
 }
