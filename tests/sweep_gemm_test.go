@@ -64,6 +64,21 @@ func TestSweepEveryFewRows(t *testing.T) {
 	})
 }
 
+func TestSweepVectorsTimesUntransposedMatrices(t *testing.T) {
+	sweep(t, 40, 2, func(r *rand.Rand, dtype oa.DType) problem {
+		m, n, k := 1+r.IntN(5), 60+extent(r, 200), 12+extent(r, 200)
+		if r.IntN(2) == 0 {
+			n, k = n+pick(r, 0, 1000), k+pick(r, 0, 1000)
+		}
+		a, b := noise(r, dtype, 1, m, k), factor(r, dtype, k, k, n)
+		want := productNT(a, b.permuted(1, 0))
+		return problem{
+			name: fmt.Sprintf("%dx%dx%d", m, n, k), inputs: []array{a, b}, want: []array{want, want.permuted(1, 0)},
+			call: func(x matrices) matrices { return matrices{x[0].MatMul(x[1]), x[1].Permute(1, 0).MatMulNT(x[0])} },
+		}
+	})
+}
+
 func TestSweepLinearWithEpilogue(t *testing.T) {
 	sweep(t, 50, 4, func(r *rand.Rand, dtype oa.DType) problem {
 		m, n, k := gemmSizes(r)

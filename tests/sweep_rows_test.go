@@ -73,8 +73,11 @@ func TestSweepNorms(t *testing.T) {
 }
 
 func TestSweepTopK(t *testing.T) {
-	sweep(t, 50, 8, func(r *rand.Rand, dtype oa.DType) problem {
+	sweep(t, 80, 8, func(r *rand.Rand, dtype oa.DType) problem {
 		shape, axis := blockShape(r), pick(r, 0, 1, 2, 2)
+		if r.IntN(4) == 0 {
+			shape, axis = []int{1, extent(r, 600), extent(r, 130)}, 2
+		}
 		k := pick(r, 1, 2, extent(r, 50), extent(r, shape[axis]))
 		a := noise(r, dtype, 4, shape...)
 		if r.IntN(2) == 0 {

@@ -50,9 +50,8 @@ class Grid {
     const int64_t height = lengthOf(whole.rows), width = lengthOf(whole.cols), step = product.colStep(method);
     const double worthwhile = threads == 1 ? 1 : static_cast<double>(product.halves) * workOf(whole) / kLeastWork;
     const auto needed = static_cast<int64_t>(std::min(share * static_cast<double>(threads) + 0.99, worthwhile));
-    // Dot products go at the speed of memory, which rises with the length of each stream.
-    const auto wanted = static_cast<int64_t>(
-        std::min(share * static_cast<double>(threads) * (method == Method::Dots ? 2 : 4), worthwhile));
+    const auto wanted =
+        static_cast<int64_t>(std::min(share * static_cast<double>(threads) * (isThin(method) ? 2 : 4), worthwhile));
     const bool cutsRows = method == Method::Panels || method == Method::Vector;
 
     across_ = ceilDiv(width, product.blockCols(whole));

@@ -233,8 +233,11 @@ Method Product::methodFor(const Task& whole) const {
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
   if (computeType(kernel_.operands[1].dtype) != DType::F32) return Method::Panels;
   const int64_t cols = halves * lengthOf(whole.cols);
-  if (!pairs_ && cols <= 4 && cols < rows && depth >= 32 * cols && sideOf(0, 0).isDenseInDepth()) return Method::Vector;
-  if (!sideOf(1, 0).isDenseInDepth()) return Method::Panels;
+  if (!pairs_ && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
+    if (const Side a = sideOf(0, 0); a.isDenseInDepth() || (a.isDenseAcross() && rows >= 64)) return Method::Vector;
+  }
+  if (const Side b = sideOf(1, 0); !b.isDenseInDepth())
+    return rows <= kMostRowsAcross && cols >= 64 && depth >= 16 && b.isDenseAcross() ? Method::Across : Method::Panels;
   if (!pairs_ && rows <= 8 && depth >= 16 * rows) return Method::Dots;
   return rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
 }
@@ -252,7 +255,7 @@ int64_t Product::blockCols(const Task& whole) const {
   const Method method = methodFor(whole);
   const int64_t depth = method == Method::Panels ? depthBlockOf(whole) : 2 * roundUp(lengthOf(whole.rows), 16);
   const int64_t fitting =
-      std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (halves * depth * size), method == Method::Dots ? 4096 : 1024);
+      std::min<int64_t>(machine_.level2Bytes * 3 / 8 / (halves * depth * size), isThin(method) ? 4096 : 1024);
   return std::max<int64_t>(fitting / colStep(method), 1) * colStep(method);
 }
 
@@ -281,7 +284,7 @@ void Product::run(const Task& task, Method method, Workspace& space, std::byte* 
 void Product::sumThin(const Side& a, const Task& task, Method method, Workspace& space, std::byte* sums) const {
   const Side b = sideOf(1, task.bBatch);
   if (method == Method::Flipped) return sumFlipped(a, b, task, space, sums);
-  if (method == Method::Dots) return sumDots(a, task.rows, b, task.cols, task.depth, space, sums);
+  if (method != Method::Vector) return sumDots(a, task.rows, b, task.cols, task.depth, space, sums);
   auto* flipped = space.take<float>(lengthOf(task.rows) * lengthOf(task.cols));
   sumDots(b, task.cols, a, task.rows, task.depth, space, flipped);
   transpose(flipped, lengthOf(task.rows), task, space, sums);
@@ -398,11 +401,11 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
       listOffsets(few.factor.depth, depth, offsets + height);
       few.transfer.pack({few.data, offsets + height, length, offsets, height, copy, length, 0});
     }
-    machine_.simd.dots(
-        {inPlace ? reinterpret_cast<const float*>(few.at(rows.begin, depth.begin)) : copy,
-         inPlace ? few.factor.outer.strides[0] : length, many.at(cols.begin, depth.begin), many.factor.outer.strides[0],
-         static_cast<float*>(sums), width, height, width, length, depth.begin > depths.begin},
-        many.dtype);
+    machine_.simd.dots({inPlace ? reinterpret_cast<const float*>(few.at(rows.begin, depth.begin)) : copy,
+                        inPlace ? few.factor.outer.strides[0] : length, many.at(cols.begin, depth.begin),
+                        many.factor.outer.strides[0], many.factor.depth.strides[0], static_cast<float*>(sums), width,
+                        height, width, length, depth.begin > depths.begin},
+                       many.dtype);
   });
 }
 

@@ -16,8 +16,12 @@ enum class Method : uint8_t {
   Panels,   // packs a block of b into the second-level cache, and runs strips of a past it
   Flipped,  // for few rows: packs a instead, and runs strips of b past it, so that b is read once and never copied
   Dots,     // for very few rows: dot products along the depth
-  Vector,   // the same for very few columns, reading a once
+  Across,   // the same where b is dense across, by adding up its whole rows
+  Vector,   // either of those for very few columns, reading a once
 };
+
+// Whether a method goes at the speed of memory, which rises with the length of each stream.
+inline bool isThin(Method method) { return method == Method::Dots || method == Method::Across; }
 
 class Product {
  public:
@@ -48,6 +52,9 @@ class Product {
 
     bool isDenseInDepth() const {
       return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
+    }
+    bool isDenseAcross() const {
+      return picking == nullptr && factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.outer.strides[0] == 1;
     }
     const std::byte* at(int64_t outer, int64_t depth) const {
       return data + (outer * factor.outer.strides[0] + depth * factor.depth.strides[0]) * sizeOf(dtype);

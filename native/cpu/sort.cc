@@ -186,31 +186,29 @@ void selectBest(const Simd& simd, const Sort& sort, const T* row, int64_t n, Ent
   std::sort_heap(best, best + kept);
 }
 
+constexpr int64_t kLongestShortRow = 128;
+
 template <class T>
-void rankShortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
-  const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
-  machine.pool.forRanges(kernel.operands[0].layout.shape[0], 16 * n, [&](int64_t begin, int64_t end, Workspace&) {
-    // Each pass covers many rows, since loading a vector that was just stored in pieces stalls.
-    constexpr int64_t kBatch = 8 * kMostRanked;
-    std::array<int32_t, kBatch + kMostRanked> keys{}, places{};
-    std::array<int32_t, kMostRanked> positions{};
-    for (int64_t first = begin, count = 0; first < end; first += count) {
-      count = std::min(end - first, kBatch / n);
-      const T* rows = dataOf<T>(kernel.operands[0]) + first * n;
-      forRuns(0, count * n, [&, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(rows[i]); });
-      for (int64_t r = 0; r < count; ++r) machine.simd.rows.rank(&places[r * n], &keys[r * n], n);
-      for (int64_t r = 0; r < count; ++r) {
-        for (int32_t i = 0; i < n; ++i) positions[places[r * n + i]] = i;
-        const int64_t at = (first + r) * kept;
-        if (sort.values) {
-          T* out = dataOf<T>(kernel.operands[1]) + at;
-          for (int64_t i = 0; i < kept; ++i) out[i] = rows[r * n + positions[i]];
-        } else {
-          std::copy_n(positions.data(), kept, dataOf<int32_t>(kernel.operands[1]) + at);
+void sortShortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
+  const int64_t rows = kernel.operands[0].layout.shape[0], n = kernel.operands[0].layout.shape[1];
+  const int64_t kept = kernel.operands[1].layout.shape[1];
+  // Whole vectors of rows, whose keys stay in the first-level cache.
+  const int64_t batch = 16 * (kLongestShortRow / n);
+  machine.pool.forRanges(
+      ceilDiv(rows, batch), batch * n * (4 + kept), [&](int64_t begin, int64_t end, Workspace& space) {
+        auto* keys = space.take<int32_t>(batch * (n + kept));
+        for (int64_t first = begin * batch; first < std::min(end * batch, rows); first += batch) {
+          const int64_t count = std::min(batch, rows - first);
+          const T* from = dataOf<T>(kernel.operands[0]) + first * n;
+          int32_t* positions = sort.values ? keys + batch * n : dataOf<int32_t>(kernel.operands[1]) + first * kept;
+          forRuns(0, count * n, [=, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(from[i]); });
+          machine.simd.rows.leastOfShort(positions, keys, count, n, kept);
+          for (int64_t r = 0; sort.values && r < count; ++r) {
+            T* out = dataOf<T>(kernel.operands[1]) + (first + r) * kept;
+            for (int64_t i = 0; i < kept; ++i) out[i] = from[r * n + positions[r * kept + i]];
+          }
         }
-      }
-    }
-  });
+      });
 }
 
 // The position of the first key, without a branch that depends on the data.
@@ -254,10 +252,11 @@ template <class T>
 void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   using Key = typename Keys<T>::Key;
   const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
-  if (kept == 1 && !sort.values) return findExtremes<T>(machine, kernel, sort);
+  const bool findsOne = kept == 1 && !sort.values;
   if constexpr (sizeof(Key) == 4) {
-    if (n <= kMostRanked) return rankShortRows<T>(machine, kernel, sort);
+    if (n <= (findsOne ? 32 : kLongestShortRow) && kept <= kMostOfShort) return sortShortRows<T>(machine, kernel, sort);
   }
+  if (findsOne) return findExtremes<T>(machine, kernel, sort);
   if (sort.values) return sortValues(machine, kernel, Keys<T>(sort));
   if (kept > 4 && kept * 32 > n) return sortPositions(machine, kernel, Keys<T>(sort));
   machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept,

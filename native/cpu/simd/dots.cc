@@ -1,4 +1,6 @@
-// The inner loop of a GEMM with very few rows, whose speed is that of reading b once.
+// The inner loops of a GEMM with very few rows, whose speed is that of reading b once.
+#include <functional>
+
 #include "cpu/simd/vector.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -67,8 +69,58 @@ HWY_NOINLINE void dotTile(const Dots& dots, int64_t firstRow, int64_t firstCol, 
   }
 }
 
+// Adds kDepths whole rows of b, each times its element of a, to one row of sums.
+template <class T, int kDepths>
+HWY_INLINE void addRows(float* sums, const float* a, const T* b, int64_t stride, int64_t cols) {
+  std::array<V, kDepths> weights;
+#pragma GCC unroll 8
+  for (int k = 0; k < kDepths; ++k) weights[k] = splat(a[k]);
+  const auto step = [&](int64_t col, const auto& read) __attribute__((always_inline)) {
+    V sum = hn::Zero(kF);
+#pragma GCC unroll 8
+    for (int k = 0; k < kDepths; ++k) {
+      prefetch(b + k * stride + col, kDepths * stride * sizeof(T));
+      sum = hn::MulAdd(weights[k], read(b + k * stride + col), sum);
+    }
+    store(sums + col, load(sums + col) + sum);
+  };
+  int64_t col = 0;
+  for (; col + kLanes <= cols; col += kLanes) step(col, [](const T* from) { return load(from); });
+  if (col < cols) step(col, [&](const T* from) { return loadPart(from, cols - col); });
+}
+
+// For a b that is dense across. Sums start afresh with each block of the depth, which bounds their rounding.
+template <class T>
+void dotsAcross(const Dots& dots) {
+  constexpr int64_t kWidth = 1024, kBlock = 1024, kStep = 8;
+  std::array<std::array<float, kWidth>, kMostRowsAcross> sums;
+  for (int64_t col = 0; col < dots.cols; col += kWidth) {
+    const int64_t cols = std::min(kWidth, dots.cols - col);
+    for (int64_t first = 0; first < dots.depth; first += kBlock) {
+      for (int64_t row = 0; row < dots.rows; ++row)
+        std::memset(sums[row].data(), 0, roundUp(cols, kLanes) * sizeof(float));
+      for (int64_t k = first, end = std::min(first + kBlock, dots.depth); k < end;) {
+        const bool whole = k + kStep <= end;
+        const T* b = static_cast<const T*>(dots.b) + k * dots.bDepthStride + col;
+        for (int64_t row = 0; row < dots.rows; ++row) {
+          const float* a = dots.a + row * dots.aRowStride + k;
+          if (whole) addRows<T, kStep>(sums[row].data(), a, b, dots.bDepthStride, cols);
+          else addRows<T, 1>(sums[row].data(), a, b, dots.bDepthStride, cols);
+        }
+        k += whole ? kStep : 1;
+      }
+      for (int64_t row = 0; row < dots.rows; ++row) {
+        float* c = dots.c + row * dots.cRowStride + col;
+        if (dots.accumulate || first > 0) mapLanes(c, cols, std::plus(), c, sums[row].data());
+        else std::memcpy(c, sums[row].data(), cols * sizeof(float));
+      }
+    }
+  }
+}
+
 template <class T>
 void dotsOf(const Dots& dots) {
+  if (dots.bDepthStride != 1) return dotsAcross<T>(dots);
   for (int64_t col = 0, gap = ceilDiv(dots.cols, kCols); col < gap; ++col) {
     int64_t row = 0;
     for (; row + kMostRows <= dots.rows; row += kMostRows) dotTile<T, kMostRows>(dots, row, col, gap);

@@ -170,19 +170,33 @@ int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {
   return i;
 }
 
-// Counting what precedes each key takes no branch that depends on the data.
-void rank(int32_t* places, const int32_t* keys, int64_t n) {
-  for (int64_t first = 0; first < n; first += kLanes) {
-    const VInt own = hn::LoadU(kI, keys + first), positions = hn::Iota(kI, static_cast<int32_t>(first));
-    const int64_t last = std::min(first + kLanes, n);
-    VInt place = splatInt(static_cast<int32_t>(first));
-    for (int64_t j = 0; j < first; ++j) place = place + hn::VecFromMask(kI, own < splatInt(keys[j]));
-    for (int64_t j = first; j < last; ++j) {
-      const auto earlierTie = hn::And(own == splatInt(keys[j]), splatInt(static_cast<int32_t>(j)) < positions);
-      place = place - hn::VecFromMask(kI, hn::Or(splatInt(keys[j]) < own, earlierTie));
+// Each lane takes a row of its own, and inserts its keys one by one into a sorted list, without a branch on the data.
+void leastOfShort(int32_t* positions, const int32_t* keys, int64_t rows, int64_t n, int64_t kept) {
+  std::array<VInt, kMostOfShort> least, places;
+  std::array<int32_t, kLanes> lanes;
+  for (; rows > 0; rows -= kLanes, keys += n * kLanes, positions += kept * kLanes) {
+    const int64_t count = std::min(rows, kLanes);
+    const VInt starts =
+        hn::Min(hn::Iota(kI, 0), splatInt(static_cast<int32_t>(count - 1))) * splatInt(static_cast<int32_t>(n));
+    for (int32_t i = 0; i < n; ++i) {
+      const VInt incoming = hn::GatherIndex(kI, keys + i, starts);
+      VInt key = incoming, place = splatInt(i);
+      for (int64_t j = 0; j < std::min<int64_t>(i, kept); ++j) {
+        const VInt held = least[j], heldPlace = places[j];
+        const auto moves = incoming < held;
+        least[j] = hn::IfThenElse(moves, key, held);
+        places[j] = hn::IfThenElse(moves, place, heldPlace);
+        key = hn::IfThenElse(moves, held, key);
+        place = hn::IfThenElse(moves, heldPlace, place);
+      }
+      if (i >= kept) continue;
+      least[i] = key;
+      places[i] = place;
     }
-    for (int64_t j = last; j < n; ++j) place = place - hn::VecFromMask(kI, splatInt(keys[j]) < own);
-    hn::StoreU(place, kI, places + first);
+    for (int64_t j = 0; j < kept; ++j) {
+      hn::StoreU(places[j], kI, lanes.data());
+      for (int64_t row = 0; row < count; ++row) positions[row * kept + j] = lanes[row];
+    }
   }
 }
 
@@ -190,7 +204,7 @@ void rank(int32_t* places, const int32_t* keys, int64_t n) {
 
 RowFunctions rowFunctions() {
   return {softmax, softmaxOfShort, attend,          logSoftmax, softmaxGradient,
-          rmsNorm, layerNorm,      rmsNormGradient, findAbove,  rank};
+          rmsNorm, layerNorm,      rmsNormGradient, findAbove,  leastOfShort};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -41,12 +41,16 @@ struct Strip {
   Lookahead* ahead;  // a list that ends with a count of zero, which this uses up; or null
 };
 
-// A few F32 rows of a, times rows of b that are read where they lie. Both are dense along the depth.
+inline constexpr int64_t kMostRowsAcross = 4;
+
+// A few F32 rows of a, dense along the depth, times rows of b that are read where they lie. One of b's strides is 1;
+// unless it is the depth's, a has at most kMostRowsAcross rows.
 struct Dots {
   const float* a;
   int64_t aRowStride;
   const void* b;
   int64_t bRowStride;
+  int64_t bDepthStride;
   float* c;
   int64_t cRowStride;
   int64_t rows;
@@ -137,7 +141,7 @@ struct Multiplier {
   void (*multiply)(const Strip& strip);
 };
 
-inline constexpr int64_t kMostRanked = 128;
+inline constexpr int64_t kMostOfShort = 32;
 inline constexpr int64_t kShortRow = 12;
 
 struct RowFunctions {
@@ -155,8 +159,8 @@ struct RowFunctions {
   float (*rmsNormGradient)(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon);
   // The first position from `start` that is above the bar or NaN, else n.
   int64_t (*findAbove)(const float* x, int64_t start, int64_t n, float bar);
-  // The place of each key in a stable ascending order. Both arrays have room for kMostRanked.
-  void (*rank)(int32_t* places, const int32_t* keys, int64_t n);
+  // For each of many dense rows, the positions of its least keys in a stable order: at most kMostOfShort of them.
+  void (*leastOfShort)(int32_t* positions, const int32_t* keys, int64_t rows, int64_t n, int64_t kept);
 };
 
 template <class Key>
