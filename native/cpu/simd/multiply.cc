@@ -181,7 +181,8 @@ void multiplyIntegers(const Strip& strip) {
 
 Multiplier multiplierFor(DType type) {
 #ifdef __AVX512F__
-  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16"))
+  // Intel's cores take longer over a pair than over two widened products.
+  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel"))
     return {kTileVectors * kLanes, multiplyFloats<float, true>};
 #endif
   if (type == DType::BF16) return {};
