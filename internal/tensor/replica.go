@@ -69,7 +69,7 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 		return s.call(r)
 	}
 	within(func(inner *state) {
-		*inner = state{goroutine: inner.goroutine, replica: r}
+		*inner = state{replica: r}
 		var branch *pausedRun
 		if branch, err = ctx.Value(runKey{}).(*pausedRun).branch(s.name, r.Engine()); err == nil {
 			err = branch.serveUntil(ctx, s.end)
@@ -80,7 +80,7 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
-		*inner = state{goroutine: inner.goroutine, replica: r, trace: s.branch, noGrad: s.noGrad, differentiating: s.inlines}
+		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, differentiating: s.inlines}
 		_, err = inner.runScope(func() ([]*Tensor, error) {
 			replicaScopes.Store(inner.scope, nil)
 			defer replicaScopes.Delete(inner.scope)

@@ -9,7 +9,6 @@ import (
 
 // state is what Scope, NoGrad, Grad and Capture set for one goroutine. Only that goroutine touches it.
 type state struct {
-	goroutine       int64
 	scope           *scope
 	trace           *trace
 	replica         Replica
@@ -17,19 +16,27 @@ type state struct {
 	differentiating bool
 }
 
+// openState keeps the goroutine's id apart from its state, because other goroutines read the id.
+type openState struct {
+	state
+	goroutine int64
+}
+
 var (
-	idleState  state
+	idleState  openState
 	openStates atomic.Int64
 	states     [64]struct {
 		sync.Mutex
-		byGoroutine map[int64]*state
-		latest      atomic.Pointer[state] // spares most lookups the lock
-		_           [40]byte              // a cache line for each
+		byGoroutine map[int64]*openState
+		latest      atomic.Pointer[openState] // spares most lookups the lock
+		_           [40]byte                  // a cache line for each
 	}
 )
 
 // current returns the calling goroutine's state, which callers must not change.
-func current() *state {
+func current() *state { return &innermost().state }
+
+func innermost() *openState {
 	if openStates.Load() == 0 {
 		return &idleState
 	}
@@ -49,17 +56,15 @@ func current() *state {
 
 // within runs f with a copy of the goroutine's state, which f may change. The old one comes back however f ends.
 func within(f func(*state)) {
-	outer := current()
-	inner := *outer
-	id := goid.Get()
-	inner.goroutine = id
+	outer, id := innermost(), goid.Get()
+	inner := &openState{outer.state, id}
 	shard := &states[id%int64(len(states))]
 	shard.Lock()
 	if shard.byGoroutine == nil {
-		shard.byGoroutine = map[int64]*state{}
+		shard.byGoroutine = map[int64]*openState{}
 	}
-	shard.byGoroutine[id] = &inner
-	shard.latest.Store(&inner)
+	shard.byGoroutine[id] = inner
+	shard.latest.Store(inner)
 	shard.Unlock()
 	openStates.Add(1)
 
@@ -69,13 +74,13 @@ func within(f func(*state)) {
 		defer shard.Unlock()
 		if outer == &idleState {
 			delete(shard.byGoroutine, id)
-			shard.latest.CompareAndSwap(&inner, nil)
+			shard.latest.CompareAndSwap(inner, nil)
 		} else {
 			shard.byGoroutine[id] = outer
 			shard.latest.Store(outer)
 		}
 	}()
-	f(&inner)
+	f(&inner.state)
 }
 
 // NoGrad runs f without recording gradients.
