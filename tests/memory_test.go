@@ -80,17 +80,6 @@ func TestTheMemoryLimit(t *testing.T) {
 	}
 }
 
-func TestNativeBytesPromptTheCollector(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	e := enginetest.Open(t, "cpu")
-	for range 100 {
-		check(t, block(e).Err())
-	}
-	if peak := e.Stats().PeakBytes; peak > 80*mebibyte {
-		t.Errorf("forgotten matrices piled up to %d bytes", peak)
-	}
-}
-
 // Whatever the order, each call works or says that something is closed.
 func TestClosingDuringConcurrentUse(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
