@@ -115,7 +115,7 @@ func testTarball(t *testing.T, repository, machine shell) {
 	consumer := newConsumer(t, machine)
 	repository.run(t, "bash", "-c", `tar -xzf dist/scoria-*.tar.gz -C "$0"`, consumer.dir)
 	consumer.run(t, "go", "mod", "edit", "-replace", module+"=./scoria")
-	consumer.run(t, "go", "get", ".")
+	consumer.with("GOPRIVATE=").run(t, "go", "mod", "tidy")
 	trains(t, consumer)
 }
 
