@@ -151,7 +151,7 @@ func TestSweepGroupedMatMul(t *testing.T) {
 	})
 }
 
-// Processors with BF16 dot products take even depths two at a time.
+// Where BF16 dot products are used, they take even depths two at a time.
 func TestSweepEvenDepthsOfBF16(t *testing.T) {
 	sweep(t, 60, 0, func(r *rand.Rand, _ oa.DType) problem {
 		m, n, k := gemmSizes(r)

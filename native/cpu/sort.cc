@@ -230,7 +230,7 @@ void findExtremes(const Machine& machine, const Kernel& kernel, const Sort& sort
   const Fold largest = machine.simd.fold(Combiner::Max, DType::F32);
   const auto find = [&](const T* row) -> int64_t {
     if constexpr (std::is_same_v<T, float>) {
-      if (sort.descending && n >= 16) {
+      if (sort.descending) {
         float top = 0;
         largest(&top, row, 1, n);
         if (top == -INFINITY) return 0;
