@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "a068b9aeccfadf123989a761e1cb42546daec4ab332e78f5eea8ed1ceb4afba0"
+var prebuiltArchive = "9b1e87397a7e3a84f39e1038476220368d3818ae882c88540bbcf838af121019"
 
-// Sources: 4286843eae4725f08804c79e2e8a264731128cf7bc83b3cbce24eb1fa9cf973d
+// Sources: 86c80530c7121f0906b363014f74a895f9a241a1089cde28b0e15e6c7e636db0
