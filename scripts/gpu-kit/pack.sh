@@ -23,6 +23,8 @@ while read -r package; do
   go test -c -vet=off -ldflags='-s -w' -o "$stage/tests/$package/go.test" "./$package"
 done <"$stage/packages"
 git ls-files -z --cached --others --exclude-standard '*/testdata/*' | xargs -0 -r cp --parents -t "$stage/tests"
+# The test that every op has a row reads these.
+cp --parents -t "$stage/tests" oa/*.go
 
 # Containers often have a driver but not these loaders. NVIDIA's Vulkan driver needs the OpenGL ones.
 loaders=(libvulkan1 libglvnd0 libegl1 libopengl0 libglx0 libgl1 libgles2)
