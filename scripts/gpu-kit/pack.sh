@@ -22,7 +22,7 @@ go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | sed "s|^
 while read -r package; do
   go test -c -vet=off -ldflags='-s -w' -o "$stage/tests/$package/go.test" "./$package"
 done <"$stage/packages"
-git ls-files -z --cached --others --exclude-standard '*/testdata/*' | xargs -0 -r cp --parents -t "$stage/tests"
+git ls-files -z --cached --others --exclude-standard '*/testdata/*' 'examples/*.csv' | xargs -0 -r cp --parents -t "$stage/tests"
 # The test that every op has a row reads these.
 cp --parents -t "$stage/tests" oa/*.go
 
