@@ -26,7 +26,7 @@ else()
 endif()
 
 add_library(scoria_sanitized SHARED ${support}/heap.cc ${support}/highway.cc)
-set_target_properties(scoria_sanitized PROPERTIES OUTPUT_NAME scoria_linux_${go_arch})
+set_target_properties(scoria_sanitized PROPERTIES OUTPUT_NAME scoria_linux_${go_arch} LINK_DEPENDS ${support}/exports.txt)
 target_compile_options(scoria_sanitized PRIVATE ${flags})
 target_link_options(scoria_sanitized PRIVATE -static-libstdc++ -Wl,--gc-sections -Wl,--wrap=aligned_alloc
                     -Wl,--version-script=${support}/exports.txt)

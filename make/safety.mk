@@ -7,10 +7,13 @@ FUZZ_TIME ?= 10m
 
 # The linker finds the sanitized library before cgo's own, so no Go code is compiled again.
 sanitized = -count=1 -ldflags '-extld "$(SANITIZER_CC) -fsanitize=$(2) -L$(CURDIR)/build/$(1) -Wl,-rpath,$(CURDIR)/build/$(1)"'
-ASAN_TEST = ASAN_OPTIONS=allocator_may_return_null=1:$${ASAN_OPTIONS:-} UBSAN_OPTIONS=print_stacktrace=1 \
+# Without this, a report has only addresses. The sanitizers look for llvm-symbolizer, which Clang's package lacks.
+SYMBOLIZE = external_symbolizer_path=$(shell command -v addr2line)
+ASAN_TEST = ASAN_OPTIONS=allocator_may_return_null=1:$(SYMBOLIZE):$${ASAN_OPTIONS:-} \
+  UBSAN_OPTIONS=print_stacktrace=1:$(SYMBOLIZE) \
   go test $(call sanitized,address,address -fsanitize=undefined)
 # cgo tells ThreadSanitizer of the order between calls only if it is compiled for it.
-TSAN_TEST = TSAN_OPTIONS=halt_on_error=1:ignore_interceptors_accesses=1 CC=$(SANITIZER_CC) \
+TSAN_TEST = TSAN_OPTIONS=halt_on_error=1:ignore_interceptors_accesses=1:$(SYMBOLIZE) CC=$(SANITIZER_CC) \
   CGO_CFLAGS='-O1 -fsanitize=thread' CGO_LDFLAGS=-fsanitize=thread go test $(call sanitized,thread,thread)
 
 build-address build-thread: build-%:
