@@ -106,12 +106,28 @@ func TestSweepBatchedMatMul(t *testing.T) {
 	})
 }
 
-func TestSweepIntegerMatMulIsExact(t *testing.T) {
-	sweep(t, 12, 3, func(r *rand.Rand, _ oa.DType) problem {
-		m, n, k, dtype := extent(r, 70), extent(r, 70), extent(r, 500), pick(r, oa.I32, oa.I64)
-		a, b := noise(r, dtype, 1000, m, k), noise(r, dtype, 1000, n, k)
+func TestSweepBatchesOfTinyProducts(t *testing.T) {
+	sweep(t, 80, 3, func(r *rand.Rand, dtype oa.DType) problem {
+		m, n, k, outer, inner := 1+r.IntN(8), 1+r.IntN(8), 1+r.IntN(8), 1+r.IntN(3), extent(r, 400)
+		a, b := noise(r, dtype, 1, outer, inner, m, k), factor(r, dtype, k, pick(r, 1, outer), inner, k, n)
+		want := productNT(a, b.permuted(0, 1, 3, 2))
 		return problem{
-			name: fmt.Sprintf("%dx%dx%d", m, n, k), inputs: []array{a, b}, want: []array{productNT(a, b)},
+			name: fmt.Sprint(a.shape, b.shape), inputs: []array{a, b}, want: []array{want, want.apply(math.Tanh)}, slack: 2,
+			call: func(x matrices) matrices { return matrices{x[0].MatMul(x[1]), x[0].Neg().MatMul(x[1]).Tanh().Neg()} },
+		}
+	})
+}
+
+func TestSweepIntegerMatMulIsExact(t *testing.T) {
+	sweep(t, 80, 3, func(r *rand.Rand, _ oa.DType) problem {
+		m, n, k := gemmSizes(r)
+		dtype := pick(r, oa.I8, oa.U8, oa.I16, oa.I32, oa.I64)
+		wrap := func(a array) array {
+			return a.apply(func(v float64) float64 { return float64(int64(wrapped(dtype, uint64(int64(v))))) })
+		}
+		a, b := wrap(noise(r, dtype, 30_000, m, k)), wrap(noise(r, dtype, 30_000, n, k))
+		return problem{
+			name: fmt.Sprintf("%v %dx%dx%d", dtype, m, n, k), inputs: []array{a, b}, want: []array{wrap(productNT(a, b))},
 			call: func(x matrices) matrices { return matrices{x[0].MatMulNT(x[1])} },
 		}
 	})

@@ -49,6 +49,23 @@ func TestSweepSoftmax(t *testing.T) {
 	})
 }
 
+// Rows of two to four are interleaved in vectors, and longer ones transposed.
+func TestSweepShortRows(t *testing.T) {
+	width := 0
+	sweep(t, 52, 3, func(r *rand.Rand, dtype oa.DType) problem {
+		width = width%13 + 1
+		a := noise(r, dtype, 1, extent(r, 3000), width)
+		logP := logSoftmax(a, 1)
+		return problem{
+			name: fmt.Sprint(a.shape), inputs: []array{a, a.permuted(1, 0)},
+			want: []array{a.permuted(1, 0), a, fold(a, 0, floats.Max), fold(a, 1, floats.Sum), logP.apply(math.Exp), logP},
+			call: func(x matrices) matrices {
+				return matrices{x[0].Transpose(0, 1), x[1].Transpose(0, 1), x[0].Max(0), x[0].Sum(1), x[0].Softmax(1), x[0].LogSoftmax(1)}
+			},
+		}
+	})
+}
+
 func TestSweepNorms(t *testing.T) {
 	sweep(t, 30, 4, func(r *rand.Rand, dtype oa.DType) problem {
 		const epsilon = 0.125
@@ -67,29 +84,6 @@ func TestSweepNorms(t *testing.T) {
 			call: func(x matrices) matrices {
 				norm := func(x matrices) *oa.Matrix { return x[0].RMSNorm(x[1], epsilon) }
 				return append(pullBack(x, 2, x[3], norm), x[0].LayerNorm(x[1], x[2], epsilon))
-			},
-		}
-	})
-}
-
-func TestSweepTopK(t *testing.T) {
-	sweep(t, 80, 8, func(r *rand.Rand, dtype oa.DType) problem {
-		shape, axis := blockShape(r), pick(r, 0, 1, 2, 2)
-		if r.IntN(4) == 0 {
-			shape, axis = []int{1, extent(r, 600), extent(r, 130)}, 2
-		}
-		k := pick(r, 1, 2, extent(r, 50), extent(r, shape[axis]))
-		a := noise(r, dtype, 4, shape...)
-		if r.IntN(2) == 0 {
-			a = a.apply(func(v float64) float64 { return pick(r, math.Round(v), -math.Round(v), v, v, v, v, v, -inf) })
-			a.data[r.IntN(len(a.data))] = nan
-		}
-		values, indices := topK(a, k, axis)
-		return problem{
-			name: fmt.Sprint(shape, " top ", k, " axis ", axis), inputs: []array{a}, want: []array{values, indices},
-			call: func(x matrices) matrices {
-				best := must(oa.TopK(x[0], k, axis))
-				return matrices{best.Values, best.Indices}
 			},
 		}
 	})

@@ -93,7 +93,7 @@ class CpuBackend : public Backend {
   bool holds(DType /*dtype*/) const override { return true; }
   int64_t longestFusedRow() const override { return 1 << 18; }
   bool fusesAttention() const override { return true; }
-  bool sortsValues() const override { return true; }
+  bool extendsSort() const override { return true; }
   bool extendsGemm() const override { return true; }
   Shortcut shortcut(Code code, DType type) const override { return simd_.primitive(code, type); }
 

@@ -14,6 +14,18 @@ constexpr int64_t kPackedRows = kPackedStrips * kStripRows;
 // The bytes that one step of a lookahead fetches, where they are neighbours.
 constexpr int64_t kHelping = kStripRows * kCacheLine;
 
+// Calls f with each block of the depth, and once even if there is no depth.
+template <class F>
+void forDepthBlocks(Range depth, int64_t block, const F& f) {
+  int64_t k = depth.begin;
+  do {
+    f(Range{k, std::min(k + block, depth.end)});
+    k += block;
+  } while (k < depth.end);
+}
+
+}  // namespace
+
 void listOffsets(const Layout& axes, Range range, int64_t* out) {
   const int last = axes.rank() - 1;
   std::array<int64_t, kMaxRank> position{range.begin};
@@ -36,18 +48,6 @@ void listOffsets(const Layout& axes, Range range, int64_t* out) {
     }
   }
 }
-
-// Calls f with each block of the depth, and once even if there is no depth.
-template <class F>
-void forDepthBlocks(Range depth, int64_t block, const F& f) {
-  int64_t k = depth.begin;
-  do {
-    f(Range{k, std::min(k + block, depth.end)});
-    k += block;
-  } while (k < depth.end);
-}
-
-}  // namespace
 
 const std::byte* Product::Side::pickedAt(int64_t outer, int64_t depth) const {
   const Operand& table = picking->operands[0];
@@ -213,8 +213,9 @@ Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
       machine_(machine),
       kernel_(kernel),
       gemm_(std::get<Gemm>(kernel.family)),
+      type_(computeType(kernel.operands[0].dtype)),
       pairs_(pairs),
-      multiplier_(machine.simd.multiplier(pairs ? DType::BF16 : computeType(kernel.operands[0].dtype))) {}
+      multiplier_(machine.simd.multiplier(pairs ? DType::BF16 : type_)) {}
 
 Product::Side Product::sideOf(int index, int64_t batch) const {
   const Operand& operand = kernel_.operands[index];
@@ -231,15 +232,15 @@ Range Product::colsOf(const Task& task, int64_t half) const {
 
 Method Product::methodFor(const Task& whole) const {
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
-  if (computeType(kernel_.operands[1].dtype) != DType::F32) return Method::Panels;
   const int64_t cols = halves * lengthOf(whole.cols);
   if (!pairs_ && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
     if (const Side a = sideOf(0, 0); a.isDenseInDepth() || (a.isDenseAcross() && rows >= 64)) return Method::Vector;
   }
   if (const Side b = sideOf(1, 0); !b.isDenseInDepth())
     return rows <= kMostRowsAcross && cols >= 64 && depth >= 16 && b.isDenseAcross() ? Method::Across : Method::Panels;
-  if (!pairs_ && rows <= 8 && depth >= 16 * rows) return Method::Dots;
-  return rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
+  const bool floats = type_ == DType::F32;
+  if (!pairs_ && rows <= (floats ? 8 : 4) && depth >= 16 * rows) return Method::Dots;
+  return floats && rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
 }
 
 int64_t Product::depthBlockOf(const Task& task) const {
@@ -274,7 +275,7 @@ void Product::run(const Task& task, Method method, Workspace& space, std::byte* 
     std::byte* gathered = space.take(rows * lengthOf(task.depth) * size);
     sideOf(0, 0).gather(gathered, task.rows, task.depth);
     part.rows = {0, rows};
-    sumHalves({gemm_.a, DType::F32, machine_.simd.transfer(DType::F32), gathered});
+    sumHalves({gemm_.a, type_, machine_.simd.transfer(type_), gathered});
   } else {
     sumHalves(sideOf(0, task.batch));
   }
@@ -285,7 +286,7 @@ void Product::sumThin(const Side& a, const Task& task, Method method, Workspace&
   const Side b = sideOf(1, task.bBatch);
   if (method == Method::Flipped) return sumFlipped(a, b, task, space, sums);
   if (method != Method::Vector) return sumDots(a, task.rows, b, task.cols, task.depth, space, sums);
-  auto* flipped = space.take<float>(lengthOf(task.rows) * lengthOf(task.cols));
+  std::byte* flipped = space.take(lengthOf(task.rows) * lengthOf(task.cols) * size);
   sumDots(b, task.cols, a, task.rows, task.depth, space, flipped);
   transpose(flipped, lengthOf(task.rows), task, space, sums);
 }
@@ -374,12 +375,12 @@ void Product::sumFlipped(const Side& a, const Side& b, const Task& task, Workspa
 }
 
 // Packing into one panel is a transposition.
-void Product::transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const {
+void Product::transpose(const void* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const {
   const int64_t rows = lengthOf(patch.rows), cols = lengthOf(patch.cols);
   auto* offsets = space.take<int64_t>(cols + rows);
   listOffsets({{cols}, {pitch}}, {0, cols}, offsets);
   listOffsets({{rows}, {1}}, {0, rows}, offsets + cols);
-  machine_.simd.transfer(DType::F32).pack({from, offsets, cols, offsets + cols, rows, sums, cols, 0});
+  machine_.simd.transfer(type_).pack({from, offsets, cols, offsets + cols, rows, sums, cols, 0});
 }
 
 void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
@@ -391,8 +392,8 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
 #else
   const int64_t block = std::min({lengthOf(depths), 256 * multiplier_.panelWidth, int64_t{8192}});
 #endif
-  const bool inPlace = few.isDenseInDepth() && few.dtype == DType::F32;
-  auto* copy = space.take<float>(inPlace ? 0 : height * block);
+  const bool inPlace = few.isDenseInDepth() && few.dtype == type_;
+  std::byte* copy = space.take(inPlace ? 0 : height * block * size);
   auto* offsets = space.take<int64_t>(inPlace ? 0 : height + block);
   forDepthBlocks(depths, block, [&](Range depth) {
     const int64_t length = lengthOf(depth);
@@ -401,11 +402,11 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
       listOffsets(few.factor.depth, depth, offsets + height);
       few.transfer.pack({few.data, offsets + height, length, offsets, height, copy, length, 0});
     }
-    machine_.simd.dots({inPlace ? reinterpret_cast<const float*>(few.at(rows.begin, depth.begin)) : copy,
-                        inPlace ? few.factor.outer.strides[0] : length, many.at(cols.begin, depth.begin),
-                        many.factor.outer.strides[0], many.factor.depth.strides[0], static_cast<float*>(sums), width,
-                        height, width, length, depth.begin > depths.begin},
-                       many.dtype);
+    machine_.simd.dots(
+        {inPlace ? few.at(rows.begin, depth.begin) : copy, inPlace ? few.factor.outer.strides[0] : length,
+         many.at(cols.begin, depth.begin), many.factor.outer.strides[0], many.factor.depth.strides[0], sums, width,
+         height, width, length, depth.begin > depths.begin},
+        many.dtype);
   });
 }
 

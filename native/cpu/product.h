@@ -23,6 +23,9 @@ enum class Method : uint8_t {
 // Whether a method goes at the speed of memory, which rises with the length of each stream.
 inline bool isThin(Method method) { return method == Method::Dots || method == Method::Across; }
 
+// The offsets of a range of elements, counted in row-major order.
+void listOffsets(const Layout& axes, Range range, int64_t* out);
+
 class Product {
  public:
   // With `pairs`, each F32 element of a and b is really two BF16 depths.
@@ -75,11 +78,12 @@ class Product {
   void sumFlipped(const Side& a, const Side& b, const Task& task, Workspace& space, std::byte* sums) const;
   void sumDots(const Side& few, Range rows, const Side& many, Range cols, Range depths, Workspace& space,
                void* sums) const;
-  void transpose(const float* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const;
+  void transpose(const void* from, int64_t pitch, const Patch& patch, Workspace& space, void* sums) const;
 
   const Machine& machine_;
   const Kernel& kernel_;
   const Gemm& gemm_;
+  const DType type_;  // of the sums
   const bool pairs_;
   const Multiplier multiplier_;
 };

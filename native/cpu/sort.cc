@@ -75,20 +75,23 @@ void restoreTies(const Keys<T>& keys, const T* row, T* sorted, int64_t n) {
 template <class Key>
 struct RowSort {
   const Machine& machine;
-  Key* keys;  // with room for twice as many if the row is long
+  Key* keys;  // with room for twice as many
   int64_t n;
 
   static bool isLong(int64_t length) { return length >= 1 << 16; }
 
-  void run(const std::function<void(int64_t, int64_t)>& fill,
+  // Emits at least the first `wanted` keys.
+  void run(int64_t wanted, const std::function<void(int64_t, int64_t)>& fill,
            const std::function<void(int64_t, const Key*, int64_t)>& emit) const {
-    if (isLong(n)) {
-      machine.pool.forRanges(n, 1, [&](int64_t begin, int64_t end, Workspace&) { fill(begin, end); });
-      return sortInParallel(machine, keys, keys + n, n, emit);
-    }
-    fill(0, n);
-    std::get<Sorter<Key>>(machine.simd.sorters).sort(keys, n);
-    emit(0, keys, n);
+    if (isLong(n)) machine.pool.forRanges(n, 1, [&](int64_t begin, int64_t end, Workspace&) { fill(begin, end); });
+    else fill(0, n);
+    const auto& sorter = std::get<Sorter<Key>>(machine.simd.sorters);
+    Key* least = keys;
+    Key* spare = keys + n;
+    const int64_t count = keepLeast(sorter, least, spare, n, wanted);
+    if (isLong(count)) return sortInParallel(machine, least, spare, count, emit);
+    sorter.sort(least, count);
+    emit(0, least, count);
   }
 
   // Calls f with each row's number and its sort. `extra` more keys follow each sort's own.
@@ -113,11 +116,14 @@ void sortValues(const Machine& machine, const Kernel& kernel, const Keys<T> keys
   RowSort<Key>::forRows(machine, kernel.operands[0].layout.shape[0], n, 0, [&](int64_t r, const RowSort<Key>& sort) {
     const T* row = dataOf<T>(kernel.operands[0]) + r * n;
     T* out = dataOf<T>(kernel.operands[1]) + r * n;
-    sort.run([&](int64_t begin,
-                 int64_t end) { forRuns(begin, end, [=, to = sort.keys](int64_t i) { to[i] = keys.of(row[i]); }); },
-             [&](int64_t first, const Key* sorted, int64_t count) {
-               forRuns(0, count, [=](int64_t i) { out[first + i] = keys.valueOf(sorted[i]); });
-             });
+    sort.run(
+        n,
+        [&](int64_t begin, int64_t end) {
+          forRuns(begin, end, [=, to = sort.keys](int64_t i) { to[i] = keys.of(row[i]); });
+        },
+        [&](int64_t first, const Key* sorted, int64_t count) {
+          forRuns(0, count, [=](int64_t i) { out[first + i] = keys.valueOf(sorted[i]); });
+        });
     if constexpr (Keys<T>::kFloat) restoreTies(keys, row, out, n);
   });
 }
@@ -144,10 +150,11 @@ void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> k
     };
     if constexpr (kTwoRounds) {
       sort.run(
-          fillWith([=](int64_t i) { return keys.of(row[i]) ^ INT32_MIN; }),
+          n, fillWith([=](int64_t i) { return keys.of(row[i]) ^ INT32_MIN; }),
           [&](int64_t first, const int64_t* sorted, int64_t count) { std::copy_n(sorted, count, earlier + first); });
     }
-    sort.run(fillWith([=](int64_t i) { return keys.of(row[kTwoRounds ? positionOf(i) : i]) >> (kTwoRounds ? 32 : 0); }),
+    sort.run(kept,
+             fillWith([=](int64_t i) { return keys.of(row[kTwoRounds ? positionOf(i) : i]) >> (kTwoRounds ? 32 : 0); }),
              [&](int64_t first, const int64_t* sorted, int64_t count) {
                forRuns(0, std::min(count, kept - first),
                        [=](int64_t i) { out[first + i] = positionOf(static_cast<int32_t>(sorted[i])); });
@@ -248,6 +255,26 @@ void findExtremes(const Machine& machine, const Kernel& kernel, const Sort& sort
   });
 }
 
+void findInColumns(const Machine& machine, const Kernel& kernel, const Sort& sort) {
+  const Dims& shape = kernel.operands[0].layout.shape;
+  const int64_t rows = shape[0], n = shape[1], columns = shape[2];
+  // Wide blocks read best, as long as each thread has one.
+  const int64_t units = columns / Sort::kFewestColumns;
+  const int64_t blocks = std::min(units, std::max(ceilDiv(columns, kColumnBlock - 2 * Sort::kFewestColumns),
+                                                  ceilDiv(machine.pool.threads(), rows)));
+  const auto startOf = [&](int64_t block) {
+    return block == blocks ? columns : block * units / blocks * Sort::kFewestColumns;
+  };
+  machine.pool.forRanges(rows * blocks, n * columns / blocks, [&](int64_t begin, int64_t end, Workspace&) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = i / blocks, first = startOf(i % blocks);
+      machine.simd.rows.extremesOfColumns(dataOf<int32_t>(kernel.operands[1]) + row * columns + first,
+                                          dataOf<float>(kernel.operands[0]) + row * n * columns + first, n, columns,
+                                          startOf(i % blocks + 1) - first, sort.descending);
+    }
+  });
+}
+
 template <class T>
 void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   using Key = typename Keys<T>::Key;
@@ -258,7 +285,9 @@ void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
   }
   if (findsOne) return findExtremes<T>(machine, kernel, sort);
   if (sort.values) return sortValues(machine, kernel, Keys<T>(sort));
-  if (kept > 4 && kept * 32 > n) return sortPositions(machine, kernel, Keys<T>(sort));
+  // Past this, a heap is slower than cutting the row down and sorting the rest. Wide keys take a whole sort first.
+  const int64_t mostInHeap = sizeof(Key) == 4 ? std::min(n / 32, 16 + n / 400) : n / 32;
+  if (kept > std::max<int64_t>(mostInHeap, 4)) return sortPositions(machine, kernel, Keys<T>(sort));
   machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept,
                          [&](int64_t begin, int64_t end, Workspace& space) {
                            auto* best = space.take<Entry<Key>>(kept);
@@ -273,6 +302,7 @@ void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Sort& family) {
+  if (family.columns) return findInColumns(machine, kernel, family);
   visitDType(kernel.operands[0].dtype, [&]<class T>(T) { sortRows<T>(machine, kernel, family); });
 }
 

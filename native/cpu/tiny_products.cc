@@ -1,25 +1,53 @@
 #include "cpu/tiny_products.h"
 
+#include <optional>
+
+#include "cpu/product.h"
+
 namespace scoria::cpu {
 namespace {
 
-constexpr int64_t kMostProducts = 256;
+constexpr int64_t kMostProducts = 512;
 
-// A factor whose outer index and depth each walk one axis.
-struct Matrices {
-  const float* data;
-  const Factor& factor;
-
-  const float* at(int64_t batch) const {
-    return data + (factor.batch.rank() == 1 ? batch * factor.batch.strides[0] : factor.batch.locate(batch));
+// One thread's copy of a factor's matrices for a bundle. Their outer index and their depth each walk one axis.
+class Matrices {
+ public:
+  Matrices(const Simd& simd, const Operand& operand, const Factor& factor, Workspace& space)
+      : batch_(factor.batch),
+        data_(dataOf(operand)),
+        pack_(simd.transfer(operand.dtype).pack),
+        elements_(factor.outer.count() * factor.depth.count()),
+        offsets_(space.take<int64_t>(elements_)),
+        copy_(space.take<float>(elements_ * kBundle)) {
+    const int64_t outers = factor.outer.count(), depths = factor.depth.count();
+    // Elements that keep their order in memory are transposed in whole vectors.
+    side_ = factor.outer.strides[0] < factor.depth.strides[0] ? Bundle::Side{copy_, 1, outers}
+                                                              : Bundle::Side{copy_, depths, 1};
+    for (int64_t i = 0; i < outers; ++i) {
+      for (int64_t k = 0; k < depths; ++k)
+        offsets_[i * side_.outerStride + k * side_.depthStride] =
+            i * factor.outer.strides[0] + k * factor.depth.strides[0];
+    }
+    // Lanes without a product are multiplied too, and stale bits there could be slow subnormals.
+    std::fill_n(copy_, elements_ * kBundle, 0);
   }
-};
 
-float dot(const float* a, int64_t aStride, const float* b, int64_t bStride, int64_t depth) {
-  float sum = 0;
-  for (; depth > 0; --depth, a += aStride, b += bStride) sum += *a * *b;
-  return sum;
-}
+  Bundle::Side load(Range batches) const {
+    std::array<int64_t, kBundle> starts;
+    listOffsets(batch_, batches, starts.data());
+    pack_({data_, starts.data(), lengthOf(batches), offsets_, elements_, copy_, kBundle, 0});
+    return side_;
+  }
+
+ private:
+  const Layout& batch_;
+  const void* data_;
+  void (*pack_)(const Packing&);
+  int64_t elements_;
+  int64_t* offsets_;
+  float* copy_;
+  Bundle::Side side_;
+};
 
 }  // namespace
 
@@ -27,38 +55,34 @@ bool areTinyProducts(const Kernel& kernel) {
   const Gemm& gemm = std::get<Gemm>(kernel.family);
   const auto isPlain = [](const Factor& factor) { return factor.outer.rank() == 1 && factor.depth.rank() == 1; };
   const int64_t results = gemm.a.outer.count() * gemm.b.outer.count(), depth = gemm.a.depth.count();
-  return kernel.sweep.shape[0] > 1 && results <= kMostProducts && depth <= 32 && results * depth <= kMostProducts &&
-         kernel.operands[0].dtype == DType::F32 && kernel.operands[1].dtype == DType::F32 && isPlain(gemm.a) &&
-         isPlain(gemm.b);
+  const int64_t batches = kernel.sweep.shape[0];
+  return batches > 1 && depth <= 32 && results * std::max<int64_t>(depth, 1) <= std::min(kMostProducts, 64 * batches) &&
+         computeType(kernel.operands[0].dtype) == DType::F32 && !gemm.paired && isPlain(gemm.a) && isPlain(gemm.b);
 }
 
 void runTinyProducts(const Machine& machine, const Kernel& kernel, const Epilogue& epilogue) {
   const Gemm& gemm = std::get<Gemm>(kernel.family);
-  const Matrices a{dataOf<float>(kernel.operands[0]), gemm.a}, b{dataOf<float>(kernel.operands[1]), gemm.b};
-  const int64_t rows = kernel.sweep.shape[1], cols = kernel.sweep.shape[2], depth = gemm.a.depth.count();
-  const auto multiply = [&](float* sums, int64_t rowStride, int64_t batch, int64_t firstCol) {
-    const float* left = a.at(batch);
-    const float* right = b.at(batch) + firstCol * gemm.b.outer.strides[0];
-    for (int64_t row = 0; row < rows; ++row, left += gemm.a.outer.strides[0], sums += rowStride) {
-      for (int64_t col = 0; col < cols; ++col) {
-        sums[col] =
-            dot(left, gemm.a.depth.strides[0], right + col * gemm.b.outer.strides[0], gemm.b.depth.strides[0], depth);
-      }
-    }
-  };
-  const int64_t cost = rows * cols * (depth + 1);
-  machine.pool.forRanges(kernel.sweep.shape[0], cost, [&](int64_t begin, int64_t end, Workspace& space) {
-    if (const Operand* direct = epilogue.directTarget()) {
-      const Dims& strides = direct->layout.strides;
-      for (int64_t i = begin; i < end; ++i) multiply(dataOf<float>(*direct) + i * strides[0], strides[1], i, 0);
-      return;
-    }
-    Epilogue::Finisher finisher(epilogue, space);
-    auto* sums = space.take<float>(kMostProducts);
-    for (int64_t i = begin; i < end; ++i) {
-      multiply(sums, cols, i, 0);
-      if (gemm.paired) multiply(sums + rows * cols, cols, i, cols);
-      finisher.finish({i, {0, rows}, {0, cols}}, reinterpret_cast<std::byte*>(sums), rows * cols * sizeOf(DType::F32));
+  const Dims& shape = kernel.sweep.shape;
+  const int64_t rows = shape[1], cols = shape[2], results = rows * cols, depth = gemm.a.depth.count();
+  const Operand* target = epilogue.directTarget();
+  const bool direct = target != nullptr && (rows == 1 || target->layout.strides[1] == cols);
+  const auto store = machine.simd.transfer(DType::F32).store;
+  const int64_t cost = kBundle * (results + (rows + cols) * depth);
+  machine.pool.forRanges(ceilDiv(shape[0], kBundle), cost, [&](int64_t begin, int64_t end, Workspace& space) {
+    const Matrices a(machine.simd, kernel.operands[0], gemm.a, space),
+        b(machine.simd, kernel.operands[1], gemm.b, space);
+    auto* sums = space.take<float>((results + 1) * kBundle);
+    auto* unfinished = space.take<float>(direct ? 0 : results * kBundle);
+    std::optional<Epilogue::Finisher> finisher;
+    if (!direct) finisher.emplace(epilogue, space);
+    const int64_t pitch = direct ? target->layout.strides[0] : results;
+    for (int64_t first = begin * kBundle; first < std::min(end * kBundle, shape[0]); first += kBundle) {
+      const int64_t count = std::min(kBundle, shape[0] - first);
+      machine.simd.multiplyBundle(
+          {a.load({first, first + count}), b.load({first, first + count}), sums, rows, cols, depth, count});
+      store({direct ? dataOf<float>(*target) + first * pitch : unfinished, 1, pitch, results, count}, sums);
+      for (int64_t i = 0; finisher && i < count; ++i)
+        finisher->finish({first + i, {0, rows}, {0, cols}}, reinterpret_cast<std::byte*>(unfinished + i * results));
     }
   });
 }

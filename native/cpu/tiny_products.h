@@ -1,4 +1,4 @@
-// Batches of F32 products so small that packing one would take longer than summing it element by element.
+// Batches of products too small to fill a vector. Each lane takes a product of its own.
 #pragma once
 
 #include "cpu/epilogue.h"

@@ -73,7 +73,7 @@ class Backend {
   // Rowwise and Attention are optional: ops fall back on their composite forms.
   virtual int64_t longestFusedRow() const = 0;
   virtual bool fusesAttention() const = 0;
-  virtual bool sortsValues() const { return false; }
+  virtual bool extendsSort() const { return false; }
   virtual bool extendsGemm() const { return false; }
 
   // One instruction over a few dense elements, without the cost of describing a kernel. Only a back end that has no

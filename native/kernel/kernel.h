@@ -67,12 +67,14 @@ struct Gemm {
 
 // The first positions of each row in stable sorted order. NaN is largest, and -0 equals +0.
 // Operands: dense [rows, n] keys, dense [rows, kept] I32 positions.
-// With `values`, which a back end need not offer, the result is the whole rows sorted instead.
 struct Sort {
   static constexpr const char* kName = "sort";
+  static constexpr int64_t kFewestColumns = 16;
   bool descending = false;
   bool nanFirst = false;
-  bool values = false;
+  // These two only where Backend::extendsSort.
+  bool values = false;   // the result is the whole rows, sorted
+  bool columns = false;  // F32 keys [rows, n, columns] give one position each, [rows, columns]; NaN comes first
 };
 
 // Groups positions by key, stably. A key outside [0, buckets) goes after all others.

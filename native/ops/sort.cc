@@ -14,17 +14,37 @@ Tensor launchSort(Context& c, const Sort& sort, const Tensor& x, int axis, int64
   return c.dense(moveAxis(c, result, last, axis));
 }
 
+int64_t columnsAfter(const Tensor& x, int axis) { return x.shape().slice(axis + 1, x.rank()).product(); }
+
+// Whether the first of each line along an outer axis can be found without a transposed copy. Each line is one thread's,
+// so there must be many.
+bool suitsColumns(Context& c, const Sort& sort, const Tensor& x, int axis) {
+  return c.backend().extendsSort() && (sort.descending || sort.nanFirst) && x.dtype == DType::F32 &&
+         x.layout.isDense() && columnsAfter(x, axis) >= Sort::kFewestColumns &&
+         x.shape().without(axis).product() >= 256;
+}
+
+Tensor findInColumns(Context& c, Sort sort, const Tensor& x, int axis) {
+  const int64_t rows = x.shape().slice(0, axis).product(), columns = columnsAfter(x, axis);
+  const Tensor result = c.empty(DType::I32, x.shape().with(axis, 1));
+  sort.columns = true;
+  c.launch({sort, {x.operand({rows, x.size(axis), columns}), result.operand({rows, columns}, Access::Write)}});
+  return result;
+}
+
 Tensors runOrder(Call& c) {
   const int axis = c.axis(c[0].rank());
   const int64_t kept = c.integer();
-  return {launchSort(c.context, {c.flag(), c.flag()}, c[0], axis, kept)};
+  const Sort sort{c.flag(), c.flag()};
+  if (kept == 1 && suitsColumns(c.context, sort, c[0], axis)) return {findInColumns(c.context, sort, c[0], axis)};
+  return {launchSort(c.context, sort, c[0], axis, kept)};
 }
 
 Tensor sortedPositions(Call& c, int axis) { return order(c.context, c[0], axis, c[0].size(axis), c.flag()); }
 
 Tensors runSort(Call& c) {
   const int axis = c.axis(c[0].rank());
-  if (c.context.backend().sortsValues() && !c.context.tracks(c[0])) {
+  if (c.context.backend().extendsSort() && !c.context.tracks(c[0])) {
     return {launchSort(c.context, {.descending = c.flag(), .values = true}, c[0], axis, c[0].size(axis))};
   }
   return {take(c.context, c[0], sortedPositions(c, axis), axis)};

@@ -188,7 +188,7 @@ void pack(const Packing& p) {
       found += static_cast<int64_t>(offsets[i] == offsets[i - 1] + 1);
     return found;
   };
-  if (neighbours(p.across, p.count) > neighbours(p.along, p.depth) - 4) packRuns<T>(p);
+  if (neighbours(p.across, p.count) > neighbours(p.along, p.depth) - 3) packRuns<T>(p);
   else packColumns<T>(p);
 }
 

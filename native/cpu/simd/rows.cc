@@ -56,28 +56,34 @@ void softmax(float* y, const float* x, int64_t n) {
 
 // Each lane takes a row of its own.
 void softmaxOfShort(float* y, const float* x, int64_t rows, int64_t n, bool logarithm) {
-  const VInt lanes = hn::Iota(kI, 0);
-  std::array<float, kShortRow * kLanes> columns;
-  for (; rows > 0; rows -= kLanes, x += n * kLanes, y += n * kLanes) {
-    const int64_t count = std::min(rows, kLanes);
-    const VInt starts = hn::Min(lanes, splatInt(static_cast<int32_t>(count - 1))) * splatInt(static_cast<int32_t>(n));
-    V top = splat(-INFINITY), total = hn::Zero(kF);
-    for (int64_t i = 0; i < n; ++i) {
-      const V column = hn::GatherIndex(kF, x + i, starts);
-      store(&columns[i * kLanes], column);
-      top = hn::Max(column, top);
+  constexpr int64_t kBatch = 128;
+  const Transfer transfer = transferFor(DType::F32);
+  std::array<float, kShortRow * kBatch> columns;
+  for (; rows > 0; rows -= kBatch, x += n * kBatch, y += n * kBatch) {
+    const int64_t count = std::min(rows, kBatch);
+    transfer.load(columns.data(), {const_cast<float*>(x), 1, n, n, count});
+    for (int64_t lane = 0; lane < count; lane += kLanes) {
+      const int64_t lanes = std::min(kLanes, count - lane);
+      std::array<V, kShortRow> row;
+      V top = splat(-INFINITY), total = hn::Zero(kF);
+      for (int64_t i = 0; i < n; ++i) {
+        const float* at = &columns[i * count + lane];
+        row[i] = lanes == kLanes ? load(at) : loadPart(at, lanes);
+        top = hn::Max(row[i], top);
+      }
+      for (int64_t i = 0; i < n; ++i) {
+        const V shifted = row[i] - top, weight = math::expOfNegative(shifted);
+        row[i] = logarithm ? shifted : weight;
+        total = total + weight;
+      }
+      if (logarithm) total = math::log(total);
+      for (int64_t i = 0; i < n; ++i) {
+        const V result = logarithm ? row[i] - total : row[i] / total;
+        if (lanes == kLanes) store(&columns[i * count + lane], result);
+        else storePart(&columns[i * count + lane], result, lanes);
+      }
     }
-    for (float* at = columns.data(); at < columns.data() + n * kLanes; at += kLanes) {
-      const V shifted = load(at) - top, weight = math::expOfNegative(shifted);
-      store(at, logarithm ? shifted : weight);
-      total = total + weight;
-    }
-    if (logarithm) total = math::log(total);
-    for (int64_t i = 0; i < n; ++i) {
-      float* column = &columns[i * kLanes];
-      store(column, logarithm ? load(column) - total : load(column) / total);
-      for (int64_t row = 0; row < count; ++row) y[row * n + i] = column[row];
-    }
+    transfer.store({y, 1, n, n, count}, columns.data());
   }
 }
 
@@ -200,11 +206,41 @@ void leastOfShort(int32_t* positions, const int32_t* keys, int64_t rows, int64_t
   }
 }
 
+void extremesOfColumns(int32_t* positions, const float* x, int64_t n, int64_t stride, int64_t cols, bool largest) {
+  constexpr int64_t kRows = 4;
+  const V flip = splat(largest ? 0.0F : -0.0F);
+  std::array<V, kColumnBlock / kLanes> tops;
+  std::array<VInt, kColumnBlock / kLanes> places;
+  const int64_t vectors = ceilDiv(cols, kLanes);
+  std::fill_n(tops.begin(), vectors, splat(-INFINITY));
+  std::fill_n(places.begin(), vectors, splatInt(0));
+  // The last vector may overlap the one before it.
+  const auto colOf = [=](int64_t v) { return std::min(v * kLanes, cols - kLanes); };
+  for (int64_t first = 0; first < n; first += kRows) {
+    const int64_t end = std::min(first + kRows, n);
+    for (int64_t v = 0; v < vectors; ++v) {
+      V top = tops[v];
+      VInt place = places[v];
+      for (int64_t i = first; i < end; ++i) {
+        const float* at = x + i * stride + colOf(v);
+        prefetch(at, 2 * kRows * stride * 4);
+        const V next = hn::Xor(load(at), flip);
+        const auto wins = hn::AndNot(next <= top, top == top);
+        top = hn::IfThenElse(wins, next, top);
+        place = hn::IfThenElse(hn::RebindMask(kI, wins), splatInt(static_cast<int32_t>(i)), place);
+      }
+      tops[v] = top;
+      places[v] = place;
+    }
+  }
+  for (int64_t v = 0; v < vectors; ++v) hn::StoreU(places[v], kI, positions + colOf(v));
+}
+
 }  // namespace
 
 RowFunctions rowFunctions() {
-  return {softmax, softmaxOfShort, attend,          logSoftmax, softmaxGradient,
-          rmsNorm, layerNorm,      rmsNormGradient, findAbove,  leastOfShort};
+  return {softmax,   softmaxOfShort,  attend,    logSoftmax,   softmaxGradient,  rmsNorm,
+          layerNorm, rmsNormGradient, findAbove, leastOfShort, extremesOfColumns};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

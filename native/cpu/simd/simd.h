@@ -43,20 +43,39 @@ struct Strip {
 
 inline constexpr int64_t kMostRowsAcross = 4;
 
-// A few F32 rows of a, dense along the depth, times rows of b that are read where they lie. One of b's strides is 1;
-// unless it is the depth's, a has at most kMostRowsAcross rows.
+// A few rows of a, dense along the depth, times rows of b that are read where they lie. One of b's strides is 1; unless
+// it is the depth's, a has at most kMostRowsAcross rows. Both a and c have b's compute type.
 struct Dots {
-  const float* a;
+  const void* a;
   int64_t aRowStride;
   const void* b;
   int64_t bRowStride;
   int64_t bDepthStride;
-  float* c;
+  void* c;
   int64_t cRowStride;
   int64_t rows;
   int64_t cols;
   int64_t depth;
   bool accumulate;
+};
+
+inline constexpr int64_t kBundle = 64;
+
+// Small F32 products of one shape, side by side: each element is kBundle floats, one from each product. Strides count
+// such elements. The elements of c have only `count` floats, and it needs room for kBundle more.
+struct Bundle {
+  struct Side {
+    const float* data;
+    int64_t outerStride;
+    int64_t depthStride;
+  };
+  Side a;
+  Side b;
+  float* c;
+  int64_t rows;
+  int64_t cols;
+  int64_t depth;
+  int64_t count;  // of the products that are present
 };
 
 // Element (j, k) of the source lies at across[j] + along[k]. It goes to panel j / width, at k * width + j % width.
@@ -143,6 +162,7 @@ struct Multiplier {
 
 inline constexpr int64_t kMostOfShort = 32;
 inline constexpr int64_t kShortRow = 12;
+inline constexpr int64_t kColumnBlock = 1024;
 
 struct RowFunctions {
   void (*softmax)(float* y, const float* x, int64_t n);
@@ -161,6 +181,8 @@ struct RowFunctions {
   int64_t (*findAbove)(const float* x, int64_t start, int64_t n, float bar);
   // For each of many dense rows, the positions of its least keys in a stable order: at most kMostOfShort of them.
   void (*leastOfShort)(int32_t* positions, const int32_t* keys, int64_t rows, int64_t n, int64_t kept);
+  // For each of Sort::kFewestColumns to kColumnBlock columns of n, the position of its first NaN, or else its extreme.
+  void (*extremesOfColumns)(int32_t* positions, const float* x, int64_t n, int64_t stride, int64_t cols, bool largest);
 };
 
 template <class Key>
@@ -185,6 +207,7 @@ struct Simd {
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);
   void (*dots)(const Dots& dots, DType bType);
+  void (*multiplyBundle)(const Bundle& bundle);
   Winograd winograd;
   RowFunctions rows;
   Sorters sorters;

@@ -3,8 +3,9 @@
 namespace scoria::cpu::SCORIA_ISA {
 
 const Simd& table() {
-  static const Simd simd{HWY_STR(SCORIA_ISA), primitiveFor,  castFor, halfPower,  boundFor,       runChain,  foldFor,
-                         transferFor,         multiplierFor, dots,    winograd(), rowFunctions(), sorters(), philox};
+  static const Simd simd{
+      HWY_STR(SCORIA_ISA), primitiveFor, castFor,        halfPower,  boundFor,       runChain,  foldFor, transferFor,
+      multiplierFor,       dots,         multiplyBundle, winograd(), rowFunctions(), sorters(), philox};
   return simd;
 }
 

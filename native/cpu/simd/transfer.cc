@@ -37,20 +37,62 @@ HWY_INLINE void copyVectors(void* target, int64_t toStride, const void* source, 
   }
 }
 
-void loadTransposed(void* reg, const Block& block) {
+// Word (i, j) goes from i + j * fromPitch to i * toPitch + j.
+void transpose(void* to, int64_t toPitch, const void* from, int64_t fromPitch, int64_t rows, int64_t cols) {
   constexpr int64_t kMost = 64;
   std::array<int64_t, kMost> across, along;
   for (int64_t i = 0; i < kMost; ++i) {
-    across[i] = i * block.colStride;
+    across[i] = i * fromPitch;
     along[i] = i;
   }
-  for (int64_t row = 0; row < block.rows; row += kMost) {
-    for (int64_t col = 0; col < block.cols; col += kMost) {
-      transposeWords({static_cast<const float*>(block.data) + row + col * block.colStride, across.data(),
-                      std::min(kMost, block.cols - col), along.data(), std::min(kMost, block.rows - row),
-                      static_cast<float*>(reg) + row * block.cols + col, block.cols, 0});
+  for (int64_t row = 0; row < rows; row += kMost) {
+    for (int64_t col = 0; col < cols; col += kMost) {
+      transposeWords({static_cast<const float*>(from) + row + col * fromPitch, across.data(),
+                      std::min(kMost, cols - col), along.data(), std::min(kMost, rows - row),
+                      static_cast<float*>(to) + row * toPitch + col, toPitch, 0});
     }
   }
+}
+
+// Whether a block of words is a dense list of pairs, triples or quadruples, such as points or pixels, one for each
+// column.
+bool isInterleaved(const Block& block) {
+  return block.rowStride == 1 && block.colStride == block.rows && block.rows >= 2 && block.rows <= 4 &&
+         block.cols >= kLanes;
+}
+
+// Calls f with the first column of each vector. The last may overlap the one before it.
+template <class F>
+HWY_INLINE void forVectors(int64_t cols, const F& f) {
+  for (int64_t col = 0; col + kLanes < cols; col += kLanes) f(col);
+  f(cols - kLanes);
+}
+
+template <int kRows>
+void loadInterleaved(float* to, const float* from, int64_t cols) {
+  forVectors(cols, [=](int64_t col) {
+    std::array<V, 4> rows;
+    const float* at = from + col * kRows;
+    if constexpr (kRows == 2) hn::LoadInterleaved2(kF, at, rows[0], rows[1]);
+    else if constexpr (kRows == 3) hn::LoadInterleaved3(kF, at, rows[0], rows[1], rows[2]);
+    else hn::LoadInterleaved4(kF, at, rows[0], rows[1], rows[2], rows[3]);
+    for (int row = 0; row < kRows; ++row) store(to + row * cols + col, rows[row]);
+  });
+}
+
+template <int kRows>
+void storeInterleaved(float* to, const float* from, int64_t cols) {
+  forVectors(cols, [=](int64_t col) {
+    const auto row = [=](int i) { return load(from + i * cols + col); };
+    float* at = to + col * kRows;
+    if constexpr (kRows == 2) hn::StoreInterleaved2(row(0), row(1), kF, at);
+    else if constexpr (kRows == 3) hn::StoreInterleaved3(row(0), row(1), row(2), kF, at);
+    else hn::StoreInterleaved4(row(0), row(1), row(2), row(3), kF, at);
+  });
+}
+
+bool isTransposed(const Block& block) {
+  return block.rowStride == 1 && block.colStride > 1 && block.rows >= 4 && block.cols >= kLanes;
 }
 
 template <class T>
@@ -60,8 +102,11 @@ void loadBlock(void* reg, const Block& block) {
     return copyVectors<1>(reg, cols, data, rowStride, rows, cols);
   if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 0)
     return copyVectors<0>(reg, cols, data, rowStride, rows, cols);
-  if (sizeof(T) == 4 && rowStride == 1 && colStride > 1 && rows >= 4 && cols >= kLanes)
-    return loadTransposed(reg, block);
+  if (sizeof(T) == 4 && isInterleaved(block)) {
+    constexpr std::array kLoads{loadInterleaved<2>, loadInterleaved<3>, loadInterleaved<4>};
+    return kLoads[rows - 2](static_cast<float*>(reg), static_cast<const float*>(data), cols);
+  }
+  if (sizeof(T) == 4 && isTransposed(block)) return transpose(reg, cols, data, colStride, rows, cols);
   for (int64_t row = 0; row < rows; ++row) {
     const T* __restrict from = static_cast<const T*>(data) + row * rowStride;
     Wide<T>* __restrict to = static_cast<Wide<T>*>(reg) + row * cols;
@@ -83,6 +128,11 @@ void storeBlock(const Block& block, const void* reg) {
   const auto [data, rowStride, colStride, rows, cols] = block;
   if (sizeof(T) == 4 && cols % kLanes == 0 && colStride == 1)
     return copyVectors<1>(data, rowStride, reg, cols, rows, cols);
+  if (sizeof(T) == 4 && isInterleaved(block)) {
+    constexpr std::array kStores{storeInterleaved<2>, storeInterleaved<3>, storeInterleaved<4>};
+    return kStores[rows - 2](static_cast<float*>(data), static_cast<const float*>(reg), cols);
+  }
+  if (sizeof(T) == 4 && isTransposed(block)) return transpose(data, colStride, reg, cols, cols, rows);
   for (int64_t row = 0; row < rows; ++row) {
     const Wide<T>* __restrict from = static_cast<const Wide<T>*>(reg) + row * cols;
     T* __restrict to = static_cast<T*>(data) + row * rowStride;

@@ -115,6 +115,7 @@ void (*packFor(DType dtype))(const Packing&);
 void transposeWords(const Packing& packing);
 Multiplier multiplierFor(DType type);
 void dots(const Dots& dots, DType bType);
+void multiplyBundle(const Bundle& bundle);
 RowFunctions rowFunctions();
 Sorters sorters();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
