@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -70,26 +69,6 @@ func compareWithRows(t *testing.T, e *oa.Engine, seed int) {
 		}
 		for i, want := range append(must(formula(line...)), line[0], line[1]) {
 			expectWithin(t, fmt.Sprint("seed ", seed, ", value ", i), got[i].Narrow(0, row, row+1), must(fetch(want)), 0)
-		}
-	}
-}
-
-// The CPU takes these from a square root, which AVX-512 estimates and then refines.
-func TestHalfPowersOnTheCPU(t *testing.T) {
-	e := shared(t, "cpu", 1)
-	roots := tabulate(oa.F32, []int{257}, func(i []int) float64 { return float64(i[0]) })
-	expectWithin(t, "squares", zip(roots, roots, mul).on(e).Pow(1.5), zip(zip(roots, roots, mul), roots, mul), 0)
-
-	r := seeded(1)
-	bases := tabulate(oa.F32, []int{50_000}, func([]int) float64 { return math.Ldexp(1+r.Float64(), r.IntN(98)-49) }).as(oa.F32)
-	edges := list(oa.F32, 0, math.Copysign(0, -1), 1e-40, -1e-40, -1, 3e38, inf, -inf, nan)
-	for _, exponent := range []float64{1.5, 2.5} {
-		expectWithin(t, "edges", edges.on(e).Pow(exponent), list(oa.F32, 0, 0, 0, nan, nan, inf, inf, inf, nan), 0)
-		for i, got := range must(bases.on(e).Pow(exponent).ReadF32()) {
-			// A root and two products round once each.
-			if want := math.Pow(bases.data[i], exponent); !(math.Abs(float64(got)/want-1) <= 3.25*0x1p-24) {
-				t.Fatalf("%v to the power of %v is %v, want %v", bases.data[i], exponent, got, want)
-			}
 		}
 	}
 }

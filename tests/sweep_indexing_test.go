@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/tenzr"
+	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
 func labelsBelow(r *rand.Rand, limit int, shape ...int) array {
@@ -30,6 +33,63 @@ func TestSweepGather(t *testing.T) {
 			want: []array{gathered, gradient},
 			call: func(x matrices) matrices {
 				return pullBack(x, 1, x[2], func(x matrices) *oa.Matrix { return x[0].Gather(x[1]) })
+			},
+		}
+	})
+}
+
+func TestSweepIndexSelectOfColumns(t *testing.T) {
+	sweep(t, 12, 2, func(r *rand.Rand, dtype oa.DType) problem {
+		rows, cols, taken := 200+extent(r, 200), 200+extent(r, 200), extent(r, 400)
+		table, indices, g := noise(r, dtype, 1, rows, cols), labelsBelow(r, cols, taken), factor(r, dtype, taken, rows, taken)
+		columns := tabulate(indices.dtype, g.shape, func(i []int) float64 { return indices.data[i[1]] })
+		return problem{
+			name: fmt.Sprint(taken, " of ", table.shape), inputs: []array{table, indices, g},
+			want: []array{gatherLastDim(table, columns), putAlong(zip(table, table, sub), columns, g, 1, add)},
+			call: func(x matrices) matrices {
+				return pullBack(x, 1, x[2], func(x matrices) *oa.Matrix { return x[0].IndexSelect(x[1], 1) })
+			},
+		}
+	})
+}
+
+// putAlong skips indices past the end.
+func putAlong(target, indices, updates array, axis int, combine func(old, update float64) float64) array {
+	result := array{target.dtype, target.shape, slices.Clone(target.data)}
+	for from, index := range positions(indices.shape) {
+		if place := int(indices.data[from]); place < target.shape[axis] {
+			to := 0
+			for a, i := range with(index, axis, place) {
+				to = to*target.shape[a] + i
+			}
+			result.data[to] = combine(result.data[to], updates.data[from])
+		}
+	}
+	return result
+}
+
+// The targets range from far smaller than their updates to far larger.
+func TestSweepPutAlongAxis(t *testing.T) {
+	sweep(t, 40, 2, func(r *rand.Rand, dtype oa.DType) problem {
+		shape, axis := blockShape(r), r.IntN(3)
+		if r.IntN(10) == 0 {
+			shape, axis = []int{1, 1, 600_000}, 2
+		}
+		sent := with(shape, axis, extent(r, 60_000*shape[axis]/count(shape)))
+		target, indices := noise(r, dtype, 1, shape...), labelsBelow(r, shape[axis]+1, sent...)
+		updates := factor(r, dtype, 1+sent[axis]/shape[axis], sent...)
+		return problem{
+			name: fmt.Sprint(sent, " into ", shape), inputs: []array{target, indices, updates},
+			want: []array{
+				putAlong(target, indices, updates, axis, add), putAlong(target, indices, updates, axis, math.Max),
+				putAlong(target, indices, updates, axis, func(_, update float64) float64 { return update }),
+			},
+			call: func(x matrices) (results matrices) {
+				for _, op := range []plax.Combiner{plax.CombineAdd, plax.CombineMax, plax.CombineSet} {
+					put := plax.PutAlongAxis(tenzr.FromMatrix(x[0]), tenzr.FromMatrix(x[1]), tenzr.FromMatrix(x[2]), axis, op)
+					results = append(results, put.Matrix())
+				}
+				return results
 			},
 		}
 	})

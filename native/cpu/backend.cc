@@ -94,6 +94,7 @@ class CpuBackend : public Backend {
   int64_t longestFusedRow() const override { return 1 << 18; }
   bool fusesAttention() const override { return true; }
   bool extendsSort() const override { return true; }
+  bool scansU64() const override { return true; }
   bool extendsGemm() const override { return true; }
   Shortcut shortcut(Code code, DType type) const override { return simd_.primitive(code, type); }
 

@@ -1,5 +1,5 @@
 // Kernels that send rows to places that the data names. Each reads an index once, since another thread may change it.
-#include "cpu/kernels.h"
+#include "cpu/scatter_elements.h"
 
 namespace scoria::cpu {
 namespace {
@@ -18,8 +18,7 @@ class Combining {
         transfer_(simd.transfer(target_.dtype)),
         combine_(combiner == Combiner::Set ? nullptr : simd.primitive(codeOf(combiner), computeType(target_.dtype))) {}
 
-  // Exact types and Set need no wider accumulator, so they update the target as they go.
-  bool needsGrouping() const { return isFloat(target_.dtype) && combiner_ <= Combiner::Mul; }
+  bool needsGrouping() const { return rounds(target_.dtype, combiner_); }
 
   void inOrder(Range cols, Workspace& space) const {
     const int64_t n = cols.end - cols.begin;
@@ -94,7 +93,7 @@ class Combining {
  private:
   static constexpr size_t kBlock = 1024;
 
-  // Single elements, as in the gradient of a gather along the last axis, are not worth a call each.
+  // Single elements, here spread thinly over a large target, are not worth a call each.
   void addFloats(const std::vector<uint64_t>& routes) const {
     for (size_t i = 0; i < routes.size();) {
       const uint64_t row = routes[i] >> 32;
@@ -121,6 +120,7 @@ class Combining {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Scatter& family) {
+  if (scattersElements(kernel, family)) return runElementScatter(machine, kernel, family);
   constexpr int64_t kColumns = 64;
   constexpr int64_t kMostColumns = 4096;
   const Combining combining(machine.simd, kernel, family.combiner);

@@ -74,6 +74,7 @@ class Backend {
   virtual int64_t longestFusedRow() const = 0;
   virtual bool fusesAttention() const = 0;
   virtual bool extendsSort() const { return false; }
+  virtual bool scansU64() const { return false; }
   virtual bool extendsGemm() const { return false; }
 
   // One instruction over a few dense elements, without the cost of describing a kernel. Only a back end that has no

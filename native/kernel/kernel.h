@@ -28,7 +28,8 @@ struct Reduce {
   int keptRank = 0;
 };
 
-// Running folds along the rows of a dense [rows, n] array of F32, F64 or I32. Operands: input, result.
+// Running folds along the rows of a dense [rows, n] array of F32, F64, 32-bit integers, or U64 where
+// Backend::scansU64. Operands: input, result.
 struct Scan {
   static constexpr const char* kName = "scan";
   Combiner combiner = Combiner::Add;
@@ -88,6 +89,7 @@ struct Bucket {
 struct Scatter {
   static constexpr const char* kName = "scatter";
   Combiner combiner = Combiner::Add;
+  int64_t parts = 1;  // a promise: of that many equal runs of updates, each stays within its own run of the target
 };
 
 // Fills a dense array. Operands: U64 [seed, round], result.

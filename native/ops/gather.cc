@@ -11,6 +11,14 @@ Tensor asColumn(Context& c, const Tensor& indices, int rank) {
   return reshape(c, indices, Dims::filled(rank, 1).with(0, indices.count()));
 }
 
+// Slices along axis 0. A large table that is dense along that axis is transposed first if much of it is wanted, since
+// each slice would otherwise read a cache line for every element.
+Tensor takeSlices(Context& c, const Tensor& table, const Tensor& indices, double outside = 0) {
+  const bool transposes =
+      table.layout.strides[0] == 1 && table.count() >= 1 << 16 && 4 * indices.count() >= table.size(0);
+  return take(c, transposes ? contiguous(c, table) : table, asColumn(c, indices, table.rank()), 0, outside);
+}
+
 Tensor adjust(Context& c, const Tensor& indices, int64_t extent, bool wraps, bool clamps) {
   require(!clamps || extent > 0 || indices.count() == 0, Status::Shape, "cannot take elements from an empty axis");
   const auto rule = [&](Expr given) {
@@ -24,7 +32,7 @@ Tensor adjust(Context& c, const Tensor& indices, int64_t extent, bool wraps, boo
 Tensors runGather(Call& c) {
   needRank(c[0], 2, "table");
   needInteger(c[1]);
-  return {take(c.context, c[0], asColumn(c.context, c[1], 2), 0, isFloat(c[0].dtype) ? NAN : 0)};
+  return {takeSlices(c.context, c[0], c[1], isFloat(c[0].dtype) ? NAN : 0)};
 }
 
 Tensors runGatherLastDim(Call& c) {
@@ -42,7 +50,7 @@ Tensors runGatherAxis(Call& call) {
   const Tensor x = moveAxis(c, call[0], call.axis(call[0].rank()), 0);
   needInteger(call[1]);
   needRank(call[1], 1, "indices");
-  return {take(c, x, asColumn(c, adjust(c, call[1], x.size(0), false, true), x.rank()), 0)};
+  return {takeSlices(c, x, adjust(c, call[1], x.size(0), false, true))};
 }
 
 Tensors runScatterAxis(Call& call) {

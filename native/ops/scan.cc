@@ -21,10 +21,11 @@ Tensors runCumSum(Call& call) {
   const int64_t n = x.size(axis);
   if (x.count() == 0 || n == 1) return {c.clone(x)};
   // Unsigned sums wrap.
-  const bool words = isInteger(x.dtype) && sizeOf(x.dtype) < 8;
-  const Tensor moved = toDType(c, moveAxis(c, x, axis, last), words ? DType::U32 : computeType(x.dtype));
+  const DType type = isFloat(x.dtype) ? computeType(x.dtype) : sizeOf(x.dtype) < 8 ? DType::U32 : DType::U64;
+  const Tensor moved = toDType(c, moveAxis(c, x, axis, last), type);
   const Tensor rows = reshape(c, moved, {x.count() / n, n});
-  const Tensor sums = words || isFloat(x.dtype) ? scan(c, rows, Combiner::Add) : sumByDoubling(c, rows);
+  const Tensor sums =
+      type != DType::U64 || c.backend().scansU64() ? scan(c, rows, Combiner::Add) : sumByDoubling(c, rows);
   return {c.dense(toDType(c, moveAxis(c, reshape(c, sums, moved.shape()), last, axis), x.dtype))};
 }
 

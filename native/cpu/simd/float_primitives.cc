@@ -52,6 +52,8 @@ Primitive floatPrimitiveFor(Code code) {
     case Code::Mul: return binary([](V a, V b) { return a * b; });
     case Code::Div: return binary([](V a, V b) { return a / b; });
     case Code::Pow: return binary([](V a, V b) { return math::pow(a, b); });
+    case Code::Rem: return binary([](V a, V b) { return math::remainder(a, b); });
+    case Code::Atan2: return binary([](V a, V b) { return math::atan2(a, b); });
     case Code::Max: return binary([](V a, V b) { return math::max(a, b); });
     case Code::Min: return binary([](V a, V b) { return math::min(a, b); });
     default: return nullptr;

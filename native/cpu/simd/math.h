@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include "cpu/simd/vector.h"
 
@@ -15,6 +16,12 @@ inline constexpr float kLn2High = 0.693359375F;
 inline constexpr float kLn2Low = -2.12194440e-4F;
 // Adding this rounds a small float to an integer, which the sum's low bits then hold.
 inline constexpr float kRounder = 0x1.8p23F;
+
+#if defined(__FMA__) || defined(__aarch64__)
+inline constexpr bool kFusesProducts = true;
+#else
+inline constexpr bool kFusesProducts = false;
+#endif
 
 // c0 + c1 x + c2 x^2 ...
 template <class... Rest>
@@ -131,7 +138,7 @@ HWY_INLINE V pow(V x, V y) {
                     [](float a, float b) { return std::pow(a, b); });
 }
 
-// Within 0.6 ulp from 2^-100 up, and exact for squares. Below that, its products with x are zero anyway.
+// Nearly always the rounded root, and exact for squares. Below 2^-100 it is rougher, but x times it is zero anyway.
 HWY_INLINE V quickRoot(V x) {
 #ifdef __AVX512F__
   // One Newton step from a 14-bit estimate leaves the divider free, and takes a quarter of its time.
@@ -194,6 +201,30 @@ HWY_INLINE V sinOrCos(V x) {
   V result = sinInQuadrant(r, bitsOf(rounded) + splatInt(kCosine ? 1 : 0));
   if (!kCosine) result = hn::Xor(result, hn::And(x, splat(-0.0F)));
   return unlessRare(a < splat(12000), result, x, x, [](float v, float) { return kCosine ? std::cos(v) : std::sin(v); });
+}
+
+// The angle of the point (x, y).
+HWY_INLINE V atan2(V y, V x) {
+  const V across = hn::Abs(x), up = hn::Abs(y), most = hn::Max(across, up);
+  const V t = hn::Min(across, up) / most, z = t * t;
+  V angle = hn::MulAdd(t * z,
+                       polynomial(z, -0.333331525F, 0.199937731F, -0.142110556F, 0.106660038F, -0.0755221248F,
+                                  0.0432118401F, -0.0163679142F, 0.0029206886F),
+                       t);
+  angle = hn::IfThenElse(up > across, splat(std::numbers::pi_v<float> / 2) - angle, angle);
+  angle = hn::IfThenElse(x < hn::Zero(kF), splat(std::numbers::pi_v<float>) - angle, angle);
+  return unlessRare(isPositiveNormal(across + up), hn::CopySign(angle, y), y, x,
+                    [](float a, float b) { return std::atan2(a, b); });
+}
+
+// Exact, with the dividend's sign.
+HWY_INLINE V remainder(V a, V b) {
+  const V top = hn::Abs(a), bottom = hn::Abs(b), quotient = hn::Trunc(top / bottom);
+  // Rounding may leave the quotient one too large. Only a fused product keeps the difference exact.
+  const V rest = hn::NegMulAdd(quotient, bottom, top);
+  const V result = hn::CopySign(hn::IfThenElse(rest < hn::Zero(kF), rest + bottom, rest), a);
+  const auto covered = hn::And(quotient < splat(kFusesProducts ? 0x1p23F : 2), bottom < splat(INFINITY));
+  return unlessRare(covered, result, a, b, [](float x, float y) { return std::fmod(x, y); });
 }
 
 HWY_INLINE V round(V x) {

@@ -1,4 +1,7 @@
 // The instructions of a pointwise program on any compute type, as plain loops for the compiler to vectorise.
+#include <numeric>
+
+#include "cpu/extremes.h"
 #include "cpu/simd/math.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -64,18 +67,6 @@ T power(T base, T exponent) {
 }
 
 template <class T>
-T larger(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) return a != a || a > b || (a == b && std::signbit(b)) ? a : b;
-  else return a > b ? a : b;
-}
-
-template <class T>
-T smaller(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) return -larger(-a, -b);
-  else return a < b ? a : b;
-}
-
-template <class T>
 T magnitude(T x) {
   if constexpr (std::is_floating_point_v<T>) return std::fabs(x);
   else return x > 0 || std::is_unsigned_v<T> ? x : -x;
@@ -108,30 +99,26 @@ Primitive arithmetic(Code code) {
   return nullptr;
 }
 
-Primitive doubleFunction(Code code) {
-  switch (code) {
-    case Code::Floor: return unary<double>([](double x) { return std::floor(x); });
-    case Code::Ceil: return unary<double>([](double x) { return std::ceil(x); });
-    case Code::Round: return unary<double>([](double x) { return std::round(x); });
-    case Code::Sqrt: return unary<double>([](double x) { return std::sqrt(x); });
-    case Code::Exp: return unary<double>([](double x) { return std::exp(x); });
-    case Code::Log: return unary<double>([](double x) { return std::log(x); });
-    case Code::Tanh: return unary<double>([](double x) { return std::tanh(x); });
-    case Code::Sigmoid: return unary<double>([](double x) { return 1 / (1 + std::exp(-x)); });
-    case Code::Erf: return unary<double>([](double x) { return std::erf(x); });
-    case Code::Sin: return unary<double>([](double x) { return std::sin(x); });
-    case Code::Cos: return unary<double>([](double x) { return std::cos(x); });
-    default: return nullptr;
-  }
-}
-
 template <class T, class F>
 Fold folding(F /*function*/) {
   return [](void* out, const void* in, int64_t rows, int64_t cols) {
     for (int64_t row = 0; row < rows; ++row) {
       const T* x = static_cast<const T*>(in) + row * cols;
       T total = x[0];
-      for (int64_t i = 1; i < cols; ++i) total = F{}(total, x[i]);
+      int64_t i = 1;
+      // The compiler may not reorder a fold of floats, so this one keeps a total in each lane.
+      if constexpr (std::is_floating_point_v<T>) {
+        if (constexpr int64_t kStep = 2 * sizeof(V) / sizeof(T); cols >= 2 * kStep) {
+          std::array<T, kStep> lanes;
+          std::copy_n(x, kStep, lanes.begin());
+          for (i = kStep; i + kStep <= cols; i += kStep) {
+#pragma GCC unroll 1
+            for (int64_t j = 0; j < kStep; ++j) lanes[j] = F{}(lanes[j], x[i + j]);
+          }
+          total = std::accumulate(lanes.begin() + 1, lanes.end(), lanes[0], F{});
+        }
+      }
+      for (; i < cols; ++i) total = F{}(total, x[i]);
       static_cast<T*>(out)[row] = total;
     }
   };
@@ -179,7 +166,9 @@ void extremeOfFloats(void* out, const void* in, int64_t rows, int64_t cols) {
 }  // namespace
 
 Primitive primitiveFor(Code code, DType type) {
-  Primitive found = type == DType::F32 ? floatPrimitiveFor(code) : type == DType::F64 ? doubleFunction(code) : nullptr;
+  Primitive found = type == DType::F32   ? floatPrimitiveFor(code)
+                    : type == DType::F64 ? doublePrimitiveFor(code)
+                                         : nullptr;
   if (found == nullptr) found = visitComputeType(type, [&]<class T>(T) { return arithmetic<T>(code); });
   require(found != nullptr, Status::Internal, "no instruction ", nameOf(code), " on ", type);
   return found;

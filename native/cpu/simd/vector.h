@@ -103,6 +103,7 @@ HWY_INLINE float sumLanes(int64_t n, const F& f, const In*... in) {
 // The parts of the table, each defined in the file of its subject.
 Primitive primitiveFor(Code code, DType type);
 Primitive floatPrimitiveFor(Code code);
+Primitive doublePrimitiveFor(Code code);
 void halfPower(void* out, const void* bases, const void* exponents, const void* unused, int64_t n);
 Primitive boundFor(bool larger);
 Primitive castFor(DType from, DType to);

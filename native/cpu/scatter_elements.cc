@@ -1,0 +1,98 @@
+#include "cpu/scatter_elements.h"
+
+#include <functional>
+
+#include "cpu/extremes.h"
+
+namespace scoria::cpu {
+namespace {
+
+// A run of the updates, and the run of the target that it may touch.
+template <class T>
+struct Part {
+  using Value = Wide<T>;
+
+  T* target;
+  int64_t first;  // the index of target[0]
+  int64_t places;
+  const int32_t* indices;
+  const T* updates;
+  int64_t count;
+
+  // Calls f(place, update) in order.
+  template <class F>
+  void each(const F& f) const {
+    for (int64_t i = 0; i < count; ++i) {
+      // Read once: another thread may be writing the indices.
+      const int64_t place = __atomic_load_n(indices + i, __ATOMIC_RELAXED) - first;
+      if (place >= 0 && place < places) f(place, updates[i]);
+    }
+  }
+
+  template <class F>
+  void combineExactly(const F& f) const {
+    each([&, to = target](int64_t place, T update) { to[place] = convert<T>(f(widen(to[place]), widen(update))); });
+  }
+
+  // Keeps the running results apart from the target.
+  template <class Total, class F>
+  void combineIn(Total* totals, const F& f) const {
+    // Goes through all places in order, unless few have updates.
+    const auto eachPlace = [&](const auto& visit) {
+      if (4 * count < places) return each([&](int64_t place, T) { visit(place); });
+      for (int64_t place = 0; place < places; ++place) visit(place);
+    };
+    eachPlace([&](int64_t place) { totals[place] = widen(target[place]); });
+    each([&](int64_t place, T update) { totals[place] = f(totals[place], Total{widen(update)}); });
+    eachPlace([&](int64_t place) { target[place] = convert<T>(static_cast<Value>(totals[place])); });
+  }
+
+  void combine(Combiner combiner, Workspace& space) const {
+    if (combiner == Combiner::Set) return each([to = target](int64_t place, T update) { to[place] = update; });
+    if (combiner == Combiner::Max) return combineExactly([](Value a, Value b) { return larger(a, b); });
+    if (combiner == Combiner::Min) return combineExactly([](Value a, Value b) { return smaller(a, b); });
+    if constexpr (std::is_floating_point_v<Value>) {
+      // Wider sums keep millions of updates to one place from stalling or drifting.
+      using Sum = std::conditional_t<sizeof(Value) == 4, double, long double>;
+      if (combiner == Combiner::Add) combineIn(space.take<Sum>(places), std::plus());
+      else combineIn(space.take<Value>(places), std::multiplies());
+    } else {
+      // Unsigned arithmetic wraps.
+      using Word = std::make_unsigned_t<Value>;
+      if (combiner == Combiner::Add) combineExactly(std::plus<Word>());
+      else combineExactly(std::multiplies<Word>());
+    }
+  }
+};
+
+}  // namespace
+
+bool scattersElements(const Kernel& kernel, const Scatter& scatter) {
+  const Operand& target = kernel.operands[0];
+  if (target.layout.shape[1] != 1) return false;
+  if (!rounds(target.dtype, scatter.combiner)) return true;
+  // The totals must be small, or in proportion to the updates.
+  const int64_t places = target.layout.shape[0] / scatter.parts,
+                updates = kernel.operands[1].layout.count() / scatter.parts;
+  return places <= std::max<int64_t>(2 * updates, 1 << 19);
+}
+
+void runElementScatter(const Machine& machine, const Kernel& kernel, const Scatter& scatter) {
+  const int64_t places = kernel.operands[0].layout.shape[0] / scatter.parts;
+  const int64_t count = kernel.operands[1].layout.count() / scatter.parts;
+  machine.pool.forRanges(scatter.parts, 4 * count, [&](int64_t begin, int64_t end, Workspace& space) {
+    visitDType(kernel.operands[0].dtype, [&]<class T>(T) {
+      for (int64_t i = begin; i < end; ++i, space.rewind()) {
+        const Part<T> part{dataOf<T>(kernel.operands[0]) + i * places,
+                           i * places,
+                           places,
+                           dataOf<int32_t>(kernel.operands[1]) + i * count,
+                           dataOf<T>(kernel.operands[2]) + i * count,
+                           count};
+        part.combine(scatter.combiner, space);
+      }
+    });
+  });
+}
+
+}  // namespace scoria::cpu
