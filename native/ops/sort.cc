@@ -26,7 +26,7 @@ bool suitsColumns(Context& c, const Sort& sort, const Tensor& x, int axis) {
 
 Tensor findInColumns(Context& c, Sort sort, const Tensor& x, int axis) {
   const int64_t rows = x.shape().slice(0, axis).product(), columns = columnsAfter(x, axis);
-  const Tensor result = c.empty(DType::I32, x.shape().with(axis, 1));
+  Tensor result = c.empty(DType::I32, x.shape().with(axis, 1));
   sort.columns = true;
   c.launch({sort, {x.operand({rows, x.size(axis), columns}), result.operand({rows, columns}, Access::Write)}});
   return result;

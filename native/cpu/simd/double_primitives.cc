@@ -11,7 +11,7 @@ namespace {
 
 constexpr hn::ScalableTag<double> kD;
 using Doubles = hn::Vec<decltype(kD)>;
-constexpr int64_t kStep = hn::MaxLanes(kD);
+constexpr int64_t kDoubleLanes = hn::MaxLanes(kD);
 
 template <class Exact>
 Primitive plain(Exact /*function*/) {
@@ -26,7 +26,7 @@ HWY_INLINE Doubles evaluate(Doubles x) {
   const auto covered = Covers{}(x);
   const Doubles quick = Quick{}(hn::IfThenElse(covered, x, hn::Set(kD, 1)));
   if (HWY_LIKELY(hn::AllTrue(kD, covered))) return quick;
-  std::array<double, kStep> rest;
+  std::array<double, kDoubleLanes> rest;
   hn::StoreU(hn::IfThenZeroElse(covered, x), kD, rest.data());
   for (double& lane : rest) lane = Exact{}(lane);
   return hn::IfThenElse(covered, quick, hn::LoadU(kD, rest.data()));
@@ -37,10 +37,10 @@ Primitive guarded(Covers /*range*/, Quick /*vector*/, Exact /*scalar*/) {
   return [](void* out, const void* in, const void*, const void*, int64_t n) {
     auto* to = static_cast<double*>(out);
     const auto* from = static_cast<const double*>(in);
-    for (; n >= kStep; n -= kStep, to += kStep, from += kStep)
+    for (; n >= kDoubleLanes; n -= kDoubleLanes, to += kDoubleLanes, from += kDoubleLanes)
       hn::StoreU(evaluate<Covers, Quick, Exact>(hn::LoadU(kD, from)), kD, to);
     if (n == 0) return;
-    std::array<double, kStep> tail;
+    std::array<double, kDoubleLanes> tail;
     tail.fill(1);
     std::copy_n(from, n, tail.begin());
     hn::StoreU(evaluate<Covers, Quick, Exact>(hn::LoadU(kD, tail.data())), kD, tail.data());
