@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "9b1e87397a7e3a84f39e1038476220368d3818ae882c88540bbcf838af121019"
+var prebuiltArchive = "7393f23ab1c35f967c6669edf244642b31e3086a12eeb35eda750aba392c3a7c"
 
-// Sources: 86c80530c7121f0906b363014f74a895f9a241a1089cde28b0e15e6c7e636db0
+// Sources: 9b532fe39d5adff8fc4e26eabcc2e15459503892208935b612427ca77bd9205c

@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "b55ace8ca3d28cddc12e533b103ce76321105ebb3427ddfe1602509bf74b8994"
+var prebuiltArchive = "b16edec1fe37c08b0bcf4d3ef5befda14280d2a6fabbb5695f05ae3bf3f13a26"
 
-// Sources: 86c80530c7121f0906b363014f74a895f9a241a1089cde28b0e15e6c7e636db0
+// Sources: 9b532fe39d5adff8fc4e26eabcc2e15459503892208935b612427ca77bd9205c
