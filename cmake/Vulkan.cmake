@@ -7,12 +7,14 @@ set(shader_output ${PROJECT_BINARY_DIR}/shaders)
 file(GLOB shader_includes CONFIGURE_DEPENDS ${shader_source}/*.glsl)
 file(MAKE_DIRECTORY ${shader_output})
 
+include(cmake/ShaderConstants.cmake)
+
 # Further arguments go to glslang.
 function(scoria_shader name source)
   set(words ${shader_output}/${name}.inc)
   add_custom_command(
     OUTPUT ${words}
-    COMMAND ${SCORIA_GLSLANG} --quiet --target-env vulkan1.2 -x ${ARGN} -o ${words} ${source}.comp
+    COMMAND ${SCORIA_GLSLANG} --quiet --target-env vulkan1.2 -x -I${shader_output} ${ARGN} -o ${words} ${source}.comp
     WORKING_DIRECTORY ${shader_source}
     DEPENDS ${shader_source}/${source}.comp ${shader_includes}
     COMMENT "Compiling shader ${name}"

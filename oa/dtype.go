@@ -8,23 +8,6 @@ import (
 // DType is the type of a tensor's elements.
 type DType uint8
 
-// The dtypes.
-const (
-	Bool DType = iota
-	U8
-	U16
-	U32
-	U64
-	I8
-	I16
-	I32
-	I64
-	F16
-	BF16
-	F32
-	F64
-)
-
 // String returns the constant's name.
 func (d DType) String() string { return abi.DType(d).String() }
 

@@ -17,36 +17,19 @@ type Op int32
 // DType is an element type.
 type DType uint8
 
-// The element types.
-const (
-	Bool DType = iota
-	U8
-	U16
-	U32
-	U64
-	I8
-	I16
-	I32
-	I64
-	F16
-	BF16
-	F32
-	F64
-)
-
 // Size returns the bytes in one element, or 0 for an unknown type.
 func (d DType) Size() int {
-	if d > F64 {
+	if int(d) >= len(dtypes) {
 		return 0
 	}
-	return [...]int{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8}[d]
+	return dtypes[d].size
 }
 
 func (d DType) String() string {
-	if d > F64 {
+	if int(d) >= len(dtypes) {
 		return "DType(" + strconv.Itoa(int(d)) + ")"
 	}
-	return [...]string{"Bool", "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"}[d]
+	return dtypes[d].name
 }
 
 // Combiner says how a reduction or a scatter joins two values.

@@ -1,17 +1,12 @@
 // Elements of any dtype, by the rules of base/element.h. A value is a uvec2 that holds the bits of its compute type.
 // Types are always constants, so the driver keeps one branch of each function.
-const uint kBool = 0, kU8 = 1, kU16 = 2, kU32 = 3, kU64 = 4, kI8 = 5, kI16 = 6, kI32 = 7, kI64 = 8;
-const uint kF16 = 9, kBF16 = 10, kF32 = 11;
+#include "dtypes.glsl"
 
 bool isFloat(uint type) { return type >= kF16; }
 bool isSigned(uint type) { return type >= kI8; }
 bool isLong(uint type) { return type == kU64 || type == kI64; }
 
-int sizeOf(uint type) {
-  if (type == kBool || type == kU8 || type == kI8) return 1;
-  if (type == kU32 || type == kI32 || type == kF32) return 4;
-  return isLong(type) ? 8 : 2;
-}
+int sizeOf(uint type) { return 1 << (kDTypeSizeLogs >> 2 * type & 3); }
 
 uint computeType(uint type) {
   if (sizeOf(type) >= 4) return type;
