@@ -29,6 +29,11 @@ func Capture(f func(in ...*Matrix) ([]*Matrix, error)) *Plan {
 	}))
 }
 
+// Guard makes the plan that is being traced depend on the value at p, so that a later Run traces again if it has changed.
+// That covers its fields and the elements of its slices and maps. Pointers, interfaces and functions are compared by
+// identity, and not followed. Outside a trace it does nothing. A layer calls it on itself in Forward.
+func Guard[T any](p *T) { tensor.Guard(p) }
+
 // Run replays the plan, after tracing it if the inputs are of a new kind. The results belong to the caller, and are
 // outside any gradient graph. Many goroutines may run one plan at once. When the context ends, the run stops between
 // kernels, with only some of its writes done.

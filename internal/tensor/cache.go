@@ -1,6 +1,9 @@
 package tensor
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // cacheSize is the most programs that one plan keeps, for each replica that runs it.
 const cacheSize = 32
@@ -16,22 +19,36 @@ type cached struct {
 
 // programCache holds a plan's programs, and evicts the least recently used.
 type programCache struct {
-	mutex   sync.Mutex
-	entries map[string]*cached
+	mutex sync.Mutex
+	// A key has a program for each state of its guards, the newest first. A list is replaced, never changed.
+	entries map[string][]*cached
 	clock   uint64
 	closed  bool
 }
 
+// lend returns a program whose guards hold, or nil. Guards are checked outside the lock.
 func (c *programCache) lend(key string) *cached {
 	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	entry := c.entries[key]
-	if entry != nil {
-		c.clock++
-		entry.lastUse = c.clock
-		entry.loans++
+	variants := c.entries[key]
+	c.mutex.Unlock()
+	for _, entry := range variants {
+		if entry.guards.hold() && c.borrow(entry) {
+			return entry
+		}
 	}
-	return entry
+	return nil
+}
+
+func (c *programCache) borrow(entry *cached) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if entry.evicted {
+		return false
+	}
+	c.clock++
+	entry.lastUse = c.clock
+	entry.loans++
+	return true
 }
 
 // add returns the new entry, lent.
@@ -44,19 +61,22 @@ func (c *programCache) add(key string, p *program) *cached {
 	if c.closed {
 		return entry
 	}
+	c.evict(func(other *cached) bool { return other.replica == replica && other.guards.replaced() })
 	count, oldest := 0, c.clock
-	for _, other := range c.entries {
-		if other.replica == replica {
-			count, oldest = count+1, min(oldest, other.lastUse)
+	for _, variants := range c.entries {
+		for _, other := range variants {
+			if other.replica == replica {
+				count, oldest = count+1, min(oldest, other.lastUse)
+			}
 		}
 	}
 	if count == cacheSize {
 		c.evict(func(other *cached) bool { return other.lastUse == oldest })
 	}
 	if c.entries == nil {
-		c.entries = map[string]*cached{}
+		c.entries = map[string][]*cached{}
 	}
-	c.entries[key] = entry
+	c.entries[key] = append([]*cached{entry}, c.entries[key]...)
 	return entry
 }
 
@@ -88,13 +108,15 @@ func (c *programCache) isClosed() bool {
 }
 
 func (c *programCache) evict(unwanted func(*cached) bool) {
-	for key, entry := range c.entries {
-		if !unwanted(entry) {
-			continue
-		}
-		delete(c.entries, key)
-		if entry.evicted = true; entry.loans == 0 {
-			entry.release()
+	for key, variants := range c.entries {
+		c.entries[key] = slices.DeleteFunc(slices.Clone(variants), func(entry *cached) bool {
+			if entry.evicted = unwanted(entry); entry.evicted && entry.loans == 0 {
+				entry.release()
+			}
+			return entry.evicted
+		})
+		if len(c.entries[key]) == 0 {
+			delete(c.entries, key)
 		}
 	}
 }

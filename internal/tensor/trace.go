@@ -16,6 +16,7 @@ type trace struct {
 	engine *Engine
 	handle abi.Handle
 	steps  []hostWork
+	guards guards
 	// What replicas do for it: see Stretch.
 	branches map[*Engine]*trace
 	failure  error // of a stretch, part of which is now in this branch
@@ -29,6 +30,13 @@ func (t *trace) branch(e *Engine) *trace {
 		t.branches[e] = &trace{}
 	}
 	return t.branches[e]
+}
+
+func (t *trace) collectGuards(all *guards) {
+	all.join(&t.guards)
+	for _, branch := range t.branches {
+		branch.collectGuards(all)
+	}
 }
 
 func (t *trace) release() {
@@ -58,6 +66,7 @@ type program struct {
 	results int
 	pinned  bool // it closes over its inputs instead of taking them
 
+	guards   guards
 	steps    []hostWork
 	branches map[*Engine]*program
 }
@@ -93,6 +102,7 @@ func compile(name string, f Function, inputs []*Tensor, pinned bool) (compiled *
 	})
 	if compiled != nil {
 		compiled.pinned = pinned
+		recording.collectGuards(&compiled.guards)
 	}
 	return compiled, err
 }

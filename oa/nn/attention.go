@@ -42,7 +42,7 @@ func NewRoPE(e *oa.Engine, positions, headWidth int, base float64, opts ...Optio
 
 // Forward rotates [..., time, head, width], whose first position is 0.
 func (l *RoPE) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	time := x.Size(-3)
 	if time < 0 || time > l.cos.Size(0) {
 		return wrongShape("nn.RoPE", x, "[..., time, head, width] with at most %d positions", l.cos.Size(0))
@@ -72,7 +72,7 @@ func NewCausalAttention(e *oa.Engine, width, heads int, rope *RoPE, opts ...Opti
 
 // Forward maps [batch, time, width] to the same shape.
 func (l *CausalAttention) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	if x.Rank() != 3 {
 		return wrongShape("nn.CausalAttention", x, "[batch, time, width]")
 	}

@@ -16,7 +16,7 @@ func NewLinear(e *oa.Engine, in, out int, opts ...Option) (*Linear, error) {
 
 // Forward maps [..., in] to [..., out].
 func (l *Linear) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return x.Linear(l.Weight, l.Bias)
 }
 
@@ -41,7 +41,7 @@ func NewConv2d(e *oa.Engine, in, out int, size [2]int, placing oa.Conv2dOptions,
 
 // Forward maps [batch, in, height, width] to [batch, out, height, width].
 func (l *Conv2d) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return x.Conv2d(l.Weight, l.Bias, l.Options)
 }
 
@@ -64,7 +64,7 @@ func NewEmbedding(e *oa.Engine, tokens, width int, opts ...Option) (*Embedding, 
 
 // Forward maps integers of any shape to [..., width]. A token outside the table gives a row of NaN.
 func (l *Embedding) Forward(tokens *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return l.Weight.Gather(tokens).Reshape(append(tokens.Shape(), l.Weight.Size(1))...)
 }
 

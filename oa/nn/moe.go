@@ -42,14 +42,14 @@ func (l *MoE) Forward(x *oa.Matrix) (*oa.Matrix, Routing) {
 
 // Experts runs expert e on rows offsets[e] to offsets[e+1]-1 of [routes, width].
 func (l *MoE) Experts(rows, offsets *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return rows.GroupedMatMulNT(l.Up, offsets).SwiGLU().GroupedMatMulNT(l.Down, offsets)
 }
 
 // ForwardWith is Forward with other experts, such as ones on other machines, and does not use Up or Down. The function
 // maps the rows [routes, width], which the plan has packed by expert, to the same shape.
 func (l *MoE) ForwardWith(x *oa.Matrix, experts func(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix) (*oa.Matrix, Routing) {
-	l = orEmpty(l)
+	l = guarded(l)
 	fail := func(carrier *oa.Matrix) (*oa.Matrix, Routing) { return carrier, Routing{carrier, carrier} }
 	if experts == nil {
 		return fail(failed(tensor.Errorf(oa.ErrArgument, "nn.MoE.ForwardWith", "the function is nil")))
@@ -75,7 +75,7 @@ func (l *MoE) ForwardWith(x *oa.Matrix, experts func(rows *oa.Matrix, plan oa.Ex
 // Balance raises by gamma the bias of each expert that got less than an even share of the routing, and lowers that of
 // each one that got more. Call it once for each training step.
 func (l *MoE) Balance(routing Routing, gamma float32) error {
-	l = orEmpty(l)
+	l = guarded(l)
 	return oa.MoERoutingBiasUpdate(routing.Experts.TopKMask(l.Router.Size(0)), l.Bias, l.TopK, gamma)
 }
 

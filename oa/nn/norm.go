@@ -28,7 +28,7 @@ func NewRMSNorm(e *oa.Engine, width int, epsilon float64, opts ...Option) (*RMSN
 
 // Forward normalises [..., width].
 func (l *RMSNorm) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return x.RMSNorm(l.Weight, l.Epsilon)
 }
 
@@ -52,7 +52,7 @@ func NewLayerNorm(e *oa.Engine, width int, epsilon float64, opts ...Option) (*La
 
 // Forward normalises [..., width].
 func (l *LayerNorm) Forward(x *oa.Matrix) *oa.Matrix {
-	l = orEmpty(l)
+	l = guarded(l)
 	return x.LayerNorm(l.Weight, l.Bias, l.Epsilon)
 }
 
@@ -85,7 +85,7 @@ func NewBatchNorm(e *oa.Engine, channels int, epsilon float64, opts ...Option) (
 // Forward normalises [batch, channels, ...].
 func (l *BatchNorm) Forward(x *oa.Matrix) *oa.Matrix {
 	const call = "nn.BatchNorm"
-	l = orEmpty(l)
+	l = guarded(l)
 	if err := (*tensor.Tensor)(l.Weight).Check(call); err != nil {
 		return failed(err)
 	}

@@ -19,6 +19,7 @@ type Sequential []Layer
 
 // Forward passes x through each layer.
 func (s Sequential) Forward(x *oa.Matrix) *oa.Matrix {
+	oa.Guard(&s)
 	for i, layer := range s {
 		if layer == nil {
 			return failed(tensor.Errorf(oa.ErrArgument, "nn.Sequential", "layer %d is nil", i))

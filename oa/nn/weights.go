@@ -119,6 +119,12 @@ func orEmpty[L any](layer *L) *L {
 	return layer
 }
 
+// guarded is orEmpty for a method that computes: a plan that traces it follows later changes to the layer's fields.
+func guarded[L any](layer *L) *L {
+	oa.Guard(layer)
+	return orEmpty(layer)
+}
+
 // failed returns a matrix that carries the error.
 func failed(err error) *oa.Matrix { return oa.Chain(nil, err) }
 

@@ -61,6 +61,7 @@ func (o *AdamW) ZeroGrad() error { return cmp.Or(o, &AdamW{}).zeroGrad() }
 // Step updates each parameter in place from its gradient.
 func (o *AdamW) Step() error {
 	o = cmp.Or(o, &AdamW{})
+	oa.Guard(o)
 	c := o.config
 	return o.step("optim.AdamW.Step", abi.OpAdamW, tensor.Reals(c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay), o.rate, o.steps)
 }

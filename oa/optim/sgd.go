@@ -55,6 +55,7 @@ func (o *SGD) ZeroGrad() error { return cmp.Or(o, &SGD{}).zeroGrad() }
 // Step updates each parameter in place from its gradient.
 func (o *SGD) Step() error {
 	o = cmp.Or(o, &SGD{})
+	oa.Guard(o)
 	c := o.config
 	return o.step("optim.SGD.Step", abi.OpSGD, tensor.Reals(c.Momentum, c.WeightDecay).And(tensor.Flag(c.Nesterov)), o.rate)
 }

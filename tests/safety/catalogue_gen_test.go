@@ -121,6 +121,8 @@ var exportedFunctions = map[string]any{
 	"oa.Ge":                             oa.Ge,
 	"oa.GroupedMatMulNT":                oa.GroupedMatMulNT,
 	"oa.Gt":                             oa.Gt,
+	"oa.Guard[float32]":                 oa.Guard[float32],
+	"oa.Guard[int8]":                    oa.Guard[int8],
 	"oa.IndexSelect":                    oa.IndexSelect,
 	"oa.L1Loss":                         oa.L1Loss,
 	"oa.LayerNorm":                      oa.LayerNorm,
