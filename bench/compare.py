@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=0.05, help="the length of a turn (default: %(default)s)")
     add("--no-save", action="store_true", help="print the figures and leave docs/ alone")
     add("--device", default="cpu", help="a Vulkan device is compared with PyTorch on CUDA, and nothing is saved")
-    add("--worker", type=Path, help="a build of internal/cmd/benchworker (default: build one)")
+    add("--worker", type=Path, help="a build of cmd/internal/benchworker (default: build one)")
     arguments = parser.parse_args()
     if unknown := [peer for peer in arguments.peers if peer not in PEER_TITLES]:
         parser.error(f"unknown peer {unknown[0]!r}: choose from {', '.join(PEER_TITLES)}")

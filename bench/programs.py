@@ -31,7 +31,7 @@ class Programs:
     def __init__(self, folder: Path, device: str, threads: int, worker: Path | None) -> None:
         self.folder, self.device, self.environment = folder, device, environment_for(threads)
         self.worker = (
-            str(worker.resolve()) if worker else self.go("benchworker", BENCH.parent / "internal/cmd/benchworker")
+            str(worker.resolve()) if worker else self.go("benchworker", BENCH.parent / "cmd/internal/benchworker")
         )
 
     def go(self, name: str, package: Path, **environment: str) -> str:

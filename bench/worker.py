@@ -1,4 +1,4 @@
-"""Runs workloads in one Python library on behalf of compare.py. internal/bench/worker describes the protocol.
+"""Runs workloads in one Python library on behalf of compare.py. internal/worker describes the protocol.
 
 usage: worker.py MODULE [OPTION...]    MODULE has a class Library, which takes the options.
 """

@@ -16,9 +16,9 @@ test-mpi: build mpi-packages ## Run the tests that start several processes under
 	go test -count=1 -tags mpi -run Ranks ./cmd/scoria
 
 lint-mpi: golangci-lint mpi-packages
-	$(GOLANGCI_LINT) run --build-tags mpi ./internal/mpicomm ./internal/cmd/mpibench ./tenzr/mpi ./cmd/scoria
+	$(GOLANGCI_LINT) run --build-tags mpi ./internal/mpicomm ./cmd/internal/mpibench ./tenzr/mpi ./cmd/scoria
 
 bench-mpi: mpi-packages ## Time two ranks against one, and AllReduce against bare MPI; ARGS=-rounds=N sets the length
-	go build -tags mpi -o $(MPI_BENCH) ./internal/cmd/mpibench
+	go build -tags mpi -o $(MPI_BENCH) ./cmd/internal/mpibench
 	$(MPIRUN) -np 2 $(MPI_BENCH) $(ARGS) train
 	$(MPIRUN) -np 2 $(MPI_BENCH) $(ARGS) allreduce

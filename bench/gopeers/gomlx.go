@@ -5,7 +5,7 @@ import (
 	"github.com/gomlx/gomlx/pkg/core/graph"
 	"github.com/gomlx/gomlx/pkg/core/tensors"
 
-	"github.com/scoria-ml/scoria/internal/bench/worker"
+	"github.com/scoria-ml/scoria/internal/worker"
 )
 
 type gomlxJob struct {

@@ -4,7 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/scoria-ml/scoria/internal/bench/worker"
+	"github.com/scoria-ml/scoria/internal/worker"
 )
 
 type gonumJob struct{ a, b, product blas32.General }

@@ -11,7 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/scoria-ml/scoria/internal/bench/worker"
+	"github.com/scoria-ml/scoria/internal/worker"
 )
 
 // peer is a library that can multiply a [m,k] matrix by the transpose of an [n,k] one.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scoria-ml/scoria/internal/bench"
+	"github.com/scoria-ml/scoria/cmd/internal/bench"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/spf13/cobra"
 )

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/comm"
-	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/internal/mpitest"
-	"github.com/scoria-ml/scoria/internal/train"
 	"gonum.org/v1/gonum/floats"
 )
 

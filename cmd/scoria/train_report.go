@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scoria-ml/scoria/internal/train"
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 )
 
 // trainResults is the line that --json prints.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/enginetest"
-	"github.com/scoria-ml/scoria/internal/train"
 )
 
 // tinyTraining returns the arguments of a quick run on the text.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/scoria-ml/scoria/internal/bench"
+	"github.com/scoria-ml/scoria/cmd/internal/bench"
 )
 
 func (o *benchOptions) runTuner(ctx context.Context, patterns []string) error {

@@ -10,7 +10,7 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$kit" "$stage"/{bin,bench,lib,tests,goroot/src/testdata}
 
 export CGO_LDFLAGS="'-L$build'" GOFLAGS="${GOFLAGS-} -tags=scoria_source"
-go build -ldflags='-s -w' -o "$stage/bin/" ./cmd/scoria ./internal/cmd/benchworker
+go build -ldflags='-s -w' -o "$stage/bin/" ./cmd/scoria ./cmd/internal/benchworker
 strip -o "$stage/bin/native.test" "$build/scoria_tests"
 cp bench/*.py "$stage/bench"
 # The default text for training, which a machine without Go lacks.

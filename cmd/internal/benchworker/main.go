@@ -9,8 +9,8 @@ import (
 	"log"
 	"os"
 
-	"github.com/scoria-ml/scoria/internal/bench"
-	"github.com/scoria-ml/scoria/internal/bench/worker"
+	"github.com/scoria-ml/scoria/cmd/internal/bench"
+	"github.com/scoria-ml/scoria/internal/worker"
 	"github.com/scoria-ml/scoria/oa"
 )
 

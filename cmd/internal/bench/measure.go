@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scoria-ml/scoria/internal/bench/worker"
+	"github.com/scoria-ml/scoria/internal/worker"
 	"github.com/scoria-ml/scoria/oa"
 )
 

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/scoria-ml/scoria/internal/train"
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 )
 
 // After these the weights are far enough from noise for the validation loss to tell two models apart.

@@ -5,9 +5,9 @@ package main
 import (
 	"fmt"
 
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/comm"
 	"github.com/scoria-ml/scoria/internal/mpicomm"
-	"github.com/scoria-ml/scoria/internal/train"
 	"github.com/scoria-ml/scoria/oa"
 )
 
