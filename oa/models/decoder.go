@@ -77,6 +77,14 @@ func (m *Decoder) ContextLength() int {
 	return m.network.Context
 }
 
+// VocabSize returns how many token ids the model reads and draws. Those that its tokenizer lacks have no text.
+func (m *Decoder) VocabSize() int {
+	if !m.loaded() {
+		return 0
+	}
+	return m.network.Vocabulary
+}
+
 // Close frees the weights. Calls in progress and later ones fail with [oa.ErrClosed]. Closing again does nothing.
 func (m *Decoder) Close() error {
 	if m.loaded() {

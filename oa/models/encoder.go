@@ -80,6 +80,14 @@ func (m *Encoder) Dimensions() int {
 	return len(m.modes) * m.network.Width
 }
 
+// VocabSize returns how many token ids the model reads, which may be more than its tokenizer has.
+func (m *Encoder) VocabSize() int {
+	if !m.loaded() {
+		return 0
+	}
+	return m.network.Vocabulary
+}
+
 // MaxTokens returns how many tokens of a text are read, the special tokens included.
 func (m *Encoder) MaxTokens() int {
 	if !m.loaded() {
@@ -162,6 +170,9 @@ func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {
 		values, err := pooled.ReadF32()
 		if err != nil {
 			return nil, err
+		}
+		if slices.ContainsFunc(values, notFinite) {
+			return nil, fmt.Errorf("an embedding is %w", ErrNotFinite)
 		}
 		for i, vector := range slices.Collect(slices.Chunk(values, m.Dimensions())) {
 			batch[i].result.Vector = vector

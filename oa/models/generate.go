@@ -68,19 +68,29 @@ const (
 // The prompt is taken as it is: a chat model's markers, such as <|im_start|>, are the caller's to write. An empty one
 // stands for the model's begin-of-text token, and one over [Decoder.ContextLength] is refused.
 func (m *Decoder) Generate(ctx context.Context, prompt string, options GenerateOptions) iter.Seq2[Token, error] {
-	return m.tokens(ctx, "Generate", func() []int32 { return m.tokenizer.Encode(prompt) }, options)
+	return m.tokens(ctx, "Generate", func() ([]int32, error) {
+		ids, fits := m.tokenizer.EncodeWithin(prompt, m.ContextLength())
+		if !fits {
+			return nil, fmt.Errorf("the prompt: %w: it has too many tokens, and the model reads 1 to %d", oa.ErrArgument, m.ContextLength())
+		}
+		return ids, nil
+	}, options)
 }
 
 // GenerateFromIDs is [Decoder.Generate] for a prompt that is token ids already. It adds no special token to them.
 func (m *Decoder) GenerateFromIDs(ctx context.Context, prompt []int32, options GenerateOptions) iter.Seq2[Token, error] {
-	return m.tokens(ctx, "GenerateFromIDs", func() []int32 { return prompt }, options)
+	return m.tokens(ctx, "GenerateFromIDs", func() ([]int32, error) { return prompt, nil }, options)
 }
 
-func (m *Decoder) tokens(ctx context.Context, method string, prompt func() []int32, o GenerateOptions) iter.Seq2[Token, error] {
+func (m *Decoder) tokens(ctx context.Context, method string, prompt func() ([]int32, error), o GenerateOptions) iter.Seq2[Token, error] {
 	return func(yield func(Token, error) bool) {
+		var ids []int32
 		err := cmp.Or(checkCall(ctx, m.loaded()), o.check())
 		if err == nil {
-			err = m.generate(ctx, prompt(), o, func(t Token) bool { return yield(t, nil) })
+			ids, err = prompt()
+		}
+		if err == nil {
+			err = m.generate(ctx, ids, o, func(t Token) bool { return yield(t, nil) })
 		}
 		if err != nil {
 			yield(Token{}, fmt.Errorf("models.Decoder.%s: %w", method, err))
@@ -125,8 +135,7 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 	}
 }
 
-// draw appends tokens to the sequence and picks the next, which is all that leaves the device. Sampling stays outside
-// the network's plan, so that requests with any options share one trace.
+// draw appends tokens to the sequence and picks the next.
 func draw(ctx context.Context, sequence *causal.Sequence, unread []int32, step int, o GenerateOptions) (id int32, err error) {
 	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
 		var logits *oa.Matrix
@@ -138,14 +147,7 @@ func draw(ctx context.Context, sequence *causal.Sequence, unread []int32, step i
 		if err != nil {
 			return nil, err
 		}
-		seed, err := oa.FromSlice(logits.Engine(), []int{2}, []uint64{o.Seed, uint64(step)})
-		if err != nil {
-			return nil, err
-		}
-		ids, err := oa.Read[int32](logits.SampleLogitsAt(o.Temperature, o.TopK, cmp.Or(o.TopP, 1), seed))
-		if err == nil {
-			id = ids[0]
-		}
+		id, err = sample(logits, step, o)
 		return nil, err
 	})
 	return id, err

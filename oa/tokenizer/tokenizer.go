@@ -83,6 +83,14 @@ func (t *Tokenizer) EncodeTruncated(text string, limit int) (ids []int32, droppe
 	return t.frame.around(ids[:kept]), len(ids) - kept
 }
 
+// EncodeWithin is [Tokenizer.Encode] for a text of at most limit ids. For a longer one it returns false.
+func (t *Tokenizer) EncodeWithin(text string, limit int) (ids []int32, fits bool) {
+	if ids = t.Encode(text); len(ids) > limit {
+		return nil, false
+	}
+	return ids, true
+}
+
 // EncodeBare is [Tokenizer.Encode] without the surrounding special tokens.
 func (t *Tokenizer) EncodeBare(text string) []int32 {
 	if t.orEmpty().model == nil {
