@@ -7,6 +7,10 @@ import (
 
 // NoGrad runs f without recording gradients on the calling goroutine. There, tensors that require grad may be written
 // in place.
+//
+// The layers of package nn evaluate inside f, unless nn.Train has been called on them. So they do on every goroutine that
+// f starts, directly or not, for as long as it lives, though such a goroutine records gradients. The profiler label
+// "scoria.nograd" carries this, beside the program's own.
 func NoGrad(f func() error) error {
 	if f == nil {
 		return tensor.Errorf(ErrArgument, "oa.NoGrad", "the function is nil")

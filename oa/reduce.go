@@ -7,8 +7,11 @@ import (
 	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
-// Sum adds along an axis, which stays with extent 1. Axis -1 adds everything, to shape [1], and other negative axes
-// are refused.
+// AllAxes, as the axis of [Sum] or another fold, folds everything to shape [1]. It is -1, which to a fold does not mean the
+// last axis: that is x.Rank()-1.
+const AllAxes = -1
+
+// Sum adds along an axis, which stays with extent 1, or along [AllAxes]. Other negative axes are refused.
 func Sum(x *Matrix, dim int) (*Matrix, error) { return apply("oa.Sum", abi.OpSum, tensor.Ints(dim), x) }
 
 // Mean averages along an axis, which it takes as [Sum] does.

@@ -22,6 +22,3 @@ func Compose(name string, inputs []*Tensor, f func() *Tensor) (*Tensor, error) {
 	}
 	return results[0], nil
 }
-
-// InNoGrad reports whether the goroutine is inside NoGrad.
-func InNoGrad() bool { return current().noGrad }

@@ -138,7 +138,7 @@ func keyOf(inputs []*Tensor, pinned bool) string {
 		}
 	}
 	grid, replica := placeOfCaller()
-	add(Flag(pinned), Flag(current().noGrad), replica, len(grid))
+	add(Flag(pinned), Flag(current().noGrad), Flag(Evaluating()), replica, len(grid))
 	key = append(key, grid...)
 	_, places := distinct(inputs)
 	for i, t := range inputs {

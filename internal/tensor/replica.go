@@ -31,18 +31,19 @@ func placeOfCaller() (grid string, number int) {
 // one's tensors, as a gradient does, and they are fused and planned together. There a stretch must begin and end with a
 // host step, since only those hold a branch back.
 type Stretch struct {
-	name    string
-	f       func() error
-	noGrad  bool
-	inlines bool
-	branch  *trace
-	end     int // of the branch's host steps
+	name      string
+	f         func() error
+	noGrad    bool
+	evaluates bool
+	inlines   bool
+	branch    *trace
+	end       int // of the branch's host steps
 }
 
 // NewStretch takes the calling goroutine's modes and trace. In a stretch that is differentiated, plans are inlined.
 func NewStretch(name string, e *Engine, differentiated bool, f func() error) *Stretch {
 	s := current()
-	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, inlines: differentiated}
+	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, evaluates: Evaluating(), inlines: differentiated}
 	if s.trace != nil {
 		stretch.branch = s.trace.branch(e)
 	}
@@ -80,7 +81,7 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
-		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, differentiating: s.inlines}
+		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, evaluating: s.evaluates, differentiating: s.inlines}
 		_, err = inner.runScope(func() ([]*Tensor, error) {
 			replicaScopes.Store(inner.scope, nil)
 			defer replicaScopes.Delete(inner.scope)

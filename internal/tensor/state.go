@@ -12,7 +12,9 @@ type state struct {
 	scope           *scope
 	trace           *trace
 	replica         Replica
+	listener        func(any)
 	noGrad          bool
+	evaluating      bool // inside NoGrad, even where a Grad records again
 	differentiating bool
 }
 
@@ -83,11 +85,11 @@ func within(f func(*state)) {
 	f(&inner.state)
 }
 
-// NoGrad runs f without recording gradients.
+// NoGrad runs f without recording gradients. Layers evaluate there, and on the goroutines that f starts.
 func NoGrad(f func() error) (err error) {
 	within(func(s *state) {
-		s.noGrad = true
-		err = f()
+		s.noGrad, s.evaluating = true, true
+		handDownEvaluation(func() { err = f() })
 	})
 	return err
 }

@@ -4,6 +4,6 @@
 // carries the first error. Weights are drawn with the engine's seed sequence, require gradients, and outlive any
 // oa.Scope. Losses are functions of package oa, such as CrossEntropy and MSELoss.
 //
-// A model has no training mode to switch. Inside oa.NoGrad it is being evaluated: [Dropout] does nothing, and
-// [BatchNorm] uses its running statistics. A captured plan has a trace for each mode.
+// Inside oa.NoGrad, and on goroutines that were started there, a model is being evaluated: [Dropout] does nothing, and
+// [BatchNorm] uses its running statistics. [Train] and [Eval] set the mode outright. A captured plan follows both.
 package nn

@@ -3,6 +3,7 @@ package nn
 import (
 	"maps"
 
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -19,6 +20,7 @@ type Group map[string]Module
 func (g Group) State() map[string]*oa.Matrix {
 	state := map[string]*oa.Matrix{}
 	for key, member := range g {
+		tensor.Announce(member)
 		for name, matrix := range stateOf(member) {
 			state[key+"."+name] = matrix
 		}

@@ -6,8 +6,8 @@ import (
 )
 
 // MoE is a dropless mixture of SwiGLU experts. Each token goes to the experts with the highest router probability plus
-// bias, and their outputs are weighed by the probabilities alone, scaled to sum to one. Routing stays on the device, so
-// one plan serves every routing.
+// bias, and their outputs are weighed by the probabilities alone, scaled to sum to one. With TopK 1 that weight is 1,
+// and the router learns as if it were the probability. Routing stays on the device, so one plan serves every routing.
 type MoE struct {
 	Router *oa.Matrix // [experts, width]
 	Bias   *oa.Matrix // [experts]; moved by Balance, not by gradients
@@ -68,8 +68,19 @@ func (l *MoE) ForwardWith(x *oa.Matrix, experts func(rows *oa.Matrix, plan oa.Ex
 	if err != nil {
 		return fail(failed(err))
 	}
-	mixed := experts(tokens.MoEGather(plan), plan).MoECombine(probabilities.MoERouteWeights(chosen.Indices), plan)
+	mixed := experts(tokens.MoEGather(plan), plan).MoECombine(gates(probabilities, chosen.Indices), plan)
 	return mixed.Reshape(x.Shape()...), Routing{chosen.Indices, plan.Counts}
+}
+
+// gates weighs each token's experts. A lone expert's weight is 1 whatever the router says, so it takes the gradient of its
+// probability instead, straight through.
+func gates(probabilities, experts *oa.Matrix) *oa.Matrix {
+	weights := probabilities.MoERouteWeights(experts)
+	if experts.Size(1) != 1 || !probabilities.RequiresGrad() {
+		return weights
+	}
+	chosen := probabilities.GatherLastDim(experts)
+	return weights.Detach().Add(chosen.Sub(chosen.Detach()))
 }
 
 // Balance raises by gamma the bias of each expert that got less than an even share of the routing, and lowers that of

@@ -63,13 +63,14 @@ func (l *LayerNorm) State() map[string]*oa.Matrix {
 }
 
 // BatchNorm gives each channel mean 0 and variance 1, and then scales and shifts it. In training it uses the batch's own
-// statistics, and moves its running ones towards them. Inside oa.NoGrad it uses the running ones.
+// statistics, and moves its running ones towards them. In evaluation it uses the running ones.
 type BatchNorm struct {
 	Weight, Bias            *oa.Matrix // [channels]
 	RunningMean, RunningVar *oa.Matrix // [channels]
 	Epsilon                 float64    // added to the variance
 	Momentum                float64    // the share of each batch in the running statistics; starts as 0.1
 	Frozen                  bool       // use the running statistics in training too
+	mode                    Mode
 }
 
 // NewBatchNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.
@@ -98,10 +99,10 @@ func (l *BatchNorm) Forward(x *oa.Matrix) *oa.Matrix {
 	column := func(m *oa.Matrix) *oa.Matrix { return m.Reshape(1, channels, 1) }
 	var variance *oa.Matrix
 	switch {
-	case l.Frozen || tensor.InNoGrad():
+	case l.Frozen || !l.mode.Training():
 		y, variance = y.Sub(column(l.RunningMean)), column(l.RunningVar)
 	case count == 1:
-		return wrongShape(call, x, "more than one value for each channel, outside oa.NoGrad")
+		return wrongShape(call, x, "more than one value for each channel, in training")
 	default:
 		mean := y.Mean(2).Mean(0)
 		y = y.Sub(mean)
@@ -126,6 +127,7 @@ func (l *BatchNorm) track(mean, variance *oa.Matrix, count float64) error {
 
 // State returns "weight", "bias", "running_mean" and "running_var".
 func (l *BatchNorm) State() map[string]*oa.Matrix {
+	tensor.Announce(l)
 	l = orEmpty(l)
 	return map[string]*oa.Matrix{"weight": l.Weight, "bias": l.Bias, "running_mean": l.RunningMean, "running_var": l.RunningVar}
 }

@@ -77,14 +77,24 @@ func AvgPool2d(options oa.Pool2dOptions) Layer {
 	return Func(func(x *oa.Matrix) *oa.Matrix { return x.AvgPool2d(options) })
 }
 
-// Dropout returns a layer that zeroes each element with probability p, and does nothing inside oa.NoGrad.
-func Dropout(p float32) Layer {
-	return Func(func(x *oa.Matrix) *oa.Matrix {
-		if tensor.InNoGrad() {
-			return x
-		}
-		return x.Dropout(p, 0)
-	})
+// Dropout returns a layer that zeroes each element with probability p in training, and does nothing in evaluation.
+func Dropout(p float32) Layer { return &dropout{p: p} }
+
+type dropout struct {
+	p    float32
+	mode Mode
+}
+
+func (l *dropout) Forward(x *oa.Matrix) *oa.Matrix {
+	if !l.mode.Training() {
+		return x
+	}
+	return x.Dropout(l.p, 0)
+}
+
+func (l *dropout) State() map[string]*oa.Matrix {
+	tensor.Announce(l)
+	return nil
 }
 
 // Flatten returns a layer that maps [batch, ...] to [batch, features].
