@@ -39,7 +39,7 @@ func ExampleNewEngine() {
 
 func ExampleMatrix_Err() {
 	x, _ := oa.FromF32([]int{2, 3}, make([]float32, 6))
-	y := x.Add(x.Transpose(0, 1)).Exp().Sum(-1)
+	y := x.Add(x.Transpose(0, 1)).Exp().Sum(oa.AllAxes)
 	fmt.Println(errors.Is(y.Err(), oa.ErrShape))
 	// The carried error adds this file and line to the cause.
 	fmt.Println(errors.Unwrap(y.Err()))
@@ -72,7 +72,7 @@ func ExampleMatrix_Backward() {
 	if err := w.SetRequiresGrad(true); err != nil {
 		log.Fatal(err)
 	}
-	if err := w.Mul(w).Sum(-1).Backward(); err != nil {
+	if err := w.Mul(w).Sum(oa.AllAxes).Backward(); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(w.GradMatrix())
@@ -89,7 +89,7 @@ func ExampleScope() {
 	var squares *oa.Matrix
 	results, err := oa.Scope(func() ([]*oa.Matrix, error) {
 		squares = x.Mul(x)
-		return []*oa.Matrix{squares.Sum(-1).Sqrt()}, nil
+		return []*oa.Matrix{squares.Sum(oa.AllAxes).Sqrt()}, nil
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -53,7 +53,7 @@ func classify(e *oa.Engine, dataPath, modelPath string) (accuracy float64) {
 	must(nn.Load(modelPath, loaded))
 	check(oa.NoGrad(func() (err error) {
 		guesses := loaded.Forward(x.IndexSelect(test, 0)).ArgMax(-1)
-		accuracy, err = guesses.Eq(y.IndexSelect(test, 0)).Cast(oa.F32).Mean(-1).Item()
+		accuracy, err = guesses.Eq(y.IndexSelect(test, 0)).Cast(oa.F32).Mean(oa.AllAxes).Item()
 		return err
 	}))
 	return accuracy

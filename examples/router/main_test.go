@@ -35,7 +35,7 @@ func TestTrainingLowersTheLossAndMovesTheRouter(t *testing.T) {
 		if first, last := losses[0], slices.Max(losses[55:]); !(last < first/2) {
 			t.Errorf("the loss went from %v to %v", first, last)
 		}
-		if must(l.keys.GradMatrix().Norm(-1).Item()) == 0 {
+		if must(l.keys.GradMatrix().Norm(oa.AllAxes).Item()) == 0 {
 			t.Error("no gradient reached the router")
 		}
 	})
