@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -62,8 +63,8 @@ func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("a", 
 func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	for cause, r := range map[string]io.Reader{
 		"line 2: it is not UTF-8":      strings.NewReader("whole\ncaf\xe9\n"),
-		"line 1: it has a NUL":         strings.NewReader(utf16("whole\n", unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-32":                       strings.NewReader("\xff\xfe\x00\x00a\x00\x00\x00"),
+		"line 1: it is not UTF-8":      strings.NewReader(utf16("whole\n", unicode.LittleEndian, unicode.IgnoreBOM)),
+		"save the input as UTF-8":      strings.NewReader("\xff\xfe\x00\x00a\x00\x00\x00"),
 		"line 1: it is over the limit": endless{},
 		"line 2: unplugged":            io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(errors.New("unplugged"))),
 	} {
@@ -71,6 +72,37 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), cause) || len(got) != strings.Count(cause, "line 2") {
 			t.Errorf("got %q and %v, want %q", got, err, cause)
 		}
+	}
+}
+
+func TestStartsKeepsWholeCharacters(t *testing.T) {
+	text := "abcd\r\nabcde\nabcé\r\nabéf\n\n" + strings.Repeat("😀", 10_000) + "\nabcdefg"
+	want := []Line{{"abcd", false}, {"abcd", true}, {"abc", true}, {"abé", true}, {}, {"😀", true}, {"abcd", true}}
+	for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+		var got []Line
+		for line, err := range Starts(r, 4) {
+			if got = append(got, line); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %v", got)
+		}
+	}
+}
+
+func TestStartsDoesNotHoldALongLine(t *testing.T) {
+	var before, after runtime.MemStats
+	r := strings.NewReader(strings.Repeat("a", MaxLineBytes+1))
+	runtime.ReadMemStats(&before)
+	for line, err := range Starts(r, 2) {
+		if line != (Line{"aa", true}) {
+			t.Errorf("got %v, %v", line, err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 || r.Len() > 0 {
+		t.Errorf("it allocated %d bytes and left %d unread", allocated, r.Len())
 	}
 }
 
