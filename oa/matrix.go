@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/quant"
 	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
@@ -46,8 +47,13 @@ func (m *Matrix) Size(dim int) int { return m.core().Size(dim) }
 // NumElements returns the product of the extents, or 0 if the matrix never had storage.
 func (m *Matrix) NumElements() int { return m.core().Count() }
 
-// ByteSize returns the size of the elements in this view.
-func (m *Matrix) ByteSize() int { return m.NumElements() * m.DType().Size() }
+// ByteSize returns the size of the elements in this view, or of their blocks if they are quantised.
+func (m *Matrix) ByteSize() int {
+	if format := m.core().Format(); format != quant.F32 {
+		return format.Bytes(m.NumElements())
+	}
+	return m.NumElements() * m.DType().Size()
+}
 
 func (m *Matrix) details() abi.Details {
 	details, _ := m.core().Details()

@@ -73,6 +73,7 @@ type Details struct {
 	RequiresGrad int32
 	IsLeaf       int32
 	Producer     [32]byte
+	Format       int
 }
 
 // Stats has the layout of scoria_stats.

@@ -83,6 +83,7 @@ void Session::issue(Tensors tensors, scoria_tensor* out, int64_t count) const {
 
 std::shared_ptr<Node> newLeaf(const Tensor& tensor, uint64_t trace) {
   require(isFloat(tensor.dtype), Status::DType, "only float types have gradients, got ", tensor.dtype);
+  require(!tensor.isEncoded(), Status::Argument, "a quantised tensor cannot require grad: Clone decodes it");
   auto leaf = std::make_shared<Node>(Node::Kind::Leaf);
   leaf->outline = {nullptr, tensor.dtype, tensor.layout};
   leaf->trace = trace;

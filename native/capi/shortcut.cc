@@ -39,7 +39,7 @@ bool takeShortcut(scoria_call& call, const Op& op, std::span<const scoria_handle
   DType dtype = DType::F32;
   Layout layout;
   const auto isPlain = [&](const Tensor& x) {
-    return (!x.edge || call.no_grad != 0) && x.storage->trace == 0 && x.layout.isDense();
+    return (!x.edge || call.no_grad != 0) && x.storage->trace == 0 && x.layout.isDense() && !x.isEncoded();
   };
   const bool suits = Handles::all().withTensors(inputs.front(), inputs.back(), [&](const Tensor& a, const Tensor& b) {
     dtype = a.dtype;

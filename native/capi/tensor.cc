@@ -37,11 +37,12 @@ int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* det
     Handles::all().with<Variable>(handle, "a tensor", [&](const Variable& variable) {
       const Tensor& tensor = variable.tensor;
       const bool isLeaf = !tensor.edge || tensor.edge.node->kind == Node::Kind::Leaf;
-      *details = {.byte_offset = tensor.layout.offset * sizeOf(tensor.dtype),
+      *details = {.byte_offset = tensor.operand().bytesOf(tensor.layout.offset),
                   .storage = tensor.storage->id,
                   .version = tensor.storage->version,
                   .requires_grad = static_cast<bool>(tensor.edge),
-                  .is_leaf = isLeaf};
+                  .is_leaf = isLeaf,
+                  .format = static_cast<int64_t>(tensor.format())};
       std::ranges::copy(tensor.layout.strides, details->strides);
       if (!isLeaf) std::snprintf(details->producer, sizeof details->producer, "%s", tensor.edge.node->origin);
     });

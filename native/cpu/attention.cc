@@ -71,31 +71,30 @@ class Panels {
 
 class Heads {
  public:
-  Heads(const Simd& simd, const Kernel& kernel, const Attention& attention)
+  Heads(const Simd& simd, const Attention& attention)
       : simd_(simd),
-        operands_(kernel.operands),
         attention_(attention),
-        queries_(operands_[0].layout.shape[1]),
-        keys_(operands_[1].layout.shape[1]),
-        width_(operands_[0].layout.shape[3]),
-        valueWidth_(operands_[2].layout.shape[3]),
-        group_(operands_[0].layout.shape[2] / operands_[1].layout.shape[2]),
+        queries_(attention_.queries.layout.shape[1]),
+        keys_(attention_.keys.layout.shape[1]),
+        width_(attention_.queries.layout.shape[3]),
+        valueWidth_(attention_.values.layout.shape[3]),
+        group_(attention_.queries.layout.shape[2] / attention_.keys.layout.shape[2]),
         pitch_(roundUp(keys_, kRowPadding) + kRowPadding) {}
 
   void forward(int64_t batch, int64_t keyHead, Range queries, Workspace& space) const {
     const int64_t used = keysUsed(batch, keyHead, queries);
     Panels keys(simd_, space, used, width_);
     Panels values(simd_, space, valueWidth_, used);
-    fetch(headOf(operands_[1], batch, keyHead), {0, used}, width_);
-    keys.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
-    values.pack(headOf(operands_[2], batch, keyHead), used);
+    fetch(headOf(attention_.keys, batch, keyHead), {0, used}, width_);
+    keys.pack(headOf(attention_.keys, batch, keyHead).transposed(), width_);
+    values.pack(headOf(attention_.values, batch, keyHead), used);
     const Rows weights{space.take<float>(kStripRows * pitch_), pitch_};
     for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
       for (int64_t first = queries.begin; first < queries.end; first += kStripRows) {
         const int64_t rows = std::min(kStripRows, queries.end - first);
         const int64_t cols = std::min(visible(first + rows - 1), used);
-        const Rows result = headOf(operands_[3], batch, head);
-        fetch(headOf(operands_[0], batch, head), {first + rows, std::min(first + 2 * rows, queries.end)}, width_);
+        const Rows result = headOf(attention_.result, batch, head);
+        fetch(headOf(attention_.queries, batch, head), {first + rows, std::min(first + 2 * rows, queries.end)}, width_);
         fetch(result, {first, first + rows}, valueWidth_);
         weigh(weights, keys, batch, head, {first, first + rows}, used);
         values.multiply(result.from(first), weights, rows, valueWidth_, cols);
@@ -109,15 +108,15 @@ class Heads {
     Panels valuesAcross(simd_, space, keys_, valueWidth_);
     Panels queryBlock(simd_, space, width_, kQueryBlock);
     Panels gradientBlock(simd_, space, valueWidth_, kQueryBlock);
-    fetch(headOf(operands_[1], batch, keyHead), {0, keys_}, width_);
-    fetch(headOf(operands_[2], batch, keyHead), {0, keys_}, valueWidth_);
-    keysAcross.pack(headOf(operands_[1], batch, keyHead).transposed(), width_);
-    keys.pack(headOf(operands_[1], batch, keyHead), keys_);
-    valuesAcross.pack(headOf(operands_[2], batch, keyHead).transposed(), valueWidth_);
+    fetch(headOf(attention_.keys, batch, keyHead), {0, keys_}, width_);
+    fetch(headOf(attention_.values, batch, keyHead), {0, keys_}, valueWidth_);
+    keysAcross.pack(headOf(attention_.keys, batch, keyHead).transposed(), width_);
+    keys.pack(headOf(attention_.keys, batch, keyHead), keys_);
+    valuesAcross.pack(headOf(attention_.values, batch, keyHead).transposed(), valueWidth_);
     const Rows weights{space.take<float>(kQueryBlock * pitch_), pitch_};
     const Rows scores{space.take<float>(kQueryBlock * pitch_), pitch_};
-    const Rows keyGradient = headOf(operands_[5], batch, keyHead);
-    const Rows valueGradient = headOf(operands_[6], batch, keyHead);
+    const Rows keyGradient = headOf(attention_.keyGradient, batch, keyHead);
+    const Rows valueGradient = headOf(attention_.valueGradient, batch, keyHead);
 
     bool started = false;
     for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
@@ -125,16 +124,16 @@ class Heads {
       for (int64_t end = queries_; end > 0; end -= kQueryBlock) {
         const int64_t first = std::max<int64_t>(end - kQueryBlock, 0);
         const int64_t seen = visible(end - 1);
-        const Rows gradient = headOf(operands_[3], batch, head).from(first);
+        const Rows gradient = headOf(attention_.upstream, batch, head).from(first);
         for (int64_t i = 0; first + i < end; i += kStripRows) {
           const int64_t rows = std::min(kStripRows, end - first - i);
           const int64_t cols = visible(first + i + rows - 1);
           const int64_t padded = roundUp(cols, kRowPadding);
           // The next strip may be the first of the next block.
           const int64_t next = first + i + rows < end ? first + i + rows : std::max<int64_t>(first - kQueryBlock, 0);
-          fetch(headOf(operands_[0], batch, head), {next, next + kStripRows}, width_);
-          fetch(headOf(operands_[3], batch, head), {next, next + kStripRows}, valueWidth_);
-          fetch(headOf(operands_[4], batch, head), {first + i, first + i + rows}, width_);
+          fetch(headOf(attention_.queries, batch, head), {next, next + kStripRows}, width_);
+          fetch(headOf(attention_.upstream, batch, head), {next, next + kStripRows}, valueWidth_);
+          fetch(headOf(attention_.queryGradient, batch, head), {first + i, first + i + rows}, width_);
           weigh(weights.from(i), keysAcross, batch, head, {first + i, first + i + rows}, keys_);
           if (!started) {
             const Range share{keys_ * i / (end - first), keys_ * (i + rows) / (end - first)};
@@ -147,9 +146,10 @@ class Heads {
             if (seen > padded) std::fill(weights.row(r) + padded, weights.row(r) + seen, 0.0F);
             simd_.rows.softmaxGradient(scores.row(r), weights.row(r), padded, attention_.scale);
           }
-          keys.multiply(headOf(operands_[4], batch, head).from(first + i), scores.from(i), rows, width_, cols);
+          keys.multiply(headOf(attention_.queryGradient, batch, head).from(first + i), scores.from(i), rows, width_,
+                        cols);
         }
-        queryBlock.pack(headOf(operands_[0], batch, head).from(first), end - first);
+        queryBlock.pack(headOf(attention_.queries, batch, head).from(first), end - first);
         gradientBlock.pack(gradient, end - first);
         queryBlock.multiply(keyGradient, scores.transposed(), seen, width_, end - first, started);
         gradientBlock.multiply(valueGradient, weights.transposed(), seen, valueWidth_, end - first, started);
@@ -165,15 +165,15 @@ class Heads {
   }
 
   const uint8_t* maskOf(int64_t batch, int64_t head, int64_t query) const {
-    const Dims& strides = operands_.back().layout.strides;
-    return dataOf<const uint8_t>(operands_.back()) + batch * strides[0] + head * strides[1] + query * strides[2];
+    const Dims& strides = attention_.mask.layout.strides;
+    return dataOf<const uint8_t>(attention_.mask) + batch * strides[0] + head * strides[1] + query * strides[2];
   }
 
   // Keys past the last that any of these queries sees, such as padding or the unused part of a cache, cost nothing.
   int64_t keysUsed(int64_t batch, int64_t keyHead, Range queries) const {
     const int64_t most = visible(queries.end - 1);
-    if (!attention_.masked) return most;
-    const Dims& strides = operands_.back().layout.strides;
+    if (!attention_.mask) return most;
+    const Dims& strides = attention_.mask.layout.strides;
     int64_t used = 0;
     for (int64_t head = 0; head < (strides[1] == 0 ? 1 : group_); ++head) {
       for (int64_t query = queries.end - 1; query >= (strides[2] == 0 ? queries.end - 1 : queries.begin); --query) {
@@ -190,14 +190,15 @@ class Heads {
   void weigh(const Rows& weights, const Panels& keys, int64_t batch, int64_t head, Range queries, int64_t used) const {
     const int64_t rows = lengthOf(queries);
     const int64_t padded = roundUp(std::min(visible(queries.end - 1), used), kRowPadding);
-    keys.multiply(weights, headOf(operands_[0], batch, head).from(queries.begin), rows, std::min(padded, used), width_);
+    keys.multiply(weights, headOf(attention_.queries, batch, head).from(queries.begin), rows, std::min(padded, used),
+                  width_);
     for (int64_t i = 0; i < rows; ++i) {
       float* row = weights.row(i);
       const int64_t seen = std::min(visible(queries.begin + i), used);
       std::fill(row + seen, row + padded, -INFINITY);
-      if (!attention_.masked) continue;
+      if (!attention_.mask) continue;
       const uint8_t* mask = maskOf(batch, head, queries.begin + i);
-      const int64_t stride = operands_.back().layout.strides[3];
+      const int64_t stride = attention_.mask.layout.strides[3];
       if (stride == 1 && std::memchr(mask, 0, seen) == nullptr) continue;
       for (int64_t j = 0; j < seen; ++j) row[j] = mask[j * stride] != 0 ? row[j] : -INFINITY;
     }
@@ -205,7 +206,6 @@ class Heads {
   }
 
   const Simd& simd_;
-  const std::vector<Operand>& operands_;
   const Attention& attention_;
   int64_t queries_;
   int64_t keys_;
@@ -217,12 +217,12 @@ class Heads {
 
 }  // namespace
 
-void run(const Machine& machine, const Kernel& kernel, const Attention& family) {
-  const Heads heads(machine.simd, kernel, family);
-  const Dims& queries = kernel.operands[0].layout.shape;
-  const Dims& keys = kernel.operands[1].layout.shape;
+void run(const Machine& machine, const Kernel& /*kernel*/, const Attention& family) {
+  const Heads heads(machine.simd, family);
+  const Dims& queries = family.queries.layout.shape;
+  const Dims& keys = family.keys.layout.shape;
   // Long sequences are cut so that a few heads still fill many threads.
-  const int64_t span = family.gradient ? queries[1] : 64 * kStripRows;
+  const int64_t span = family.isGradient() ? queries[1] : 64 * kStripRows;
   const int64_t spans = ceilDiv(queries[1], span);
   const int64_t cost = std::min<int64_t>((std::min(span, queries[1]) + queries[3]) * keys[1], 1 << 20);
   machine.pool.forRanges(keys[0] * keys[2] * spans, cost, [&](int64_t begin, int64_t end, Workspace& space) {
@@ -230,7 +230,7 @@ void run(const Machine& machine, const Kernel& kernel, const Attention& family) 
       const int64_t batch = i / spans / keys[2];
       const int64_t keyHead = i / spans % keys[2];
       const int64_t first = i % spans * span;
-      if (family.gradient) heads.backward(batch, keyHead, space);
+      if (family.isGradient()) heads.backward(batch, keyHead, space);
       else heads.forward(batch, keyHead, {first, std::min(first + span, queries[1])}, space);
     }
   });

@@ -24,9 +24,9 @@ const Operand* plainTarget(const Sweep& sweep) {
 
 Epilogue::Epilogue(const Simd& simd, const Kernel& kernel, const Gemm& gemm)
     : script_(simd, kernel.sweep, TileAxes{1, 2}),
-      diagonal_(gemm.diagonal ? &kernel.operands.back() : nullptr),
+      diagonal_(gemm.diagonal ? &gemm.diagonal : nullptr),
       direct_(gemm.diagonal || gemm.paired ? nullptr : plainTarget(kernel.sweep)),
-      size_(sizeOf(computeType(kernel.operands[0].dtype))) {}
+      size_(sizeOf(computeType(gemm.left.dtype))) {}
 
 Lookahead* Epilogue::listMemory(const Patch& strip, Lookahead* first, const Lookahead* last) const {
   for (const Script::Port& port : script_.ports) {

@@ -22,7 +22,7 @@ std::vector<Task> listGroups(const Kernel& kernel, const Gemm& gemm) {
   const bool byRows = gemm.grouping == Grouping::Rows;
   const int64_t groups = byRows ? gemm.b.batch.count() : shape[0];
   const int64_t limit = byRows ? shape[1] : gemm.a.depth.count();
-  const auto* offsets = dataOf<const int32_t>(kernel.operands[2]);
+  const auto* offsets = dataOf<const int32_t>(gemm.offsets);
   const Range cols{0, shape[2]};
 
   std::vector<Task> tasks;
@@ -158,7 +158,7 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
 
 // The same product with each two BF16 depths as one word, if the processor multiplies such pairs and the strides allow.
 std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm& gemm) {
-  if (kernel.operands[0].dtype != DType::BF16 || kernel.operands[1].dtype != DType::BF16) return std::nullopt;
+  if (gemm.left.dtype != DType::BF16 || gemm.right.dtype != DType::BF16) return std::nullopt;
   const bool thin = kernel.sweep.shape[1] <= 8 || gemm.b.outer.count() <= 4;
   if (thin || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr) return std::nullopt;
 
@@ -168,15 +168,15 @@ std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm
     even &= elements % 2 == 0;
     elements /= 2;
   };
-  for (const int side : {0, 1}) {
-    Factor& factor = side == 0 ? std::get<Gemm>(paired.family).a : std::get<Gemm>(paired.family).b;
+  Gemm& words = std::get<Gemm>(paired.family);
+  for (const auto& [factor, operand] : {std::tie(words.a, words.left), std::tie(words.b, words.right)}) {
     even &= factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
     halve(factor.depth.shape[0]);
     for (int64_t& stride : factor.outer.strides) halve(stride);
     if (factor.batch.count() > 1) std::ranges::for_each(factor.batch.strides, halve);
-    halve(paired.operands[side].layout.offset);
-    halve(paired.operands[side].pickStride);
-    paired.operands[side].dtype = DType::F32;
+    halve(operand.layout.offset);
+    halve(operand.pickStride);
+    operand.dtype = DType::F32;
   }
   return even ? std::optional(std::move(paired)) : std::nullopt;
 }
@@ -192,7 +192,7 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const Dims& shape = kernel.sweep.shape;
   const Task whole{{0, {0, shape[1]}, {0, shape[2]}}, 0, {0, family.a.depth.count()}};
   if (const int64_t parts = depthPartsOf(product, whole, shape[0]); parts > 1) {
-    return runInDepthParts(machine, product, whole, parts, computeType(kernel.operands[0].dtype));
+    return runInDepthParts(machine, product, whole, parts, computeType(family.left.dtype));
   }
   const Grid grid(product, whole, 1 / static_cast<double>(shape[0]), machine.pool.threads());
   const auto cost = static_cast<int64_t>(std::min(workOf(whole) / static_cast<double>(grid.count), 1e12)) / 16;

@@ -2,10 +2,10 @@
 
 namespace scoria::cpu {
 
-void run(const Machine& machine, const Kernel& kernel, const Philox& family) {
-  const uint64_t seed = dataOf<uint64_t>(kernel.operands[0])[0];
-  const uint64_t round = dataOf<uint64_t>(kernel.operands[0])[1];
-  const Operand& out = kernel.operands[1];
+void run(const Machine& machine, const Kernel& /*kernel*/, const Philox& family) {
+  const uint64_t seed = dataOf<uint64_t>(family.state)[0];
+  const uint64_t round = dataOf<uint64_t>(family.state)[1];
+  const Operand& out = family.result;
   const int64_t count = out.layout.count();
   const int64_t perCounter = family.kind == Philox::Normal ? 2 : 4;
   const uint64_t base = round * static_cast<uint64_t>(ceilDiv(count, perCounter));

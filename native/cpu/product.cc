@@ -50,9 +50,9 @@ void listOffsets(const Layout& axes, Range range, int64_t* out) {
 }
 
 const std::byte* Product::Side::pickedAt(int64_t outer, int64_t depth) const {
-  const Operand& table = picking->operands[0];
+  const Operand& table = picking->left;
   // Read once: another thread may be writing the picks.
-  const int64_t row = __atomic_load_n(dataOf<const int32_t>(picking->operands[3]) + outer, __ATOMIC_RELAXED);
+  const int64_t row = __atomic_load_n(dataOf<const int32_t>(picking->picks) + outer, __ATOMIC_RELAXED);
   return row >= 0 && row < table.pickExtent ? data + (row * table.pickStride + depth) * sizeOf(dtype) : nullptr;
 }
 
@@ -208,21 +208,21 @@ class Product::Strips {
 
 Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
     : epilogue(machine.simd, kernel, std::get<Gemm>(kernel.family)),
-      size(sizeOf(computeType(kernel.operands[0].dtype))),
+      size(sizeOf(computeType(std::get<Gemm>(kernel.family).left.dtype))),
       halves(std::get<Gemm>(kernel.family).paired ? 2 : 1),
       machine_(machine),
       kernel_(kernel),
       gemm_(std::get<Gemm>(kernel.family)),
-      type_(computeType(kernel.operands[0].dtype)),
+      type_(computeType(std::get<Gemm>(kernel.family).left.dtype)),
       pairs_(pairs),
       multiplier_(machine.simd.multiplier(pairs ? DType::BF16 : type_)) {}
 
 Product::Side Product::sideOf(int index, int64_t batch) const {
-  const Operand& operand = kernel_.operands[index];
+  const Operand& operand = index == 0 ? gemm_.left : gemm_.right;
   const Factor& factor = index == 0 ? gemm_.a : gemm_.b;
   const int64_t start = factor.batch.rank() == 1 ? batch * factor.batch.strides[0] : factor.batch.locate(batch);
   return {factor, operand.dtype, machine_.simd.transfer(operand.dtype), dataOf(operand) + start * sizeOf(operand.dtype),
-          index == 0 && gemm_.picked ? &kernel_ : nullptr};
+          index == 0 && gemm_.picks ? &gemm_ : nullptr};
 }
 
 Range Product::colsOf(const Task& task, int64_t half) const {
@@ -271,7 +271,7 @@ void Product::run(const Task& task, Method method, Workspace& space, std::byte* 
       sumThin(a, part, method, space, sums + half * bytes);
     }
   };
-  if (gemm_.picked) {
+  if (gemm_.picks) {
     std::byte* gathered = space.take(rows * lengthOf(task.depth) * size);
     sideOf(0, 0).gather(gathered, task.rows, task.depth);
     part.rows = {0, rows};

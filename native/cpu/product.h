@@ -51,7 +51,7 @@ class Product {
     DType dtype;
     Transfer transfer;
     const std::byte* data;
-    const Kernel* picking = nullptr;  // the GEMM, if it picks this factor's rows
+    const Gemm* picking = nullptr;  // the GEMM, if it picks this factor's rows
 
     bool isDenseInDepth() const {
       return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1;

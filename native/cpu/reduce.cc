@@ -68,7 +68,7 @@ void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
   const int64_t outputTiles = tiling.count(0, kept);
   const int64_t foldedTiles = tiling.count(kept, rank);
   const int64_t parts = ceilDiv(foldedTiles, kTilesPerPart);
-  Operand target = kernel.operands[0];
+  Operand target = family.result;
   std::optional<Lease> partials;
   if (parts > 1) {
     partials.emplace(machine.scratch, parts * outputs.count() * sizeOf(type));
@@ -99,7 +99,7 @@ void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
   });
 
   if (parts > 1) {
-    const Kernel next = foldParts(family.combiner, target, kernel.operands[0]);
+    const Kernel next = foldParts(family.combiner, target, family.result);
     run(machine, next, std::get<Reduce>(next.family));
   }
 }

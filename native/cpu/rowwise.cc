@@ -20,38 +20,40 @@ void scanRow(T* out, const T* in, int64_t n, Combiner combiner) {
 
 }  // namespace
 
-void run(const Machine& machine, const Kernel& kernel, const Scan& family) {
-  const Operand& in = kernel.operands[0];
+void run(const Machine& machine, const Kernel& /*kernel*/, const Scan& family) {
+  const Operand& in = family.input;
   const int64_t n = in.layout.shape[1];
   visitComputeType(in.dtype, [&]<class T>(T) {
     machine.pool.forRanges(in.layout.shape[0], n, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
       for (int64_t row = begin; row < end; ++row) {
-        scanRow(dataOf<T>(kernel.operands[1]) + row * n, dataOf<T>(in) + row * n, n, family.combiner);
+        scanRow(dataOf<T>(family.result) + row * n, dataOf<T>(in) + row * n, n, family.combiner);
       }
     });
   });
 }
 
-void run(const Machine& machine, const Kernel& kernel, const Rowwise& family) {
+void run(const Machine& machine, const Kernel& /*kernel*/, const Rowwise& family) {
   const RowFunctions& rows = machine.simd.rows;
-  const Dims& shape = kernel.operands[0].layout.shape;
+  const Dims& shape = family.input.layout.shape;
   const int64_t n = shape[1];
-  const auto data = [&](int operand) { return dataOf<float>(kernel.operands[operand]); };
+  const auto data = [](const Operand& operand) { return dataOf<float>(operand); };
   machine.pool.forRanges(shape[0], n + 32, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
     if (const bool logarithm = family.kind == Rowwise::LogSoftmax;
         n <= kShortRow && (logarithm || family.kind == Rowwise::Softmax)) {
-      return rows.softmaxOfShort(data(1) + begin * n, data(0) + begin * n, end - begin, n, logarithm);
+      return rows.softmaxOfShort(data(family.result) + begin * n, data(family.input) + begin * n, end - begin, n,
+                                 logarithm);
     }
     for (int64_t row = begin; row < end; ++row) {
-      const float* x = data(0) + row * n;
-      float* y = data(1) + row * n;
+      const float* x = data(family.input) + row * n;
+      float* y = data(family.result) + row * n;
       switch (family.kind) {
         case Rowwise::Softmax: rows.softmax(y, x, n); break;
         case Rowwise::LogSoftmax: rows.logSoftmax(y, x, n); break;
-        case Rowwise::RMSNorm: rows.rmsNorm(y, x, data(2), n, family.epsilon); break;
-        case Rowwise::LayerNorm: rows.layerNorm(y, x, data(2), data(3), n, family.epsilon); break;
+        case Rowwise::RMSNorm: rows.rmsNorm(y, x, data(family.weight), n, family.epsilon); break;
+        case Rowwise::LayerNorm: rows.layerNorm(y, x, data(family.weight), data(family.bias), n, family.epsilon); break;
         case Rowwise::RMSNormGradient:
-          data(4)[row] = rows.rmsNormGradient(y, x, data(2), data(3) + row * n, n, family.epsilon);
+          data(family.inverseRms)[row] =
+              rows.rmsNormGradient(y, x, data(family.weight), data(family.upstream) + row * n, n, family.epsilon);
       }
     }
   });

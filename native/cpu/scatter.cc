@@ -9,14 +9,15 @@ int64_t readOnce(const int32_t* index) { return __atomic_load_n(index, __ATOMIC_
 // Folds updates in their order, in the compute type, over a range of columns.
 class Combining {
  public:
-  Combining(const Simd& simd, const Kernel& kernel, Combiner combiner)
-      : target_(kernel.operands[0]),
-        updates_(kernel.operands[2]),
-        indices_(dataOf<int32_t>(kernel.operands[1])),
-        combiner_(combiner),
+  Combining(const Simd& simd, const Scatter& family)
+      : target_(family.target),
+        updates_(family.updates),
+        indices_(dataOf<int32_t>(family.indices)),
+        combiner_(family.combiner),
         size_(sizeOf(target_.dtype)),
         transfer_(simd.transfer(target_.dtype)),
-        combine_(combiner == Combiner::Set ? nullptr : simd.primitive(codeOf(combiner), computeType(target_.dtype))) {}
+        combine_(combiner_ == Combiner::Set ? nullptr : simd.primitive(codeOf(combiner_), computeType(target_.dtype))) {
+  }
 
   bool needsGrouping() const { return rounds(target_.dtype, combiner_); }
 
@@ -119,12 +120,12 @@ class Combining {
 
 }  // namespace
 
-void run(const Machine& machine, const Kernel& kernel, const Scatter& family) {
-  if (scattersElements(kernel, family)) return runElementScatter(machine, kernel, family);
+void run(const Machine& machine, const Kernel& /*kernel*/, const Scatter& family) {
+  if (scattersElements(family)) return runElementScatter(machine, family);
   constexpr int64_t kColumns = 64;
   constexpr int64_t kMostColumns = 4096;
-  const Combining combining(machine.simd, kernel, family.combiner);
-  const Dims& shape = kernel.operands[2].layout.shape;
+  const Combining combining(machine.simd, family);
+  const Dims& shape = family.updates.layout.shape;
   const std::vector<uint64_t> routes = combining.needsGrouping() ? combining.group() : std::vector<uint64_t>();
   machine.pool.forRanges(ceilDiv(shape[1], kColumns), shape[0] * kColumns,
                          [&](int64_t begin, int64_t end, Workspace& space) {
@@ -137,24 +138,24 @@ void run(const Machine& machine, const Kernel& kernel, const Scatter& family) {
                          });
 }
 
-void run(const Machine& machine, const Kernel& kernel, const Bucket& /*family*/) {
-  const int64_t count = kernel.operands[0].layout.count();
-  const int64_t buckets = kernel.operands[3].layout.count() - 1;
+void run(const Machine& machine, const Kernel& /*kernel*/, const Bucket& family) {
+  const int64_t count = family.keys.layout.count();
+  const int64_t buckets = family.offsets.layout.count() - 1;
   machine.pool.forEach(1, [&](int64_t, Workspace& space) {
     auto* keys = space.take<uint32_t>(count);
     auto* starts = space.take<uint32_t>(buckets + 2);
-    std::memcpy(keys, dataOf(kernel.operands[0]), count * sizeof *keys);
+    std::memcpy(keys, dataOf(family.keys), count * sizeof *keys);
     std::fill_n(starts, buckets + 2, 0);
     for (int64_t i = 0; i < count; ++i) {
       keys[i] = std::min(keys[i], static_cast<uint32_t>(buckets));
       ++starts[keys[i] + 1];
     }
     for (int64_t key = 0; key < buckets; ++key) starts[key + 1] += starts[key];
-    std::copy_n(starts, buckets + 1, dataOf<uint32_t>(kernel.operands[3]));
+    std::copy_n(starts, buckets + 1, dataOf<uint32_t>(family.offsets));
     for (uint32_t i = 0; i < count; ++i) {
       const uint32_t place = starts[keys[i]]++;
-      dataOf<uint32_t>(kernel.operands[1])[place] = i;
-      dataOf<uint32_t>(kernel.operands[2])[i] = place;
+      dataOf<uint32_t>(family.order)[place] = i;
+      dataOf<uint32_t>(family.inverse)[i] = place;
     }
   });
 }

@@ -67,28 +67,25 @@ struct Part {
 
 }  // namespace
 
-bool scattersElements(const Kernel& kernel, const Scatter& scatter) {
-  const Operand& target = kernel.operands[0];
+bool scattersElements(const Scatter& scatter) {
+  const Operand& target = scatter.target;
   if (target.layout.shape[1] != 1) return false;
   if (!rounds(target.dtype, scatter.combiner)) return true;
   // The totals must be small, or in proportion to the updates.
   const int64_t places = target.layout.shape[0] / scatter.parts,
-                updates = kernel.operands[1].layout.count() / scatter.parts;
+                updates = scatter.indices.layout.count() / scatter.parts;
   return places <= std::max<int64_t>(2 * updates, 1 << 19);
 }
 
-void runElementScatter(const Machine& machine, const Kernel& kernel, const Scatter& scatter) {
-  const int64_t places = kernel.operands[0].layout.shape[0] / scatter.parts;
-  const int64_t count = kernel.operands[1].layout.count() / scatter.parts;
+void runElementScatter(const Machine& machine, const Scatter& scatter) {
+  const int64_t places = scatter.target.layout.shape[0] / scatter.parts;
+  const int64_t count = scatter.indices.layout.count() / scatter.parts;
   machine.pool.forRanges(scatter.parts, 4 * count, [&](int64_t begin, int64_t end, Workspace& space) {
-    visitDType(kernel.operands[0].dtype, [&]<class T>(T) {
+    visitDType(scatter.target.dtype, [&]<class T>(T) {
       for (int64_t i = begin; i < end; ++i, space.rewind()) {
-        const Part<T> part{dataOf<T>(kernel.operands[0]) + i * places,
-                           i * places,
-                           places,
-                           dataOf<int32_t>(kernel.operands[1]) + i * count,
-                           dataOf<T>(kernel.operands[2]) + i * count,
-                           count};
+        const Part<T> part{
+            dataOf<T>(scatter.target) + i * places, i * places, places, dataOf<int32_t>(scatter.indices) + i * count,
+            dataOf<T>(scatter.updates) + i * count, count};
         part.combine(scatter.combiner, space);
       }
     });

@@ -8,8 +8,8 @@ namespace scoria::cpu {
 // Exact types, extremes and Set need no wider accumulator, so they update the target as they go.
 inline bool rounds(DType dtype, Combiner combiner) { return isFloat(dtype) && combiner <= Combiner::Mul; }
 
-bool scattersElements(const Kernel& kernel, const Scatter& scatter);
+bool scattersElements(const Scatter& scatter);
 
-void runElementScatter(const Machine& machine, const Kernel& kernel, const Scatter& scatter);
+void runElementScatter(const Machine& machine, const Scatter& scatter);
 
 }  // namespace scoria::cpu

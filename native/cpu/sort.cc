@@ -110,12 +110,13 @@ struct RowSort {
 };
 
 template <class T>
-void sortValues(const Machine& machine, const Kernel& kernel, const Keys<T> keys) {
+void sortValues(const Machine& machine, const Sort& family) {
+  const Keys<T> keys(family);
   using Key = typename Keys<T>::Key;
-  const int64_t n = kernel.operands[0].layout.shape[1];
-  RowSort<Key>::forRows(machine, kernel.operands[0].layout.shape[0], n, 0, [&](int64_t r, const RowSort<Key>& sort) {
-    const T* row = dataOf<T>(kernel.operands[0]) + r * n;
-    T* out = dataOf<T>(kernel.operands[1]) + r * n;
+  const int64_t n = family.keys.layout.shape[1];
+  RowSort<Key>::forRows(machine, family.keys.layout.shape[0], n, 0, [&](int64_t r, const RowSort<Key>& sort) {
+    const T* row = dataOf<T>(family.keys) + r * n;
+    T* out = dataOf<T>(family.result) + r * n;
     sort.run(
         n,
         [&](int64_t begin, int64_t end) {
@@ -133,12 +134,13 @@ int64_t tagged(int32_t key, int64_t position) { return int64_t{key} << 32 | posi
 
 // Keys of 64 bits take two rounds: by their low halves, and then by their high ones.
 template <class T>
-void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> keys) {
+void sortPositions(const Machine& machine, const Sort& family) {
+  const Keys<T> keys(family);
   constexpr bool kTwoRounds = sizeof(Wide<T>) == 8;
-  const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
+  const int64_t n = family.keys.layout.shape[1], kept = family.result.layout.shape[1];
   const auto sortRow = [&](int64_t r, const RowSort<int64_t>& sort) {
-    const T* row = dataOf<T>(kernel.operands[0]) + r * n;
-    int32_t* out = dataOf<int32_t>(kernel.operands[1]) + r * kept;
+    const T* row = dataOf<T>(family.keys) + r * n;
+    int32_t* out = dataOf<int32_t>(family.result) + r * kept;
     int64_t* earlier = sort.keys + 2 * n;
     const auto fillWith = [&](auto keyAt) {
       return [=, to = sort.keys](int64_t begin, int64_t end) {
@@ -160,7 +162,7 @@ void sortPositions(const Machine& machine, const Kernel& kernel, const Keys<T> k
                        [=](int64_t i) { out[first + i] = positionOf(static_cast<int32_t>(sorted[i])); });
              });
   };
-  RowSort<int64_t>::forRows(machine, kernel.operands[0].layout.shape[0], n, kTwoRounds ? n : 0, sortRow);
+  RowSort<int64_t>::forRows(machine, family.keys.layout.shape[0], n, kTwoRounds ? n : 0, sortRow);
 }
 
 // The hole goes all the way down without a branch on the data, and the entry then rises the little that it must.
@@ -196,9 +198,9 @@ void selectBest(const Simd& simd, const Sort& sort, const T* row, int64_t n, Ent
 constexpr int64_t kLongestShortRow = 128;
 
 template <class T>
-void sortShortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
-  const int64_t rows = kernel.operands[0].layout.shape[0], n = kernel.operands[0].layout.shape[1];
-  const int64_t kept = kernel.operands[1].layout.shape[1];
+void sortShortRows(const Machine& machine, const Sort& sort) {
+  const int64_t rows = sort.keys.layout.shape[0], n = sort.keys.layout.shape[1];
+  const int64_t kept = sort.result.layout.shape[1];
   // Whole vectors of rows, whose keys stay in the first-level cache.
   const int64_t batch = 16 * (kLongestShortRow / n);
   machine.pool.forRanges(
@@ -206,12 +208,12 @@ void sortShortRows(const Machine& machine, const Kernel& kernel, const Sort& sor
         auto* keys = space.take<int32_t>(batch * (n + kept));
         for (int64_t first = begin * batch; first < std::min(end * batch, rows); first += batch) {
           const int64_t count = std::min(batch, rows - first);
-          const T* from = dataOf<T>(kernel.operands[0]) + first * n;
-          int32_t* positions = sort.values ? keys + batch * n : dataOf<int32_t>(kernel.operands[1]) + first * kept;
+          const T* from = dataOf<T>(sort.keys) + first * n;
+          int32_t* positions = sort.values ? keys + batch * n : dataOf<int32_t>(sort.result) + first * kept;
           forRuns(0, count * n, [=, order = Keys<T>(sort)](int64_t i) { keys[i] = order.of(from[i]); });
           machine.simd.rows.leastOfShort(positions, keys, count, n, kept);
           for (int64_t r = 0; sort.values && r < count; ++r) {
-            T* out = dataOf<T>(kernel.operands[1]) + (first + r) * kept;
+            T* out = dataOf<T>(sort.result) + (first + r) * kept;
             for (int64_t i = 0; i < kept; ++i) out[i] = from[r * n + positions[r * kept + i]];
           }
         }
@@ -232,8 +234,8 @@ int32_t findFirst(const Keys<T> keys, const T* row, int64_t n) {
 }
 
 template <class T>
-void findExtremes(const Machine& machine, const Kernel& kernel, const Sort& sort) {
-  const int64_t n = kernel.operands[0].layout.shape[1];
+void findExtremes(const Machine& machine, const Sort& sort) {
+  const int64_t n = sort.keys.layout.shape[1];
   const Fold largest = machine.simd.fold(Combiner::Max, DType::F32);
   const auto find = [&](const T* row) -> int64_t {
     if constexpr (std::is_same_v<T, float>) {
@@ -248,15 +250,15 @@ void findExtremes(const Machine& machine, const Kernel& kernel, const Sort& sort
     }
     return findFirst(Keys<T>(sort), row, n);
   };
-  machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 8, [&](int64_t begin, int64_t end, Workspace&) {
-    const T* rows = dataOf<T>(kernel.operands[0]);
-    auto* positions = dataOf<int32_t>(kernel.operands[1]);
+  machine.pool.forRanges(sort.keys.layout.shape[0], n + 8, [&](int64_t begin, int64_t end, Workspace&) {
+    const T* rows = dataOf<T>(sort.keys);
+    auto* positions = dataOf<int32_t>(sort.result);
     for (int64_t r = begin; r < end; ++r) positions[r] = static_cast<int32_t>(find(rows + r * n));
   });
 }
 
-void findInColumns(const Machine& machine, const Kernel& kernel, const Sort& sort) {
-  const Dims& shape = kernel.operands[0].layout.shape;
+void findInColumns(const Machine& machine, const Sort& sort) {
+  const Dims& shape = sort.keys.layout.shape;
   const int64_t rows = shape[0], n = shape[1], columns = shape[2];
   // Wide blocks read best, as long as each thread has one.
   const int64_t units = columns / Sort::kFewestColumns;
@@ -268,42 +270,40 @@ void findInColumns(const Machine& machine, const Kernel& kernel, const Sort& sor
   machine.pool.forRanges(rows * blocks, n * columns / blocks, [&](int64_t begin, int64_t end, Workspace&) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t row = i / blocks, first = startOf(i % blocks);
-      machine.simd.rows.extremesOfColumns(dataOf<int32_t>(kernel.operands[1]) + row * columns + first,
-                                          dataOf<float>(kernel.operands[0]) + row * n * columns + first, n, columns,
+      machine.simd.rows.extremesOfColumns(dataOf<int32_t>(sort.result) + row * columns + first,
+                                          dataOf<float>(sort.keys) + row * n * columns + first, n, columns,
                                           startOf(i % blocks + 1) - first, sort.descending);
     }
   });
 }
 
 template <class T>
-void sortRows(const Machine& machine, const Kernel& kernel, const Sort& sort) {
+void sortRows(const Machine& machine, const Sort& sort) {
   using Key = typename Keys<T>::Key;
-  const int64_t n = kernel.operands[0].layout.shape[1], kept = kernel.operands[1].layout.shape[1];
+  const int64_t n = sort.keys.layout.shape[1], kept = sort.result.layout.shape[1];
   const bool findsOne = kept == 1 && !sort.values;
   if constexpr (sizeof(Key) == 4) {
-    if (n <= (findsOne ? 32 : kLongestShortRow) && kept <= kMostOfShort) return sortShortRows<T>(machine, kernel, sort);
+    if (n <= (findsOne ? 32 : kLongestShortRow) && kept <= kMostOfShort) return sortShortRows<T>(machine, sort);
   }
-  if (findsOne) return findExtremes<T>(machine, kernel, sort);
-  if (sort.values) return sortValues(machine, kernel, Keys<T>(sort));
+  if (findsOne) return findExtremes<T>(machine, sort);
+  if (sort.values) return sortValues<T>(machine, sort);
   // Past this, a heap is slower than cutting the row down and sorting the rest. Wide keys take a whole sort first.
   const int64_t mostInHeap = sizeof(Key) == 4 ? std::min(n / 32, 16 + n / 400) : n / 32;
-  if (kept > std::max<int64_t>(mostInHeap, 4)) return sortPositions(machine, kernel, Keys<T>(sort));
-  machine.pool.forRanges(kernel.operands[0].layout.shape[0], n + 64 * kept,
-                         [&](int64_t begin, int64_t end, Workspace& space) {
-                           auto* best = space.take<Entry<Key>>(kept);
-                           for (int64_t r = begin; r < end; ++r) {
-                             selectBest(machine.simd, sort, dataOf<T>(kernel.operands[0]) + r * n, n, best, kept);
-                             for (int64_t i = 0; i < kept; ++i)
-                               dataOf<int32_t>(kernel.operands[1])[r * kept + i] = best[i].position;
-                           }
-                         });
+  if (kept > std::max<int64_t>(mostInHeap, 4)) return sortPositions<T>(machine, sort);
+  machine.pool.forRanges(sort.keys.layout.shape[0], n + 64 * kept, [&](int64_t begin, int64_t end, Workspace& space) {
+    auto* best = space.take<Entry<Key>>(kept);
+    for (int64_t r = begin; r < end; ++r) {
+      selectBest(machine.simd, sort, dataOf<T>(sort.keys) + r * n, n, best, kept);
+      for (int64_t i = 0; i < kept; ++i) dataOf<int32_t>(sort.result)[r * kept + i] = best[i].position;
+    }
+  });
 }
 
 }  // namespace
 
-void run(const Machine& machine, const Kernel& kernel, const Sort& family) {
-  if (family.columns) return findInColumns(machine, kernel, family);
-  visitDType(kernel.operands[0].dtype, [&]<class T>(T) { sortRows<T>(machine, kernel, family); });
+void run(const Machine& machine, const Kernel& /*kernel*/, const Sort& family) {
+  if (family.columns) return findInColumns(machine, family);
+  visitDType(family.keys.dtype, [&]<class T>(T) { sortRows<T>(machine, family); });
 }
 
 }  // namespace scoria::cpu

@@ -57,7 +57,7 @@ bool areTinyProducts(const Kernel& kernel) {
   const int64_t results = gemm.a.outer.count() * gemm.b.outer.count(), depth = gemm.a.depth.count();
   const int64_t batches = kernel.sweep.shape[0];
   return batches > 1 && depth <= 32 && results * std::max<int64_t>(depth, 1) <= std::min(kMostProducts, 64 * batches) &&
-         computeType(kernel.operands[0].dtype) == DType::F32 && !gemm.paired && isPlain(gemm.a) && isPlain(gemm.b);
+         computeType(gemm.left.dtype) == DType::F32 && !gemm.paired && isPlain(gemm.a) && isPlain(gemm.b);
 }
 
 void runTinyProducts(const Machine& machine, const Kernel& kernel, const Epilogue& epilogue) {
@@ -69,8 +69,7 @@ void runTinyProducts(const Machine& machine, const Kernel& kernel, const Epilogu
   const auto store = machine.simd.transfer(DType::F32).store;
   const int64_t cost = kBundle * (results + (rows + cols) * depth);
   machine.pool.forRanges(ceilDiv(shape[0], kBundle), cost, [&](int64_t begin, int64_t end, Workspace& space) {
-    const Matrices a(machine.simd, kernel.operands[0], gemm.a, space),
-        b(machine.simd, kernel.operands[1], gemm.b, space);
+    const Matrices a(machine.simd, gemm.left, gemm.a, space), b(machine.simd, gemm.right, gemm.b, space);
     auto* sums = space.take<float>((results + 1) * kBundle);
     auto* unfinished = space.take<float>(direct ? 0 : results * kBundle);
     std::optional<Epilogue::Finisher> finisher;

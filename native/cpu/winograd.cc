@@ -36,7 +36,6 @@ class Convolution {
  public:
   Convolution(const Machine& machine, const Kernel& kernel, const Product& product)
       : simd_(machine.simd),
-        kernel_(kernel),
         gemm_(std::get<Gemm>(kernel.family)),
         product_(product),
         size_(gemm_),
@@ -48,7 +47,7 @@ class Convolution {
         filterTerms_(machine.scratch, kTerms * filterPitch_ * static_cast<int64_t>(sizeof(float))) {}
 
   void splitFilter(int64_t filter) const {
-    const float* taps = dataOf<float>(kernel_.operands[0]) + filter * gemm_.a.outer.strides[0];
+    const float* taps = dataOf<float>(gemm_.left) + filter * gemm_.a.outer.strides[0];
     float* terms = reinterpret_cast<float*>(filterTerms_.address) + filter * size_.channels;
     for (int64_t channel = 0; channel < size_.channels; ++channel, taps += 9) {
       std::array<std::array<float, 4>, 3> rows;
@@ -112,7 +111,7 @@ class Convolution {
 
   // In rising order, since what a run writes past its tiles belongs to a later run or to the next channel.
   void splitInputs(float* inputs, std::span<const TileRun> runs) const {
-    const Operand& images = kernel_.operands[1];
+    const Operand& images = gemm_.right;
     const auto* end = reinterpret_cast<const float*>(images.buffer->address + images.byteSpan().end);
     for (int64_t channel = 0; channel < size_.channels; ++channel) {
       simd_.winograd.split(inputs + channel * multiplier_.panelWidth, inputPitch_,
@@ -140,7 +139,6 @@ class Convolution {
   }
 
   const Simd& simd_;
-  const Kernel& kernel_;
   const Gemm& gemm_;
   const Product& product_;
   const Geometry size_;
@@ -160,7 +158,7 @@ bool suitsWinograd(const Kernel& kernel) {
   if (taps.rank() != 3 || taps.shape[1] != 3 || taps.shape[2] != 3 || taps.strides[2] != 1) return false;
   if (places.rank() < 2 || places.strides.back() != 1 || places.strides[places.rank() - 2] != taps.strides[1])
     return false;
-  if (kernel.operands[0].dtype != DType::F32 || kernel.operands[1].dtype != DType::F32) return false;
+  if (gemm.left.dtype != DType::F32 || gemm.right.dtype != DType::F32) return false;
   if (gemm.paired || kernel.sweep.shape[0] > 1 || taps.strides[1] <= 0) return false;
   if (gemm.a.outer.rank() > 1 || gemm.a.depth.strides != Dims{1}) return false;
   const Geometry size(gemm);

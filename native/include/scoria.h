@@ -45,6 +45,7 @@ typedef struct {
   int32_t requires_grad;
   int32_t is_leaf;
   char producer[32];  // the op that made it, unless it is a leaf
+  int64_t format;
 } scoria_details;
 
 typedef struct {
@@ -93,6 +94,12 @@ SCORIA_API void scoria_release(const scoria_handle* handles, int64_t count);
 
 SCORIA_API int scoria_upload(scoria_call* call, int32_t dtype, const int64_t* shape, int64_t rank, const void* data,
                              int64_t bytes, scoria_tensor* result);
+// Makes a tensor of that dtype, or of F32 with a format other than 0, from `bytes` bytes. They are at `data`, or else
+// at `offset` in an open file, which is mapped if the device can use it as it lies.
+SCORIA_API int scoria_import(scoria_call* call, int32_t dtype, int32_t format, const int64_t* shape, int64_t rank,
+                             const void* data, int64_t bytes, int32_t file, int64_t offset, scoria_tensor* result);
+// The blocks of a quantised tensor that is dense, and begins and ends with a block.
+SCORIA_API int scoria_export(scoria_call* call, scoria_handle tensor, void* data, int64_t bytes);
 SCORIA_API int scoria_download(scoria_call* call, scoria_handle tensor, void* data, int64_t bytes);
 SCORIA_API int scoria_describe(scoria_call* call, scoria_handle tensor, scoria_details* details);
 SCORIA_API int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle tensor, scoria_handle other,

@@ -1,4 +1,5 @@
 // The kernel families: all that a back end must run. No kernel is launched with an empty result.
+// A family names its operands, and lists them in operandsOf. An optional one is absent if it has no buffer.
 #pragma once
 
 #include <variant>
@@ -18,21 +19,29 @@ Code codeOf(Combiner combiner);
 // Runs the sweep.
 struct Pointwise {
   static constexpr const char* kName = "pointwise";
+
+  static std::array<Operand*, 0> operandsOf(auto& /*k*/) { return {}; }
 };
 
 // Folds the sweep's result over its trailing axes, none of which is empty. The sweep stores nothing.
-// Operands: the dense result.
 struct Reduce {
   static constexpr const char* kName = "reduce";
   Combiner combiner = Combiner::Add;
   int keptRank = 0;
+  Operand result;  // dense
+
+  static auto operandsOf(auto& k) { return std::array{&k.result}; }
 };
 
 // Running folds along the rows of a dense [rows, n] array of F32, F64, 32-bit integers, or U64 where
-// Backend::scansU64. Operands: input, result.
+// Backend::scansU64.
 struct Scan {
   static constexpr const char* kName = "scan";
   Combiner combiner = Combiner::Add;
+  Operand input;
+  Operand result;
+
+  static auto operandsOf(auto& k) { return std::array{&k.input, &k.result}; }
 };
 
 // One side of a GEMM. Each index may walk several axes, which is how a convolution reads its patches in place.
@@ -52,22 +61,27 @@ enum class Grouping : uint8_t {
 };
 
 // product[i, m, n] is the sum over k of a[i, m, k] * b[i, n, k]. The sweep, of shape [batch, M, N], is the epilogue.
-// a and b have the same compute type.
-// Operands: a, b, then those present of the ascending in-range I32 offsets, the dense I32 picks, and the diagonal's
-// destination.
+// a walks `left` and b walks `right`, which have the same compute type.
 struct Gemm {
   static constexpr const char* kName = "gemm";
   Factor a;
   Factor b;
   Grouping grouping = Grouping::None;
-  bool diagonal = false;
+  Operand left;
+  Operand right;     // may be encoded, as far as walksBlocks allows
+  Operand offsets;   // with a grouping: I32, ascending and in range
+  Operand diagonal;  // optional: receives the diagonal of the sweep's result
   // These two only where Backend::extendsGemm.
   bool paired = false;  // b has 2N rows, and Code::Product with slot 1 gives product[i, m, N + n]
-  bool picked = false;  // with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it
+  // Optional dense I32, with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it.
+  Operand picks;
+
+  // Whether b, if it is encoded, runs over whole blocks along its depth or else along its outer axis.
+  bool walksBlocks() const;
+  static auto operandsOf(auto& k) { return std::array{&k.left, &k.right, &k.offsets, &k.diagonal, &k.picks}; }
 };
 
 // The first positions of each row in stable sorted order. NaN is largest, and -0 equals +0.
-// Operands: dense [rows, n] keys, dense [rows, kept] I32 positions.
 struct Sort {
   static constexpr const char* kName = "sort";
   static constexpr int64_t kFewestColumns = 16;
@@ -76,23 +90,38 @@ struct Sort {
   // These two only where Backend::extendsSort.
   bool values = false;   // the result is the whole rows, sorted
   bool columns = false;  // F32 keys [rows, n, columns] give one position each, [rows, columns]; NaN comes first
+  Operand keys;          // dense [rows, n]
+  Operand result;        // dense [rows, kept] I32 positions
+
+  static auto operandsOf(auto& k) { return std::array{&k.keys, &k.result}; }
 };
 
 // Groups positions by key, stably. A key outside [0, buckets) goes after all others.
-// Operands, all dense and 32 bits wide: keys [n], order [n], its inverse [n], offsets [buckets+1].
+// Its operands are dense and 32 bits wide.
 struct Bucket {
   static constexpr const char* kName = "bucket";
+  Operand keys;     // [n]
+  Operand order;    // [n]
+  Operand inverse;  // [n], of the order
+  Operand offsets;  // [buckets + 1]
+
+  static auto operandsOf(auto& k) { return std::array{&k.keys, &k.order, &k.inverse, &k.offsets}; }
 };
 
 // Combines row i of the updates into row indices[i] of the target, in a fixed order. Other indices are skipped.
-// Operands, all dense: target [n, width], I32 indices [m], updates [m, width].
+// Its operands are dense.
 struct Scatter {
   static constexpr const char* kName = "scatter";
   Combiner combiner = Combiner::Add;
   int64_t parts = 1;  // a promise: of that many equal runs of updates, each stays within its own run of the target
+  Operand target;     // [n, width]
+  Operand indices;    // I32 [m]
+  Operand updates;    // [m, width]
+
+  static auto operandsOf(auto& k) { return std::array{&k.target, &k.indices, &k.updates}; }
 };
 
-// Fills a dense array. Operands: U64 [seed, round], result.
+// Fills a dense array.
 struct Philox {
   static constexpr const char* kName = "philox";
   enum Kind : uint8_t {
@@ -104,36 +133,70 @@ struct Philox {
   float scale = 1;
   float shift = 0;
   float ceiling = 1;
+  Operand state;  // U64 [seed, round]
+  Operand result;
+
+  static auto operandsOf(auto& k) { return std::array{&k.state, &k.result}; }
 };
 
 // Work on whole rows of dense F32 [rows, n] arrays.
 struct Rowwise {
   static constexpr const char* kName = "rowwise";
-  enum Kind : uint8_t {
-    Softmax,          // operands: x, result
-    LogSoftmax,       // the same
-    RMSNorm,          // x, result, weight
-    RMSNormGradient,  // x, its gradient, weight, the result's gradient, 1/rms [rows] (written)
-    LayerNorm,        // x, result, weight, bias
-  };
+  enum Kind : uint8_t { Softmax, LogSoftmax, RMSNorm, RMSNormGradient, LayerNorm };
   Kind kind = Softmax;
   float epsilon = 0;
+  Operand input;
+  Operand result;  // for RMSNormGradient, the input's gradient
+  Operand weight;  // of the norms
+  Operand bias;    // of LayerNorm
+  // For RMSNormGradient.
+  Operand upstream;    // the gradient of the norm's result
+  Operand inverseRms;  // [rows], written
+
+  static auto operandsOf(auto& k) {
+    return std::array{&k.input, &k.result, &k.weight, &k.bias, &k.upstream, &k.inverseRms};
+  }
 };
 
-// F32 attention over [batch, time, head, width] views whose last axis is dense.
-// Operands: q, k, v, then the result, or else its gradient and those of q, k and v; last, if masked, a Bool
-// [batch, head, query, key] view.
+// Attention over [batch, time, head, width] views whose last axis is dense.
 struct Attention {
   static constexpr const char* kName = "attention";
   float scale = 1;
   bool causal = false;
-  bool masked = false;
-  bool gradient = false;
+  int64_t window = 0;  // a query sees only keys that are nearer than this, unless it is zero
+  float softCap = 0;   // scaled scores become softCap * tanh(score / softCap), unless it is zero
+  Operand queries;
+  Operand keys;
+  Operand values;
+  Operand result;
+  Operand mask;   // optional Bool [batch, head, query, key]
+  Operand bias;   // optional F32 of the same shape, added to the scores
+  Operand sinks;  // optional F32 [head]: logits that join the softmax's denominator
+  // With the result's gradient in place of the result, the kernel writes the gradients of its inputs.
+  Operand upstream;
+  Operand queryGradient;
+  Operand keyGradient;
+  Operand valueGradient;
+
+  bool isGradient() const { return static_cast<bool>(upstream); }
+  static auto operandsOf(auto& k) {
+    return std::array{&k.queries, &k.keys,     &k.values,        &k.result,      &k.mask,         &k.bias,
+                      &k.sinks,   &k.upstream, &k.queryGradient, &k.keyGradient, &k.valueGradient};
+  }
+};
+
+// Decodes rows of whole blocks.
+struct Decode {
+  static constexpr const char* kName = "decode";
+  Operand blocks;  // encoded [rows, n], dense along n
+  Operand picks;   // optional dense I32 [m]: the rows that are wanted. One out of range gives NaN.
+  Operand result;  // dense F32 [rows, n], or [m, n]
+
+  static auto operandsOf(auto& k) { return std::array{&k.blocks, &k.picks, &k.result}; }
 };
 
 struct Kernel {
-  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Rowwise, Attention> family;
-  std::vector<Operand> operands;
+  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Rowwise, Attention, Decode> family;
   Sweep sweep;
 
   template <class Family>
@@ -145,12 +208,23 @@ struct Kernel {
   }
 };
 
+// Calls f with each of the family's own operands that is present.
+template <class K, class F>
+void forEachNamedOperand(K& kernel, F&& f) {
+  const auto visit = [&](auto& family) {
+    for (auto* operand : family.operandsOf(family)) {
+      if (*operand) f(*operand);
+    }
+  };
+  std::visit(visit, kernel.family);
+}
+
 // Calls f with every operand that has a buffer.
 template <class K, class F>
 void forEachOperand(K& kernel, F&& f) {
-  for (auto& operand : kernel.operands) f(operand);
+  forEachNamedOperand(kernel, f);
   for (auto& operand : kernel.sweep.operands) {
-    if (operand.buffer != nullptr) f(operand);
+    if (operand) f(operand);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/format.h"
 #include "base/layout.h"
 
 namespace scoria {
@@ -21,18 +22,26 @@ struct Operand {
   // The extra axis that Code::Pick indexes.
   int64_t pickExtent = 1;
   int64_t pickStride = 0;
+  // Only Gemm::right and Decode::blocks may be encoded. The dtype is then F32, and the layout counts decoded elements.
+  Format format = Format::Dense;
 
+  // Whether an optional operand is present.
+  explicit operator bool() const { return buffer != nullptr; }
+  bool isEncoded() const { return format != Format::Dense; }
+  int64_t bytesOf(int64_t elements) const {
+    return isEncoded() ? blockOf(format).bytesOf(elements) : elements * sizeOf(dtype);
+  }
   bool reads() const { return access != Access::Write; }
   bool writes() const { return access != Access::Read; }
   bool picks() const { return pickExtent != 1; }
-  uint64_t address() const { return buffer->address + static_cast<uint64_t>(layout.offset * sizeOf(dtype)); }
+  uint64_t address() const { return buffer->address + static_cast<uint64_t>(bytesOf(layout.offset)); }
 
   // The bytes of the buffer that the kernel may touch.
   Range byteSpan() const {
     Range span = layout.span();
     if (span.begin == span.end || pickExtent == 0) return {};
     span.end += (pickExtent - 1) * pickStride;
-    return {span.begin * sizeOf(dtype), span.end * sizeOf(dtype)};
+    return {bytesOf(span.begin), bytesOf(span.end)};
   }
 
   bool sameView(const Operand& other) const {

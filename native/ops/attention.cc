@@ -14,8 +14,8 @@ double scaleOf(const Attributes& attributes, const Dims& q) {
   return given != 0 ? given : 1 / std::sqrt(std::max<double>(static_cast<double>(q[3]), 1));
 }
 
-Attention settingsOf(AttributeReader& reader, const Dims& q, size_t inputs) {
-  return {static_cast<float>(scaleOf(reader.attributes, q)), reader.flag(), inputs > 3};
+Attention settingsOf(AttributeReader& reader, const Dims& q) {
+  return {static_cast<float>(scaleOf(reader.attributes, q)), reader.flag()};
 }
 
 bool checkAttention(Call& c) {
@@ -30,10 +30,10 @@ bool checkAttention(Call& c) {
               k.size(2) > 0 && q.size(2) % k.size(2) == 0,
           Status::Shape, "shapes do not fit as [batch, time, head, width]: q ", q.shape(), ", k ", k.shape(), ", v ",
           v.shape());
-  const Attention settings = settingsOf(c, q.shape(), c.inputs.size());
+  const Attention settings = settingsOf(c, q.shape());
   require(std::isfinite(settings.scale) && settings.scale > 0, Status::Argument,
           "the scale must be finite and positive, got ", double{settings.scale});
-  if (settings.masked) {
+  if (c.inputs.size() > 3) {
     require(c[3].dtype == DType::Bool, Status::DType, "the mask must be Bool, got ", c[3].dtype);
     needBroadcast(c[3], scoreShape(q.shape(), k.shape()), "mask");
   }
@@ -48,7 +48,7 @@ Tensor visibleKeys(Call& call, const Attention& settings, const Dims& shape) {
   const Tensor causal = map(
       c, DType::Bool, [&](Expr query, Expr key) { return key <= query + ahead; }, positions(c, shape, 2),
       positions(c, shape, 3));
-  return settings.masked ? c.call(kMinimum, {causal, call[3]}) : causal;
+  return call.inputs.size() > 3 ? c.call(kMinimum, {causal, call[3]}) : causal;
 }
 
 // Sums a times b over their last axis, after two of batch, and keeps the sums as wide as they were gathered.
@@ -73,7 +73,8 @@ Tensor mix(Context& c, const Tensor& weights, const Tensor& values) {
 Tensors attentionByOps(Call& call) {
   Context& c = call.context;
   const Dims &q = call[0].shape(), &k = call[1].shape();
-  const Attention settings = settingsOf(call, q, call.inputs.size());
+  const Attention settings = settingsOf(call, q);
+  const bool masked = call.inputs.size() > 3;
   const double scale = scaleOf(call.attributes, q);
   const int64_t group = q[2] / k[2];
   const Dims shape = scoreShape(q, k);
@@ -88,7 +89,7 @@ Tensors attentionByOps(Call& call) {
   const auto normalised = [&](const Tensor& scores) {
     return scores.count() > 0 ? c.call(kSoftmax, {scores}, -1) : scores;
   };
-  if (settings.causal || settings.masked) {
+  if (settings.causal || masked) {
     const Tensor visible = visibleKeys(call, settings, shape);
     // A query that sees no key gets level scores, so that no NaN arises, and then zero weights.
     const Tensor seesAny = visible.rank() > 0 ? reduce(c, visible, Combiner::Max, {visible.rank() - 1}) : visible;
@@ -96,7 +97,7 @@ Tensors attentionByOps(Call& call) {
       return select(sees, score * scale, select(any, score.like(-HUGE_VAL), 0));
     };
     weights = normalised(map(c, dtype, hide, weights, visible, seesAny));
-    if (settings.masked || shape[2] > shape[3]) {
+    if (masked || shape[2] > shape[3]) {
       weights = map(
           c, dtype, [](Expr weight, Expr any) { return select(any, weight, 0); }, weights, seesAny);
     }
@@ -110,34 +111,35 @@ Tensors attentionByOps(Call& call) {
 }
 
 // `read` holds q, k, v and perhaps the result's gradient.
-void launchAttention(Stream& stream, const Attention& settings, Tensors read, const Tensors& written,
-                     const Tensor& mask) {
-  Kernel kernel{settings};
+void launchAttention(Stream& stream, Attention attention, Tensors read, const Tensor& mask) {
   for (Tensor& x : read) {
     if (x.layout.strides[3] != 1) x = stream.clone(x);
-    kernel.operands.push_back(x.operand());
   }
-  for (const Tensor& x : written) kernel.operands.push_back(x.operand(Access::Write));
-  if (mask)
-    kernel.operands.push_back(
-        mask.viewed(mask.layout.broadcast(scoreShape(read[0].shape(), read[1].shape()))).operand());
-  stream.launch(std::move(kernel));
+  attention.queries = read[0].operand();
+  attention.keys = read[1].operand();
+  attention.values = read[2].operand();
+  if (read.size() > 3) attention.upstream = read[3].operand();
+  if (mask) attention.mask = mask.viewed(mask.layout.broadcast(scoreShape(read[0].shape(), read[1].shape()))).operand();
+  stream.launch({attention});
 }
 
 Tensors runAttention(Call& c) {
-  const Attention settings = settingsOf(c, c[0].shape(), c.inputs.size());
+  Attention attention = settingsOf(c, c[0].shape());
   Tensors result{c.context.empty(DType::F32, c[0].shape().with(3, c[2].size(3)))};
-  launchAttention(c.context, settings, {c[0], c[1], c[2]}, result, settings.masked ? c[3] : Tensor{});
+  attention.result = result[0].operand(Access::Write);
+  launchAttention(c.context, attention, {c[0], c[1], c[2]}, c.inputs.size() > 3 ? c[3] : Tensor{});
   return result;
 }
 
 Tensors attentionGradient(Backward& b) {
-  Attention settings = settingsOf(b, b.shapeOf(0), b.inputCount());
-  settings.gradient = true;
+  Attention attention = settingsOf(b, b.shapeOf(0));
   Tensors gradients;
   for (size_t i = 0; i < 3; ++i) gradients.push_back(b.context.empty(DType::F32, b.shapeOf(i)));
-  launchAttention(b.context, settings, {b.input(0), b.input(1), b.input(2), b.gradient()}, gradients,
-                  settings.masked ? b.input(3) : Tensor{});
+  attention.queryGradient = gradients[0].operand(Access::Write);
+  attention.keyGradient = gradients[1].operand(Access::Write);
+  attention.valueGradient = gradients[2].operand(Access::Write);
+  launchAttention(b.context, attention, {b.input(0), b.input(1), b.input(2), b.gradient()},
+                  b.inputCount() > 3 ? b.input(3) : Tensor{});
   return gradients;
 }
 

@@ -30,12 +30,15 @@ inline Tensor toDType(Context& c, const Tensor& x, DType dtype) {
   return x.dtype == dtype ? x : c.call(kCast, {x}, dtype);
 }
 inline Tensor widened(Context& c, const Tensor& x) { return toDType(c, x, computeType(x.dtype)); }
-inline Tensor contiguous(Context& c, const Tensor& x) { return x.layout.isDense() ? x : c.call(kCopy, {x}); }
+inline Tensor contiguous(Context& c, const Tensor& x) {
+  return x.layout.isDense() && !x.isEncoded() ? x : c.call(kCopy, {x});
+}
 
-// A weight to multiply x by. One of F16 or BF16 may meet an F32 x, and keeps its width unless a gradient is wanted.
+// A weight to multiply x by. One of F16 or BF16 may meet an F32 x, and keeps its width unless its own gradient is
+// wanted.
 inline Tensor weightFor(Context& c, const Tensor& x, const Tensor& weight) {
   if (x.dtype != DType::F32 || computeType(weight.dtype) != DType::F32) needSameDType(x, weight);
-  return c.tracks(x) || c.tracks(weight) ? toDType(c, weight, x.dtype) : weight;
+  return c.tracks(weight) ? toDType(c, weight, x.dtype) : weight;
 }
 
 // A constant that takes one element of memory.
@@ -108,7 +111,8 @@ Tensor scan(Stream& stream, const Tensor& x, Combiner combiner);
 inline Operand pickable(const Tensor& x, int axis) {
   return {x.storage.get(), x.dtype,
           Access::Read,    {x.shape().with(axis, 1), x.layout.strides, x.layout.offset},
-          x.size(axis),    x.layout.strides[axis]};
+          x.size(axis),    x.layout.strides[axis],
+          x.format()};
 }
 // Readies a tensor for a write in place, and counts the write.
 Operand overwrite(const Tensor& target, Access access = Access::Write);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/compose.h"
+#include "runtime/encoded.h"
 
 namespace scoria::ops {
 namespace {
@@ -32,6 +33,9 @@ Tensor adjust(Context& c, const Tensor& indices, int64_t extent, bool wraps, boo
 Tensors runGather(Call& c) {
   needRank(c[0], 2, "table");
   needInteger(c[1]);
+  if (hasEncodedRows(c[0]))
+    return {decodeRows(c.context, c[0],
+                       c.context.dense(c[1].dtype == DType::I32 ? c[1] : map(c.context, DType::I32, toIndex, c[1])))};
   return {takeSlices(c.context, c[0], c[1], isFloat(c[0].dtype) ? NAN : 0)};
 }
 

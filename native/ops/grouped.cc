@@ -4,10 +4,12 @@
 namespace scoria::ops {
 namespace {
 
-Tensor launchGrouped(Stream& stream, const Gemm& gemm, const Tensors& inputs, const Dims& sweepShape,
-                     const Dims& shape) {
+Tensor launchGrouped(Stream& stream, Gemm gemm, const Tensors& inputs, const Dims& sweepShape, const Dims& shape) {
   Tensor result = stream.empty(inputs[0].dtype, shape);
-  Kernel kernel{gemm, {inputs[0].operand(), inputs[1].operand(), inputs[2].operand()}, {sweepShape}};
+  gemm.left = inputs[0].operand();
+  gemm.right = inputs[1].operand();
+  gemm.offsets = inputs[2].operand();
+  Kernel kernel{gemm, {sweepShape}};
   Program& program = kernel.sweep.program;
   kernel.sweep.store(result.operand(sweepShape),
                      emit(program, {.code = Code::Product, .type = computeType(result.dtype)}));

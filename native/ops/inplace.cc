@@ -59,15 +59,17 @@ Tensors runSetRows(Call& c) {
   const Tensor rows = apart(c[2]);
   const int64_t width = target.count() / target.size(0);
   overwrite(target);
-  c.context.launch({Scatter{Combiner::Set},
-                    {target.operand({target.size(0), width}, Access::Update), indices.operand(),
-                     rows.operand({indices.count(), width})}});
+  c.context.launch({Scatter{.combiner = Combiner::Set,
+                            .target = target.operand({target.size(0), width}, Access::Update),
+                            .indices = indices.operand(),
+                            .updates = rows.operand({indices.count(), width})}});
   return {};
 }
 
 }  // namespace
 
 Operand overwrite(const Tensor& target, Access access) {
+  require(!target.isEncoded(), Status::Argument, "a quantised tensor cannot be written: Clone decodes it");
   for (int axis = 0; axis < target.rank(); ++axis) {
     require(target.size(axis) <= 1 || target.layout.strides[axis] != 0, Status::Argument,
             "cannot write into a broadcast view");

@@ -37,9 +37,8 @@ Tensors runExpertPlan(Call& call) {
   const Tensor slots = c.empty(DType::U32, routes);
   const Tensor inverse = c.empty(DType::U32, routes);
   const Tensor offsets = c.empty(DType::U32, {experts + 1});
-  c.launch(
-      {Bucket{},
-       {keys.operand(), slots.operand(Access::Write), inverse.operand(Access::Write), offsets.operand(Access::Write)}});
+  c.launch({Bucket{keys.operand(), slots.operand(Access::Write), inverse.operand(Access::Write),
+                   offsets.operand(Access::Write)}});
   const Tensor counts = c.call(kSub, {narrow(c, offsets, 0, 1, experts), narrow(c, offsets, 0, 0, experts)});
   const Tensor tokens = c.call(kDivScalar, {slots}, static_cast<double>(call[0].size(1)));
   return {counts, offsets, tokens, take(c, keys, slots, 0), slots, inverse};

@@ -56,10 +56,12 @@ Tensors runNorm(Call& c) {
   for (const Tensor& input : c.inputs) dense.push_back(c.context.dense(input));
   const Tensor& x = dense[0];
   const Tensor result = c.context.empty(x.dtype, x.shape());
-  Kernel kernel{Rowwise{kind, static_cast<float>(c.real())},
-                {x.operand(rowsOf(x)), result.operand(rowsOf(x), Access::Write)}};
-  for (size_t i = 1; i < dense.size(); ++i) kernel.operands.push_back(dense[i].operand());
-  c.context.launch(std::move(kernel));
+  c.context.launch({Rowwise{.kind = kind,
+                            .epsilon = static_cast<float>(c.real()),
+                            .input = x.operand(rowsOf(x)),
+                            .result = result.operand(rowsOf(x), Access::Write),
+                            .weight = dense[1].operand(),
+                            .bias = kind == Rowwise::LayerNorm ? dense[2].operand() : Operand{}}});
   return {result};
 }
 
@@ -74,9 +76,13 @@ Tensors rmsNormGradient(Backward& b) {
   const Dims shape = rowsOf(x);
   const Tensor inverseRms = c.empty(x.dtype, {shape[0]});
   Tensors gradients{c.empty(x.dtype, x.shape()), {}};
-  c.launch({Rowwise{Rowwise::RMSNormGradient, static_cast<float>(b.real())},
-            {x.operand(shape), gradients[0].operand(shape, Access::Write), weight.operand(), g.operand(shape),
-             inverseRms.operand(Access::Write)}});
+  c.launch({Rowwise{.kind = Rowwise::RMSNormGradient,
+                    .epsilon = static_cast<float>(b.real()),
+                    .input = x.operand(shape),
+                    .result = gradients[0].operand(shape, Access::Write),
+                    .weight = weight.operand(),
+                    .upstream = g.operand(shape),
+                    .inverseRms = inverseRms.operand(Access::Write)}});
   if (b.wants(1)) {
     Sweep sweep{shape};
     const Expr value =

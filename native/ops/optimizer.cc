@@ -18,7 +18,7 @@ Tensors runClipGradNorm(Call& c) {
       c.context.fill(slot, 0);
       continue;
     }
-    Kernel kernel{Reduce{Combiner::Add, 0}, {slot.operand(Access::Write)}, {c[i].shape()}};
+    Kernel kernel{Reduce{Combiner::Add, 0, slot.operand(Access::Write)}, {c[i].shape()}};
     const Expr g = kernel.sweep.load(c[i].operand());
     kernel.sweep.program.result = cast(g * g, DType::F32).id;
     c.context.launch(std::move(kernel));

@@ -23,16 +23,15 @@ Tensors runProduct(Call& c) {
   const Tensor& b = c[1];
   const Axes axes(c, a.rank(), b.rank());
   Gemm gemm{Factor::of(a.layout, axes.batch, axes.batch + axes.rows),
-            Factor::of(b.layout, axes.batch, axes.batch + axes.cols)};
-  gemm.diagonal = c.flag();
+            Factor::of(b.layout, axes.batch, axes.batch + axes.cols), Grouping::None, a.operand(), b.operand()};
+  const bool diagonal = c.flag();
   const Program epilogue = c.attributes.program ? *c.attributes.program
                                                 : programOf(
                                                       a.dtype, [](Expr x) { return x; }, a.dtype);
   const Dims shape = a.shape().slice(0, axes.batch + axes.rows) + b.shape().slice(axes.batch, axes.batch + axes.cols);
   Tensor result = c.context.empty(epilogue.code.back().type, shape);
 
-  Kernel kernel{
-      gemm, {a.operand(), b.operand()}, {{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()}, epilogue}};
+  Kernel kernel{gemm, {{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()}, epilogue}};
   Sweep& sweep = kernel.sweep;
   for (Instruction& instruction : sweep.program.code) {
     if (!usesOperand(instruction.code)) continue;
@@ -46,9 +45,9 @@ Tensors runProduct(Call& c) {
     instruction.slot = static_cast<int16_t>(sweep.operands.size());
     sweep.operands.push_back(operand);
   }
-  if (gemm.diagonal) {
+  if (diagonal) {
     sweep.program.result = epilogue.code.back().args[0];
-    kernel.operands.push_back(overwrite(c.inputs.back()));
+    std::get<Gemm>(kernel.family).diagonal = overwrite(c.inputs.back());
   }
   c.context.launch(std::move(kernel));
   return {result};
@@ -68,7 +67,7 @@ Tensor factorGradient(Context& c, const Tensor& factor, const Tensor& g, const T
   const Tensor turned = swapGroups(c, other, axes.batch, summed);
   const bool transposed =
       own > 0 && axes.depth > 0 && factor.layout.strides[axes.batch + own - 1] == 1 && factor.layout.strides.back() > 1;
-  if (!transposed) return product(c, g, turned, axes.batch, summed);
+  if (!transposed || other.dtype != g.dtype || other.isEncoded()) return product(c, g, turned, axes.batch, summed);
   return swapGroups(c, product(c, turned, g, axes.batch, summed), axes.batch, axes.depth);
 }
 

@@ -7,10 +7,12 @@
 namespace scoria::ops {
 namespace {
 
-Tensor draw(Call& c, const Philox& philox, const Dims& shape) {
+Tensor draw(Call& c, Philox philox, const Dims& shape) {
   Tensor result = c.context.empty(philox.kind == Philox::Keep ? DType::Bool : DType::F32, shape);
   const Tensor seed = c.inputs.size() > 1 ? c.context.dense(c[1]) : c.context.seed(static_cast<uint64_t>(c.integer()));
-  c.context.launch({philox, {seed.operand(), result.operand(Access::Write)}});
+  philox.state = seed.operand();
+  philox.result = result.operand(Access::Write);
+  c.context.launch({philox});
   return result;
 }
 

@@ -137,7 +137,7 @@ Tensor fold(Stream& stream, Sweep sweep, Expr value, Combiner combiner, const Di
   const Dims kept = otherAxes(axes, shape.size());
   sweep.permute(kept + otherAxes(kept, shape.size()));
   sweep.program.result = value.id;
-  stream.launch({Reduce{combiner, kept.size()}, {result.operand(Access::Write)}, std::move(sweep)});
+  stream.launch({Reduce{combiner, kept.size(), result.operand(Access::Write)}, std::move(sweep)});
   return result;
 }
 

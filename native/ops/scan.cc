@@ -41,7 +41,7 @@ Tensors cumSumGradient(Backward& b) {
 Tensor scan(Stream& stream, const Tensor& x, Combiner combiner) {
   const Tensor input = stream.dense(x);
   Tensor result = stream.empty(x.dtype, x.shape());
-  stream.launch({Scan{combiner}, {input.operand(x.shape()), result.operand(Access::Write)}});
+  stream.launch({Scan{combiner, input.operand(x.shape()), result.operand(Access::Write)}});
   return result;
 }
 

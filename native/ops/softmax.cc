@@ -16,8 +16,9 @@ Tensors runSoftmax(Call& call) {
   if (x.dtype == DType::F32 && axis == x.rank() - 1 && n <= c.backend().longestFusedRow()) {
     const Tensor rows = c.dense(x), result = c.empty(x.dtype, x.shape());
     const Dims shape{x.count() / n, n};
-    c.launch({Rowwise{kLogarithm ? Rowwise::LogSoftmax : Rowwise::Softmax},
-              {rows.operand(shape), result.operand(shape, Access::Write)}});
+    c.launch({Rowwise{.kind = kLogarithm ? Rowwise::LogSoftmax : Rowwise::Softmax,
+                      .input = rows.operand(shape),
+                      .result = result.operand(shape, Access::Write)}});
     return {result};
   }
   const Tensor top = reduce(c, x, Combiner::Max, {axis});

@@ -5,12 +5,14 @@
 namespace scoria::ops {
 namespace {
 
-Tensor launchSort(Context& c, const Sort& sort, const Tensor& x, int axis, int64_t kept) {
+Tensor launchSort(Context& c, Sort sort, const Tensor& x, int axis, int64_t kept) {
   const int last = x.rank() - 1;
   const Tensor keys = c.dense(moveAxis(c, x, axis, last));
   const Tensor result = c.empty(sort.values ? x.dtype : DType::I32, keys.shape().with(last, kept));
   const int64_t rows = keys.shape().slice(0, last).product();
-  c.launch({sort, {keys.operand({rows, keys.size(last)}), result.operand({rows, kept}, Access::Write)}});
+  sort.keys = keys.operand({rows, keys.size(last)});
+  sort.result = result.operand({rows, kept}, Access::Write);
+  c.launch({sort});
   return c.dense(moveAxis(c, result, last, axis));
 }
 
@@ -28,7 +30,9 @@ Tensor findInColumns(Context& c, Sort sort, const Tensor& x, int axis) {
   const int64_t rows = x.shape().slice(0, axis).product(), columns = columnsAfter(x, axis);
   Tensor result = c.empty(DType::I32, x.shape().with(axis, 1));
   sort.columns = true;
-  c.launch({sort, {x.operand({rows, x.size(axis), columns}), result.operand({rows, columns}, Access::Write)}});
+  sort.keys = x.operand({rows, x.size(axis), columns});
+  sort.result = result.operand({rows, columns}, Access::Write);
+  c.launch({sort});
   return result;
 }
 

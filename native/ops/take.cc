@@ -42,9 +42,9 @@ Tensors runPut(Call& call) {
     const Tensor places = evaluate(c, sweep, place, DType::I32);
     const int64_t width = updates.count() / places.count();
     const Dims before = result.shape().slice(0, byRows ? 0 : axis);
-    c.launch({Scatter{call.combiner(), before == updates.shape().slice(0, before.size()) ? before.product() : 1},
-              {result.operand({result.count() / width, width}, Access::Update), places.operand(Dims{places.count()}),
-               updates.operand({places.count(), width})}});
+    c.launch({Scatter{call.combiner(), before == updates.shape().slice(0, before.size()) ? before.product() : 1,
+                      result.operand({result.count() / width, width}, Access::Update),
+                      places.operand(Dims{places.count()}), updates.operand({places.count(), width})}});
   }
   return {byRows ? moveAxis(c, result, 0, axis) : result};
 }

@@ -31,7 +31,8 @@ class Fuser {
   // Returns where the fused step is, or -1 if nothing fused.
   int absorbOne(int at) {
     const Kernel& consumer = schedule_[at].kernel;
-    if (consumer.is<Gemm>()) return readThroughCopy(at, 0) || readThroughCopy(at, 1) || readThroughPick(at) ? at : -1;
+    if (consumer.is<Gemm>())
+      return readThroughCopy(at, true) || readThroughCopy(at, false) || readThroughPick(at) ? at : -1;
     for (const Instruction& instruction : consumer.sweep.program.code) {
       if (instruction.code != Code::Load) continue;
       const Operand& read = consumer.sweep.operands[instruction.slot];
@@ -102,8 +103,9 @@ class Fuser {
     const auto remap = Remap::find(consumer.sweep, read.layout, stored.layout);
     if (!remap || !remap->isOneToOne() || remap->producer().shape != gemm.sweep.shape) return -1;
     for (const Operand& operand : remap->producer().operands) {
-      const bool crosses = std::ranges::any_of(gemm.operands, [&](const Operand& factor) {
-        return (operand.writes() || factor.writes()) && operand.overlaps(factor);
+      bool crosses = false;
+      forEachNamedOperand(gemm, [&](const Operand& factor) {
+        crosses |= (operand.writes() || factor.writes()) && operand.overlaps(factor);
       });
       // An epilogue walks along rows, so a transposed operand is better served by a tiled pass of its own.
       if (crosses || (operand.buffer != nullptr && std::abs(operand.layout.strides[2]) > 1)) return -1;
@@ -124,7 +126,7 @@ class Fuser {
 
     if (consumer.is<Pointwise>() && remap->isOneToOne()) {
       auto joined = join(remap->producer(), consumer.sweep);
-      const int merged = joined ? merge(from, at, {Pointwise{}, {}, std::move(*joined)}) : -1;
+      const int merged = joined ? merge(from, at, {Pointwise{}, std::move(*joined)}) : -1;
       if (merged >= 0) return merged;
     }
 
@@ -166,12 +168,11 @@ class Fuser {
   }
 
   // A GEMM takes any strides, so it can read the source of a copy, such as a transpose, directly.
-  bool readThroughCopy(int at, int side) {
-    const Operand& read = schedule_[at].kernel.operands[side];
+  bool readThroughCopy(int at, bool left) {
+    const Gemm& family = std::get<Gemm>(schedule_[at].kernel.family);
+    const Operand& read = left ? family.left : family.right;
     const int from = schedule_.lastWriter(read, at);
-    if (from < 0 || (side == 0 && std::get<Gemm>(schedule_[at].kernel.family).picked) ||
-        !schedule_[from].kernel.is<Pointwise>())
-      return false;
+    if (from < 0 || (left && family.picks) || !schedule_[from].kernel.is<Pointwise>()) return false;
     const Sweep& copy = schedule_[from].kernel.sweep;
     const auto& code = copy.program.code;
     if (code.size() != 2 || code[0].code != Code::Load || code[0].type != read.dtype || code[1].type != read.dtype)
@@ -179,7 +180,7 @@ class Fuser {
 
     Step step = schedule_[at];
     Gemm& gemm = std::get<Gemm>(step.kernel.family);
-    Factor& factor = side == 0 ? gemm.a : gemm.b;
+    Factor& factor = left ? gemm.a : gemm.b;
     const int batchEnd = factor.batch.rank();
     const int outerEnd = batchEnd + factor.outer.rank();
     if (outerEnd + factor.depth.rank() > kMaxRank || !inputsLast(from, at)) return false;
@@ -188,7 +189,7 @@ class Fuser {
     const auto remap = Remap::find(copy, copy.operands[code[1].slot].layout, walked);
     if (!remap) return false;
 
-    const Operand& source = step.kernel.operands[side] = remap->producer().operands[code[0].slot];
+    const Operand& source = (left ? gemm.left : gemm.right) = remap->producer().operands[code[0].slot];
     factor = Factor::of(source.layout, remap->splitRank(batchEnd), remap->splitRank(outerEnd));
     schedule_.replace(at, std::move(step));
     return true;
@@ -198,8 +199,8 @@ class Fuser {
   bool readThroughPick(int at) {
     const Kernel& kernel = schedule_[at].kernel;
     const Gemm& family = std::get<Gemm>(kernel.family);
-    if (!extendsGemm_ || family.grouping != Grouping::Rows || family.picked) return false;
-    const Operand& read = kernel.operands[0];
+    if (!extendsGemm_ || family.grouping != Grouping::Rows || family.picks) return false;
+    const Operand& read = family.left;
     const int from = schedule_.lastWriter(read, at);
     if (from < 0 || !schedule_[from].kernel.is<Pointwise>()) return false;
     const Sweep& gather = schedule_[from].kernel.sweep;
@@ -219,13 +220,13 @@ class Fuser {
                       table.dtype == read.dtype && table.layout.strides[1] == 1 && table.layout.strides[0] == 0 &&
                       picks.layout.strides == Dims{1, 0};
     const bool clashes = std::ranges::any_of(kernel.sweep.operands, [&](const Operand& o) { return o.overlaps(read); });
-    if (!fits || clashes || kernel.operands[1].overlaps(read)) return false;
+    if (!fits || clashes || family.right.overlaps(read)) return false;
     if (!schedule_.isSeenOnlyBy(stored, from, at) || !inputsLast(from, at)) return false;
 
     Step step{kernel, labelOf(from, at)};
-    std::get<Gemm>(step.kernel.family).picked = true;
-    step.kernel.operands[0] = table;
-    step.kernel.operands.push_back(picks);
+    Gemm& gemm = std::get<Gemm>(step.kernel.family);
+    gemm.left = table;
+    gemm.picks = picks;
     schedule_.replace(at, std::move(step));
     return true;
   }

@@ -4,7 +4,9 @@
 namespace scoria {
 namespace {
 
-bool canBindDirectly(const Tensor& input) { return input.layout.isDense() && input.operand().address() % 16 == 0; }
+bool canBindDirectly(const Tensor& input) {
+  return input.layout.isDense() && !input.isEncoded() && input.operand().address() % 16 == 0;
+}
 
 }  // namespace
 
@@ -156,7 +158,7 @@ const HostMemory* Plan::Run::advance(Cancel cancel) {
   }
   runSegment(nextSegment_, cancel);
   if (const size_t end = plan_->segments_[nextSegment_++].end; end < instance_->kernels.size())
-    return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[end].operands);
+    return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[end].sweep.operands);
 
   for (size_t i = 0; i < bound_.size(); ++i) {
     if (writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);

@@ -5,9 +5,18 @@
 namespace scoria {
 
 std::string describe(const Kernel& kernel, const std::string& label) {
-  Dims sizes = kernel.sweep.program.code.empty() ? kernel.operands.back().layout.shape : kernel.sweep.shape;
-  if (const auto* gemm = std::get_if<Gemm>(&kernel.family)) sizes.push(gemm->a.depth.count());
-  else if (!kernel.is<Philox>() && kernel.sweep.program.code.empty()) sizes = kernel.operands[0].layout.shape;
+  Dims sizes = kernel.sweep.shape;
+  if (const auto* gemm = std::get_if<Gemm>(&kernel.family)) {
+    sizes.push(gemm->a.depth.count());
+  } else if (const auto* philox = std::get_if<Philox>(&kernel.family)) {
+    sizes = philox->result.layout.shape;
+  } else if (const auto* decode = std::get_if<Decode>(&kernel.family)) {
+    sizes = decode->result.layout.shape;
+  } else if (kernel.sweep.program.code.empty()) {
+    forEachNamedOperand(kernel, [&, first = true](const Operand& operand) mutable {
+      if (std::exchange(first, false)) sizes = operand.layout.shape;
+    });
+  }
   return text(kernel.familyName(), "\t", sizes, "\t", label);
 }
 

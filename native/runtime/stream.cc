@@ -1,5 +1,6 @@
 #include "runtime/stream.h"
 
+#include "runtime/encoded.h"
 #include "runtime/trace.h"
 
 namespace scoria {
@@ -71,9 +72,13 @@ Tensor Stream::seed(uint64_t seed) {
 }
 
 void Stream::launch(Kernel kernel) {
-  bool writes = false;
-  forEachOperand(kernel, [&](const Operand& operand) { writes |= operand.writes() && operand.layout.count() > 0; });
+  bool writes = false, encoded = false;
+  forEachOperand(kernel, [&](const Operand& operand) {
+    writes |= operand.writes() && operand.layout.count() > 0;
+    encoded |= operand.isEncoded();
+  });
   if (!writes) return;
+  const Tensors decoded = encoded ? decodeOperands(*this, kernel) : Tensors{};
   const char* suffix = backward ? "'" : "";
   if (trace_ != nullptr) return trace_->record(std::move(kernel), text(label, suffix));
   coalesce(kernel);

@@ -31,16 +31,19 @@ class Stream {
   // For a call that has failed, so that a second try draws the same numbers.
   void giveBackSeeds() const { engine_->seeds.giveBack(stateBeforeSeeds_, seedsDrawn_); }
 
-  // Does nothing if the kernel has nothing to write.
+  // Does nothing if the kernel has nothing to write. An encoded operand that it cannot read as it is gets decoded
+  // first.
   void launch(Kernel kernel);
-  void launch(Sweep sweep) { launch(Kernel{Pointwise{}, {}, std::move(sweep)}); }
+  void launch(Sweep sweep) { launch(Kernel{Pointwise{}, std::move(sweep)}); }
 
   // These broadcast and convert, and record no gradient. The source may not overlap the target.
   void fill(const Tensor& target, double value);
   void copy(const Tensor& target, const Tensor& source);
   Tensor clone(const Tensor& tensor);
-  // The tensor itself if it is dense, else a copy.
-  Tensor dense(const Tensor& tensor) { return tensor.layout.isDense() ? tensor.detached() : clone(tensor); }
+  // The tensor itself if it is dense and not encoded, else a copy.
+  Tensor dense(const Tensor& tensor) {
+    return tensor.layout.isDense() && !tensor.isEncoded() ? tensor.detached() : clone(tensor);
+  }
 
   // Names the op that later kernels serve.
   const char* label = "Copy";

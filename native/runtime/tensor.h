@@ -11,10 +11,13 @@ class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
  public:
   Storage(std::shared_ptr<Engine> owner, int64_t size, uint64_t traceId = 0)
       : Buffer(traceId == 0 ? owner->pool.allocate(size) : Buffer{0, size}), engine(std::move(owner)), trace(traceId) {}
+  // Memory that is not the pool's, and lasts as long as its lender.
+  Storage(std::shared_ptr<Engine> owner, const Buffer& memory, std::shared_ptr<const void> lender)
+      : Buffer(memory), engine(std::move(owner)), trace(0), lender_(std::move(lender)) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
-    if (trace == 0) engine->pool.release(*this);
+    if (trace == 0 && !lender_) engine->pool.release(*this);
   }
 
   const std::shared_ptr<Engine> engine;
@@ -22,8 +25,10 @@ class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
   std::atomic<uint64_t> version = 0;  // counts writes in place
   bool inTurn = false;                // a plan's run is writing it; guarded in turn.cc
   const uint64_t id = ++lastId;
+  Format format = Format::Dense;  // set before it is shared. Encoded storage is never written.
 
  private:
+  std::shared_ptr<const void> lender_;
   static inline std::atomic<uint64_t> lastId = 0;
 };
 
@@ -46,14 +51,16 @@ struct Tensor {
   int rank() const { return layout.rank(); }
   int64_t count() const { return layout.count(); }
   int64_t byteCount() const { return count() * sizeOf(dtype); }
+  Format format() const { return storage ? storage->format : Format::Dense; }
+  bool isEncoded() const { return format() != Format::Dense; }
 
   // Another view of the storage, outside any gradient graph.
   Tensor viewed(const Layout& view) const { return {storage, dtype, view}; }
   Tensor detached() const { return viewed(layout); }
-  Operand operand(Access access = Access::Read) const { return {storage.get(), dtype, access, layout}; }
+  Operand operand(Access access = Access::Read) const { return {storage.get(), dtype, access, layout, 1, 0, format()}; }
   // For kernels that see a dense tensor under another shape.
   Operand operand(const Dims& denseShape, Access access = Access::Read) const {
-    return {storage.get(), dtype, access, Layout::dense(denseShape, layout.offset)};
+    return {storage.get(), dtype, access, Layout::dense(denseShape, layout.offset), 1, 0, format()};
   }
 };
 

@@ -44,7 +44,7 @@ void Trace::record(Kernel kernel, std::string label) {
 }
 
 void Trace::recordHostStep(std::vector<Operand> operands) {
-  record({Pointwise{}, std::move(operands), {}}, "HostStep");
+  record({Pointwise{}, {.operands = std::move(operands)}}, "HostStep");
   steps_.back().onHost = true;
 }
 

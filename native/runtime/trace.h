@@ -10,7 +10,7 @@ namespace scoria {
 struct Step {
   Kernel kernel;
   std::string label;
-  bool onHost = false;  // the caller does the work, and the kernel only lists its dense operands
+  bool onHost = false;  // the caller does the work, and the kernel's sweep only lists its dense operands
 };
 
 // What a traced storage holds before any kernel writes it.

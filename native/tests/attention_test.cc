@@ -34,24 +34,30 @@ class Attentions : public OnDevice {
     Operand maskView = upload(DType::Bool, {s.batch, 1, s.queries, s.keys}, mask);
     maskView.layout = maskView.layout.broadcast({s.batch, s.heads, s.queries, s.keys});
 
-    Kernel forward{Attention{kScale, causal, masked}, {onDevice(q_), onDevice(k_), onDevice(v_), blankLike(upstream_)}};
-    Kernel backward{
-        Attention{kScale, causal, masked, true},
-        {onDevice(q_), onDevice(k_), onDevice(v_), onDevice(upstream_), blankLike(q_), blankLike(k_), blankLike(v_)}};
-    for (Kernel* kernel : {&forward, &backward}) {
-      if (masked) kernel->operands.push_back(maskView);
-      launch(*kernel);
-    }
+    Attention forward{.scale = kScale,
+                      .causal = causal,
+                      .queries = onDevice(q_),
+                      .keys = onDevice(k_),
+                      .values = onDevice(v_),
+                      .mask = masked ? maskView : Operand{}};
+    Attention backward = forward;
+    forward.result = blankLike(upstream_);
+    backward.upstream = onDevice(upstream_);
+    backward.queryGradient = blankLike(q_);
+    backward.keyGradient = blankLike(k_);
+    backward.valueGradient = blankLike(v_);
+    launch({forward});
+    launch({backward});
 
     for (int64_t row = 0; row < s.batch * s.queries * s.heads; ++row) {
       const int64_t query = row / s.heads % s.queries;
       const int64_t seen = causal ? std::max<int64_t>(query + 1 + s.keys - s.queries, 0) : s.keys;
       attend(s, row / s.heads / s.queries, query, row % s.heads, std::span(mask).subspan(row / s.heads * s.keys, seen));
     }
-    expectNear(forward.operands[3], upstream_.gradient, "the result");
-    expectNear(backward.operands[4], q_.gradient, "dq");
-    expectNear(backward.operands[5], k_.gradient, "dk");
-    expectNear(backward.operands[6], v_.gradient, "dv");
+    expectNear(forward.result, upstream_.gradient, "the result");
+    expectNear(backward.queryGradient, q_.gradient, "dq");
+    expectNear(backward.keyGradient, k_.gradient, "dk");
+    expectNear(backward.valueGradient, v_.gradient, "dv");
   }
 
  private:

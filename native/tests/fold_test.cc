@@ -16,7 +16,7 @@ TEST_F(Folds, ReduceAlongEitherAxis) {
       std::vector<int64_t> want(shape[kept]);
       for (size_t i = 0; i < values.size(); ++i) want[kept == 0 ? i / shape[1] : i % shape[1]] += values[i];
       const Operand result = array(DType::I64, {shape[kept]});
-      Kernel kernel{Reduce{Combiner::Add, 1}, {result}, {shape}};
+      Kernel kernel{Reduce{Combiner::Add, 1, result}, {shape}};
       kernel.sweep.program.result = cast(kernel.sweep.load(source), DType::I64).id;
       kernel.sweep.permute({kept, 1 - kept});
       launch(kernel);
@@ -39,7 +39,7 @@ TEST_F(Folds, ScanAtEveryDepth) {
   for (const Dims& shape : std::vector<Dims>{{1, 1}, {200, 9}, {3, 1024}, {3, 1025}, {2, 1100001}}) {
     auto values = wholeNumbers<float>(shape.product(), -3, 3);
     const Operand result = array(DType::F32, shape);
-    launch({Scan{Combiner::Add}, {upload(DType::F32, shape, values), result}});
+    launch({Scan{Combiner::Add, upload(DType::F32, shape, values), result}});
     for (auto row = values.begin(); row != values.end(); row += shape[1]) std::partial_sum(row, row + shape[1], row);
     EXPECT_TRUE(same(download<float>(result), values)) << text(shape);
   }
@@ -52,8 +52,8 @@ TEST_F(Folds, SoftmaxKeepsRowsApart) {
     const Operand source = upload(DType::F32, {3, n}, x);
     const Operand plain = array(DType::F32, {3, n});
     const Operand logs = array(DType::F32, {3, n});
-    launch({Rowwise{Rowwise::Softmax}, {source, plain}});
-    launch({Rowwise{Rowwise::LogSoftmax}, {source, logs}});
+    launch({Rowwise{Rowwise::Softmax, 0, source, plain}});
+    launch({Rowwise{Rowwise::LogSoftmax, 0, source, logs}});
     const auto got = download<float>(plain);
     const auto gotLogs = download<float>(logs);
     EXPECT_TRUE(std::isnan(got[n]) && std::isnan(gotLogs[2 * n - 1]));
@@ -74,8 +74,8 @@ TEST_F(Folds, LayerNormFarFromZero) {
     const auto w = wholeNumbers<float>(n, -2, 2);
     const auto b = wholeNumbers<float>(n, -2, 2);
     const Operand result = array(DType::F32, {3, n});
-    launch({Rowwise{Rowwise::LayerNorm, 0.5F},
-            {upload(DType::F32, {3, n}, x), result, upload(DType::F32, {n}, w), upload(DType::F32, {n}, b)}});
+    launch({Rowwise{Rowwise::LayerNorm, 0.5F, upload(DType::F32, {3, n}, x), result, upload(DType::F32, {n}, w),
+                    upload(DType::F32, {n}, b)}});
     const auto y = download<float>(result);
     for (int64_t first = 0; first < 3 * n; first += n) {
       const double mean = std::accumulate(&x[first], &x[first] + n, 0.0) / n;
@@ -97,9 +97,9 @@ TEST_F(Folds, RMSNormAndItsGradient) {
   const Operand source = upload(DType::F32, shape, x);
   const Operand weight = upload(DType::F32, {kWidth}, w);
   const std::array results{array(DType::F32, shape), array(DType::F32, shape), array(DType::F32, {kRows})};
-  launch({Rowwise{Rowwise::RMSNorm, 0.5F}, {source, results[0], weight}});
-  launch({Rowwise{Rowwise::RMSNormGradient, 0.5F},
-          {source, results[1], weight, upload(DType::F32, shape, dy), results[2]}});
+  launch({Rowwise{Rowwise::RMSNorm, 0.5F, source, results[0], weight}});
+  launch({Rowwise{
+      Rowwise::RMSNormGradient, 0.5F, source, results[1], weight, {}, upload(DType::F32, shape, dy), results[2]}});
   const auto y = download<float>(results[0]);
   const auto dx = download<float>(results[1]);
   for (int64_t first = 0; first < kRows * kWidth; first += kWidth) {

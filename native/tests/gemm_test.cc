@@ -75,7 +75,9 @@ TEST_F(Gemms, MixF32WithNarrowWeights) {
     std::vector<uint16_t> halves(b.size());
     std::ranges::transform(b, halves.begin(), floatToHalf);
     const Operand result = array(DType::F32, {1, rows, 36});
-    Kernel kernel{gemm, {upload(DType::F32, {rows, 24}, a), upload(DType::F16, {36, 24}, halves)}, {{1, rows, 36}}};
+    Kernel kernel{
+        Gemm{gemm.a, gemm.b, Grouping::None, upload(DType::F32, {rows, 24}, a), upload(DType::F16, {36, 24}, halves)},
+        {{1, rows, 36}}};
     kernel.sweep.store(result, emit(kernel.sweep.program, {.code = Code::Product}));
     launch(kernel);
     std::vector<float> want(rows * 36);
@@ -86,7 +88,7 @@ TEST_F(Gemms, MixF32WithNarrowWeights) {
 
 TEST_F(Gemms, LongDepthsAndDiagonals) {
   for (const Dims& s : std::vector<Dims>{{70, 66, 9}, {3, 4, 9}, {18, 17, 40000}, {2, 2, 3000001}}) {
-    check<float>(DType::F32, {plain(1, s[0], s[2]), plain(1, s[1], s[2]), Grouping::None, true});
+    check<float>(DType::F32, {plain(1, s[0], s[2]), plain(1, s[1], s[2]), Grouping::None}, {}, true);
   }
 }
 
@@ -123,7 +125,7 @@ TEST_F(Gemms, StayInBoundsWhateverTheOffsetsHold) {
   const Operand operand = array(DType::F32, {4, 100, 100});
   for (const Grouping grouping : {Grouping::Rows, Grouping::Depth}) {
     const Dims shape{grouping == Grouping::Rows ? 1 : 4, 100, 100};
-    Kernel kernel{Gemm{plain(shape[0], 100, 100), plain(4, 100, 100), grouping}, {operand, operand, offsets}, {shape}};
+    Kernel kernel{Gemm{plain(shape[0], 100, 100), plain(4, 100, 100), grouping, operand, operand, offsets}, {shape}};
     kernel.sweep.store(array(DType::F32, shape), emit(kernel.sweep.program, {.code = Code::Product}));
     launch(kernel);
   }

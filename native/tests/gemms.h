@@ -8,9 +8,9 @@ namespace scoria::vulkan {
 
 class Gemms : public OnDevice {
  protected:
-  // Checks product + previous content, stored in place, and its diagonal if the kernel has one.
+  // Checks product + previous content, stored in place, and its diagonal if asked.
   template <class T>
-  void check(DType dtype, const Gemm& gemm, const std::vector<int32_t>& offsets = {}) {
+  void check(DType dtype, Gemm gemm, const std::vector<int32_t>& offsets = {}, bool withDiagonal = false) {
     const Dims shape{gemm.a.batch.count(), gemm.a.outer.count(), gemm.b.outer.count()};
     const auto sizeFor = [](const Factor& f) { return f.batch.span().end + f.outer.span().end + f.depth.span().end; };
     const auto a = wholeNumbers<T>(sizeFor(gemm.a), -3, 3);
@@ -19,9 +19,11 @@ class Gemms : public OnDevice {
     const Operand result = upload(dtype, shape, want);
     const Operand diagonal = array(DType::F32, {std::min(shape[1], shape[2])});
 
-    Kernel kernel{gemm, {uploadFactor(dtype, a), uploadFactor(dtype, b)}, {shape}};
-    if (!offsets.empty()) kernel.operands.push_back(upload(DType::I32, {std::ssize(offsets)}, offsets));
-    if (gemm.diagonal) kernel.operands.push_back(diagonal);
+    gemm.left = uploadFactor(dtype, a);
+    gemm.right = uploadFactor(dtype, b);
+    if (!offsets.empty()) gemm.offsets = upload(DType::I32, {std::ssize(offsets)}, offsets);
+    if (withDiagonal) gemm.diagonal = diagonal;
+    Kernel kernel{gemm, {shape}};
     Sweep& sweep = kernel.sweep;
     const Expr sum = emit(sweep.program, {.code = Code::Product, .type = computeType(dtype)}) + sweep.load(result);
     sweep.store(result, sum);
@@ -49,7 +51,7 @@ class Gemms : public OnDevice {
   // Each operand in both orientations, by vector loads and without, at the edges of the largest tile and in groups.
   void checkVariant() {
     check<float>(DType::F32, {plain(2, 136, 72), transposed(2, 264, 72)});
-    check<float>(DType::F32, {transposed(1, 136, 136), plain(1, 136, 136), Grouping::None, true});
+    check<float>(DType::F32, {transposed(1, 136, 136), plain(1, 136, 136), Grouping::None}, {}, true);
     check<float>(DType::F32, {plain(1, 300, 41), transposed(2, 131, 41), Grouping::Rows}, {3, 150, 290});
   }
 

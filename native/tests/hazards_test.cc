@@ -68,16 +68,16 @@ TEST(Hazards, SeparatesThePassesOfEachFamily) {
     return Operand{&buffers[i], DType::I32, Access::Read, Layout::dense(shape)};
   };
   const Factor row = Factor::of(Layout::dense({kLong}), 0, 0);
-  Kernel dot{Gemm{row, row}, {dense(0, {kLong}), dense(1, {kLong})}, {{1, 1, 1}}};
+  Kernel dot{Gemm{row, row, Grouping::None, dense(0, {kLong}), dense(1, {kLong})}, {{1, 1, 1}}};
   dot.sweep.store(dense(2, {1}), emit(dot.sweep.program, {.code = Code::Product, .type = DType::I32}));
 
   for (const Kernel& kernel : std::vector<Kernel>{
            dot,
            foldParts(Combiner::Add, dense(0, {kLong, 1}), dense(1, {1})),
-           {Scan{}, {dense(0, {1, 2 * kLong}), dense(1, {1, 2 * kLong})}},
-           {Sort{}, {dense(0, {1, kLong}), dense(1, {1, 5})}},
-           {Bucket{}, {dense(0, {kLong}), dense(1, {kLong}), dense(2, {kLong}), dense(3, {9})}},
-           {Scatter{}, {dense(0, {8, 1}), dense(1, {kLong}), dense(2, {kLong, 1})}},
+           {Scan{Combiner::Add, dense(0, {1, 2 * kLong}), dense(1, {1, 2 * kLong})}},
+           {Sort{.keys = dense(0, {1, kLong}), .result = dense(1, {1, 5})}},
+           {Bucket{dense(0, {kLong}), dense(1, {kLong}), dense(2, {kLong}), dense(3, {9})}},
+           {Scatter{Combiner::Add, 1, dense(0, {8, 1}), dense(1, {kLong}), dense(2, {kLong, 1})}},
        }) {
     const Target target;
     Lowering lowering{target};

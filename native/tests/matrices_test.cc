@@ -81,7 +81,7 @@ TEST(MatrixShaders, AreValidForALargeGpu) {
       const Target target = targetFor(largeGpu(), {.tuning = settings});
       const Factor factor = Factor::of(Layout::dense({4096, 4096}), 0, 1);
       const Operand square{&buffer, dtype, Access::Read, Layout::dense({1, 4096, 4096})};
-      Kernel kernel{Gemm{factor, factor}, {square, square}, {square.layout.shape}};
+      Kernel kernel{Gemm{factor, factor, Grouping::None, square, square}, {square.layout.shape}};
       kernel.sweep.store(square, emit(kernel.sweep.program, {.code = Code::Product}));
       Lowering lowering{target};
       lower(lowering, kernel);

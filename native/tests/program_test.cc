@@ -87,7 +87,7 @@ class Programs : public OnDevice {
   template <class T>
   std::vector<T> apply(Code code, const Operand& a, const Operand& b) {
     const Operand result = array(a.dtype, a.layout.shape);
-    Kernel kernel{Pointwise{}, {}, {a.layout.shape}};
+    Kernel kernel{Pointwise{}, {a.layout.shape}};
     kernel.sweep.store(result, compute(code, kernel.sweep.load(a), kernel.sweep.load(b)));
     launch(kernel);
     return download<T>(result);
@@ -122,7 +122,7 @@ class Programs : public OnDevice {
 
   template <class From>
   void checkCasts(DType from, const std::vector<From>& values) {
-    Kernel kernel{Pointwise{}, {}, {{std::ssize(values)}}};
+    Kernel kernel{Pointwise{}, {{std::ssize(values)}}};
     const Expr x = kernel.sweep.load(upload(from, kernel.sweep.shape, values));
     std::vector<Operand> results;
     for (int to = 0; to < static_cast<int>(DType::F64); ++to) {
@@ -201,7 +201,7 @@ TEST_F(Programs, WalkReversedViewsOfEightAxes) {
   const int64_t origin = source.layout.offset;
   source.layout = source.layout.narrowed(3, 4, 5, -1).permuted({7, 6, 5, 4, 3, 2, 1, 0});
   const Operand result = array(DType::I32, source.layout.shape);
-  Kernel kernel{Pointwise{}, {}, {source.layout.shape}};
+  Kernel kernel{Pointwise{}, {source.layout.shape}};
   kernel.sweep.store(result, kernel.sweep.load(source) + kernel.sweep.offsetIn(source.layout));
   launch(kernel);
 
@@ -213,7 +213,7 @@ TEST_F(Programs, WalkReversedViewsOfEightAxes) {
 TEST_F(Programs, LoadBeforeTheyStore) {
   const Operand x = upload<float>(DType::F32, {1}, {1});
   const Operand y = upload<float>(DType::F32, {1}, {2});
-  Kernel kernel{Pointwise{}, {}, {{1}}};
+  Kernel kernel{Pointwise{}, {{1}}};
   kernel.sweep.store(x, kernel.sweep.load(y));
   kernel.sweep.store(y, kernel.sweep.load(x));
   launch(kernel);
@@ -227,7 +227,7 @@ TEST_F(Programs, PickNothingOutsideTheAxis) {
   table.pickExtent = 3;
   table.pickStride = 1;
   const Operand result = array(DType::I32, {5});
-  Kernel kernel{Pointwise{}, {}, {{5}}};
+  Kernel kernel{Pointwise{}, {{5}}};
   Sweep& sweep = kernel.sweep;
   const Expr index = sweep.load(upload<int32_t>(DType::I32, {5}, {2, -1, 0, 3, INT32_MAX}));
   sweep.store(result, sweep.pick(table, index, sweep.scalar(DType::I32, 1000)));

@@ -12,7 +12,10 @@ class Sorts : public OnDevice {
   void check(DType dtype, const std::vector<T>& keys, int64_t n, int64_t kept, const Sort& sort) {
     const int64_t rows = std::ssize(keys) / n;
     const Operand positions = array(DType::I32, {rows, kept});
-    launch({sort, {upload(dtype, {rows, n}, keys), positions}});
+    launch({Sort{.descending = sort.descending,
+                 .nanFirst = sort.nanFirst,
+                 .keys = upload(dtype, {rows, n}, keys),
+                 .result = positions}});
 
     std::vector<int32_t> want;
     std::vector<int32_t> order(n);
@@ -35,7 +38,7 @@ TEST_F(Sorts, AreStableAtEveryLength) {
     auto keys = wholeNumbers<float>(3 * n, -40, 40);
     for (const float special : {NAN, -NAN, INFINITY, -INFINITY, -0.0F}) keys[random() % keys.size()] = special;
     for (const int64_t kept : {int64_t{1}, std::min<int64_t>(n, 5), n / 3 + 1, n}) {
-      for (const Sort sort : {Sort{}, Sort{true}, Sort{false, true}}) check(DType::F32, keys, n, kept, sort);
+      for (const Sort& sort : {Sort{}, Sort{true}, Sort{false, true}}) check(DType::F32, keys, n, kept, sort);
     }
   }
 }
@@ -55,7 +58,7 @@ TEST_F(Sorts, BucketsPutStrayKeysLast) {
   for (const int64_t n : {0, 1, 5000}) {
     const auto keys = wholeNumbers<int32_t>(n, -5, kBuckets + 5);
     const std::array results{array(DType::U32, {n}), array(DType::U32, {n}), array(DType::U32, {kBuckets + 1})};
-    launch({Bucket{}, {upload(DType::I32, {n}, keys), results[0], results[1], results[2]}});
+    launch({Bucket{upload(DType::I32, {n}, keys), results[0], results[1], results[2]}});
 
     std::vector<int32_t> order;
     std::vector<int32_t> inverse(n);
@@ -87,7 +90,7 @@ TEST_F(Sorts, ScattersSurviveCollisions) {
     for (const Combiner combiner : {Combiner::Add, Combiner::Set}) {
       auto want = wholeNumbers<int16_t>(kRows * width, -9, 9);
       const Operand target = upload(DType::I16, {kRows, width}, want);
-      launch({Scatter{combiner}, {target, upload(DType::I32, {m}, indices), upload(DType::I16, {m, width}, updates)}});
+      launch({Scatter{combiner, 1, target, upload(DType::I32, {m}, indices), upload(DType::I16, {m, width}, updates)}});
       for (int64_t i = 0; i < m * width; ++i) {
         const int64_t row = indices[i / width];
         if (row < 0 || row >= kRows) continue;

@@ -8,7 +8,7 @@ namespace {
 class Streams : public OnDevice {
  protected:
   static Kernel increment(const Operand& from, const Operand& to) {
-    Kernel kernel{Pointwise{}, {}, {from.layout.shape}};
+    Kernel kernel{Pointwise{}, {from.layout.shape}};
     kernel.sweep.store(to, kernel.sweep.load(from) + 1);
     return kernel;
   }
@@ -96,7 +96,7 @@ TEST_F(Streams, RefusesWhatItCannotDo) {
 // The known answer of Philox4x32-10 for a key and a counter of zeros.
 TEST_F(Streams, DrawsPhiloxNumbers) {
   const Operand result = array(DType::F32, {3});
-  launch({Philox{}, {upload<uint64_t>(DType::U64, {2}, {0, 0}), result}});
+  launch({Philox{.state = upload<uint64_t>(DType::U64, {2}, {0, 0}), .result = result}});
   std::vector<float> want;
   for (const uint32_t word : {0x6627e8d5U, 0xe169c58dU, 0xbc57ac4cU})
     want.push_back(static_cast<float>(word) * 0x1p-32F);

@@ -76,8 +76,9 @@ TEST(Variants, SpreadOneLongRowOverTheChip) {
   const Operand keys = view(DType::F32, {1, 1 << 15, 1, 64});
   for (const Kernel& kernel :
        {foldParts(Combiner::Add, view(DType::F32, {1 << 21, 1}), view(DType::F32, {1})),
-        Kernel{Sort{}, {row, view(DType::I32, {1, 1})}}, Kernel{Sort{}, {row, view(DType::I32, {1, 50})}},
-        Kernel{Scan{}, {row, row}}, Kernel{Attention{}, {query, keys, keys, query}}}) {
+        Kernel{Sort{.keys = row, .result = view(DType::I32, {1, 1})}},
+        Kernel{Sort{.keys = row, .result = view(DType::I32, {1, 50})}}, Kernel{Scan{Combiner::Add, row, row}},
+        Kernel{Attention{.queries = query, .keys = keys, .values = keys, .result = query}}}) {
     Lowering lowering{target};
     lower(lowering, kernel);
     EXPECT_GE(lowering.dispatches[0].groups, 64) << kernel.familyName();
@@ -106,7 +107,7 @@ class CacheFolder : public testing::Test {
     } scratch;
     const std::unique_ptr<Backend> backend = openDevice(0);
     Buffer buffer{backend->allocate(4), 4};
-    Kernel fill{Pointwise{}, {}, {{1}}};
+    Kernel fill{Pointwise{}, {{1}}};
     fill.sweep.store({&buffer, DType::I32, Access::Write, Layout::dense({1})}, fill.sweep.scalar(DType::I32, 5));
     backend->launch(fill, scratch);
     int32_t value = 0;

@@ -17,13 +17,13 @@ class WideSweeps : public OnDevice {
     Operand turned = upload(dtype, {columns, rows}, across);
     turned.layout = turned.layout.permuted({1, 0});
 
-    Kernel map{Pointwise{}, {}, {shape}};
+    Kernel map{Pointwise{}, {shape}};
     Sweep& sweep = map.sweep;
     const Expr product = sweep.load(turned) * sweep.load(upload(dtype, {rows, 1}, down));
     sweep.store(x, sweep.load(x) + product + cast(sweep.coordinate(1), dtype));
     launch(map);
     const Operand totals = array(DType::I64, {rows});
-    Kernel fold{Reduce{Combiner::Add, 1}, {totals}, {shape}};
+    Kernel fold{Reduce{Combiner::Add, 1, totals}, {shape}};
     fold.sweep.program.result = cast(fold.sweep.load(x), DType::I64).id;
     launch(fold);
 
@@ -56,9 +56,9 @@ TEST_F(WideSweeps, ScanAndDrawAsNarrowOnesDo) {
     retune(settings);
     const Operand state = upload<uint64_t>(DType::U64, {2}, {5, 6});
     const std::array results{array(DType::F32, {3, 2052}), array(DType::F32, {516}), array(DType::Bool, {516})};
-    launch({Scan{Combiner::Add}, {upload(DType::F32, {3, 2052}, values), results[0]}});
-    launch({Philox{}, {state, results[1]}});
-    launch({Philox{.kind = Philox::Keep, .shift = 0.5F}, {state, results[2]}});
+    launch({Scan{Combiner::Add, upload(DType::F32, {3, 2052}, values), results[0]}});
+    launch({Philox{.state = state, .result = results[1]}});
+    launch({Philox{.kind = Philox::Keep, .shift = 0.5F, .state = state, .result = results[2]}});
     return std::array{download<uint8_t>(results[0]), download<uint8_t>(results[1]), download<uint8_t>(results[2])};
   };
   const auto narrow = resultsWith("vectors=0");

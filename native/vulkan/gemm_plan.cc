@@ -23,7 +23,6 @@ class Planner {
   Planner(const Target& target, const Kernel& kernel, const Gemm& gemm)
       : target_(target),
         tuning_(target.tuning),
-        kernel_(kernel),
         gemm_(gemm),
         batches_(kernel.sweep.shape[0]),
         rows_(kernel.sweep.shape[1]),
@@ -35,7 +34,7 @@ class Planner {
   GemmPlan plan() const {
     if (typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan) return thin();
     if (const auto plan = onMatrices()) return *plan;
-    const DType type = computeType(kernel_.operands[0].dtype);
+    const DType type = computeType(gemm_.left.dtype);
     const Shader shader = isFloat(type) ? Shader::GemmF32 : sizeOf(type) == 4 ? Shader::GemmU32 : Shader::GemmU64;
     // The smallest tile fits every device.
     return *largest(shader, kTiles, tuning_.tile);
@@ -52,15 +51,16 @@ class Planner {
         alongDepth ? gemm_.grouping == Grouping::Depth : side == 0 && gemm_.grouping == Grouping::Rows;
     const Layout& dense = alongDepth ? f.depth : f.outer;
     const Layout& lines = alongDepth ? f.outer : f.depth;
-    const bool packed = tuning_.vectors && !straddles && kernel_.operands[side].layout.offset % pack == 0 &&
-                        comesInPacks(dense, pack) && stepsInPacks(lines, pack) && stepsInPacks(f.batch, pack);
+    const bool packed = tuning_.vectors && !straddles &&
+                        (side == 0 ? gemm_.left : gemm_.right).layout.offset % pack == 0 && comesInPacks(dense, pack) &&
+                        stepsInPacks(lines, pack) && stepsInPacks(f.batch, pack);
     return {alongDepth, packed, packed && dense.rank() == 1 && lines.rank() == 1 && lines.strides[0] >= dense.count()};
   }
 
   std::optional<GemmPlan> onMatrices() const {
-    const DType dtype = kernel_.operands[0].dtype;
+    const DType dtype = gemm_.left.dtype;
     const bool isF16 = dtype == DType::F16;
-    if (dtype != kernel_.operands[1].dtype || !(isF16 || (dtype == DType::BF16 && tuning_.bfloat16))) return {};
+    if (dtype != gemm_.right.dtype || !(isF16 || (dtype == DType::BF16 && tuning_.bfloat16))) return {};
     const Coopmat2 coopmat2 = tuning_.coopmat2 ? matrixSupport(target_, dtype).coopmat2 : Coopmat2::Absent;
     if (coopmat2 == Coopmat2::OneSubgroup) return tiled(Shader::GemmCoopmat2OneSubgroup, kOneSubgroupTile);
     if (coopmat2 == Coopmat2::Whole) {
@@ -155,7 +155,6 @@ class Planner {
 
   const Target& target_;
   const Tuning& tuning_;
-  const Kernel& kernel_;
   const Gemm& gemm_;
   int64_t batches_;
   int64_t rows_;

@@ -23,29 +23,28 @@ int64_t widthOf(const Operand& view) { return view.buffer != nullptr ? view.layo
 
 class AttentionLowering {
  public:
-  AttentionLowering(Lowering& lowering, const Kernel& kernel, const Attention& attention)
+  AttentionLowering(Lowering& lowering, const Attention& attention)
       : lowering_(lowering),
-        operands_(kernel.operands),
         attention_(attention),
-        queries_(operands_[0].layout.shape),
-        keys_(operands_[1].layout.shape),
+        queries_(attention_.queries.layout.shape),
+        keys_(attention_.keys.layout.shape),
         statistics_(lowering.reserve(DType::F32, queries_.with(3, 2))) {}
 
   void run() {
-    const Operand &q = operands_[0], &k = operands_[1], &v = operands_[2];
+    const Operand &q = attention_.queries, &k = attention_.keys, &v = attention_.values;
     const Operand result =
-        attention_.gradient ? lowering_.reserve(DType::F32, operands_[3].layout.shape) : operands_[3];
+        attention_.isGradient() ? lowering_.reserve(DType::F32, attention_.upstream.layout.shape) : attention_.result;
     addPass({q, k, {}, {}, v, result});
-    if (!attention_.gradient) return;
+    if (!attention_.isGradient()) return;
 
-    const Operand& upstream = operands_[3];
+    const Operand& upstream = attention_.upstream;
     deltas_ = lowering_.reserve(DType::F32, queries_.without(3));
-    Kernel dots{Reduce{Combiner::Add, 3}, {deltas_}, {result.layout.shape}};
+    Kernel dots{Reduce{Combiner::Add, 3, deltas_}, {result.layout.shape}};
     dots.sweep.program.result = (dots.sweep.load(result) * dots.sweep.load(upstream)).id;
     lower(lowering_, dots);
-    addPass({q, k, upstream, v, k, operands_[4], true});
-    addPass({k, q, v, upstream, q, operands_[5], true, true});
-    addPass({k, q, {}, {}, upstream, operands_[6], true, true});
+    addPass({q, k, upstream, v, k, attention_.queryGradient, true});
+    addPass({k, q, v, upstream, q, attention_.keyGradient, true, true});
+    addPass({k, q, {}, {}, upstream, attention_.valueGradient, true, true});
   }
 
  private:
@@ -83,21 +82,21 @@ class AttentionLowering {
     const Operand partials = parts > 1 ? lowering_.reserve(DType::F32, shape.with(0, parts * shape[0])) : pass.target;
     const Operand statistics =
         parts > 1 && !pass.gradient ? lowering_.reserve(DType::F32, {parts, statistics_.layout.count()}) : statistics_;
-    const Operand mask = attention_.masked ? operands_.back() : Operand{};
+    const Operand& mask = attention_.mask;
     const std::array inputs{&pass.own, &pass.other, &pass.ownSecond, &pass.otherSecond, &pass.mixed};
     const auto isPacked = [](const Operand* view) { return view->buffer == nullptr || comesInPacks(view->layout, 4); };
 
     Dispatch& dispatch =
         lowering_.add(Shader::Attention, groups * rowsOf(pass.other) * (widthOf(pass.own) + slices * kBlock));
     dispatch.groups = groups * parts;
-    dispatch.specialize(rowsPerLane, slices, pass.gradient, pass.ownsKeys, attention_.masked,
+    dispatch.specialize(rowsPerLane, slices, pass.gradient, pass.ownsKeys, static_cast<bool>(mask),
                         lowering_.target.tuning.vectors && std::ranges::all_of(inputs, isPacked));
     for (const Operand* view : inputs) putView(dispatch, *view, Access::Read);
     putView(dispatch, partials, Access::Write);
     dispatch.putAddress(statistics, pass.gradient ? Access::Read : Access::Write);
     dispatch.putAddress(deltas_, Access::Read);
     dispatch.putAddress(mask, Access::Read);
-    for (int axis = 0; axis < 4; ++axis) dispatch.put(attention_.masked ? mask.layout.strides[axis] : 0);
+    for (int axis = 0; axis < 4; ++axis) dispatch.put(mask ? mask.layout.strides[axis] : 0);
     dispatch.put(dispatch.groups);
     for (const int64_t extent : {slabs, blocks, keys_[2], shape[0]}) dispatch.putDivisor(extent);
     dispatch.put(partRows, parts == 1, queries_[1], attention_.causal ? keys_[1] - queries_[1] : keys_[1]);
@@ -118,7 +117,6 @@ class AttentionLowering {
   }
 
   Lowering& lowering_;
-  const std::vector<Operand>& operands_;
   const Attention& attention_;
   Dims queries_;
   Dims keys_;
@@ -128,8 +126,8 @@ class AttentionLowering {
 
 }  // namespace
 
-void lower(Lowering& lowering, const Kernel& kernel, const Attention& attention) {
-  AttentionLowering(lowering, kernel, attention).run();
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Attention& attention) {
+  AttentionLowering(lowering, attention).run();
 }
 
 }  // namespace scoria::vulkan

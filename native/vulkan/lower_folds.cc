@@ -64,7 +64,7 @@ void scanRows(Lowering& lowering, Combiner combiner, const Operand& source, cons
 }  // namespace
 
 void lower(Lowering& lowering, const Kernel& kernel, const Reduce& reduce) {
-  const Operand& result = kernel.operands[0];
+  const Operand& result = reduce.result;
   Sweep sweep = kernel.sweep;
   castResult(sweep.program, result.dtype);
   const int keptRank = sweep.coalesce(reduce.keptRank);
@@ -97,8 +97,8 @@ void lower(Lowering& lowering, const Kernel& kernel, const Reduce& reduce) {
   if (parts > 1) lower(lowering, foldParts(reduce.combiner, target, result));
 }
 
-void lower(Lowering& lowering, const Kernel& kernel, const Scan& scan) {
-  scanRows(lowering, scan.combiner, kernel.operands[0], kernel.operands[1]);
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Scan& scan) {
+  scanRows(lowering, scan.combiner, scan.input, scan.result);
 }
 
 }  // namespace scoria::vulkan

@@ -54,17 +54,18 @@ class GemmLowering {
   GemmLowering(Lowering& lowering, const Kernel& kernel, const Gemm& gemm)
       : lowering_(lowering),
         kernel_(kernel),
+        gemm_(gemm),
         a_(collapse(gemm.a)),
         b_(collapse(gemm.b)),
         grouping_(gemm.grouping),
-        diagonal_(gemm.diagonal ? kernel.operands.back() : Operand{}),
-        type_(computeType(kernel.operands[0].dtype)),
+        diagonal_(gemm.diagonal),
+        type_(computeType(gemm.left.dtype)),
         batches_(kernel.sweep.shape[0]),
         rows_(kernel.sweep.shape[1]),
         columns_(kernel.sweep.shape[2]),
         depth_(a_.depth.count()),
         groups_(grouping_ == Grouping::Rows ? b_.batch.count() : 0),
-        plan_(planGemm(lowering.target, kernel, {a_, b_, grouping_})) {}
+        plan_(planGemm(lowering.target, kernel, {a_, b_, grouping_, gemm.left, gemm.right})) {}
 
   void run() {
     require(depth_ <= kMaxElements, Status::Argument, "a product over ", depth_, " elements is past the limit of ",
@@ -88,10 +89,10 @@ class GemmLowering {
     dispatch.key.groupSize = plan_.groupSize;
     dispatch.specialize(epilogue.shape.size(), grouping_,
                         diagonal.buffer != nullptr ? static_cast<uint32_t>(diagonal.dtype) : kNoDiagonal);
-    putFactor(dispatch, kernel_.operands[0], a_, plan_.readings[0]);
-    putFactor(dispatch, kernel_.operands[1], b_, plan_.readings[1]);
+    putFactor(dispatch, gemm_.left, a_, plan_.readings[0]);
+    putFactor(dispatch, gemm_.right, b_, plan_.readings[1]);
     specializeVariant(dispatch, parts);
-    dispatch.putAddress(grouping_ != Grouping::None ? kernel_.operands[2] : Operand{}, Access::Read);
+    dispatch.putAddress(gemm_.offsets, Access::Read);
     dispatch.putAddress(diagonal, Access::Write);
     dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);
     dispatch.put(groups_, rows_, columns_, depth_, parts.first, parts.length);
@@ -112,7 +113,7 @@ class GemmLowering {
     }
     dispatch.specialize(plan_.buffers);
     if (usesMatrices(plan_.shader)) {
-      const Tile& shape = matrixSupport(target, kernel_.operands[0].dtype).shape;
+      const Tile& shape = matrixSupport(target, gemm_.left.dtype).shape;
       return dispatch.specialize(shape.rows, shape.columns, shape.step, target.subgroupSize);
     }
     // The largest tiles have no registers to spare for a second set of sums.
@@ -169,6 +170,7 @@ class GemmLowering {
 
   Lowering& lowering_;
   const Kernel& kernel_;
+  const Gemm& gemm_;
   Factor a_;
   Factor b_;
   Grouping grouping_;

@@ -16,24 +16,25 @@ int64_t longestRow(const Limits& limits) {
 }
 
 void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise) {
-  const Layout& x = kernel.operands[0].layout;
+  const Layout& x = rowwise.input.layout;
   const int64_t n = x.shape.back();
   // Three sizes keep the number of pipelines small.
   const int64_t quads = n <= 128 ? 1 : n <= 2048 ? 4 : kMostQuads;
   const auto lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceilDiv(n, 4 * quads))));
-  const auto isAligned = [](const Operand& operand) { return operand.layout.offset % 4 == 0; };
+  bool aligned = n % 4 == 0;
+  forEachNamedOperand(kernel, [&](const Operand& operand) { aligned &= operand.layout.offset % 4 == 0; });
 
   Dispatch& dispatch = lowering.add(Shader::Rowwise, 3 * x.count());
   dispatch.key.groupSize = std::max(lanes, kGroupSize);
-  dispatch.specialize(rowwise.kind, quads,
-                      lowering.target.tuning.vectors && n % 4 == 0 && std::ranges::all_of(kernel.operands, isAligned));
+  dispatch.specialize(rowwise.kind, quads, lowering.target.tuning.vectors && aligned);
   dispatch.putTeams({x.count() / n, lanes});
   dispatch.put(n);
   dispatch.putFloat(rowwise.epsilon);
-  constexpr std::array accesses{Access::Read, Access::Write, Access::Read, Access::Read, Access::Write};
-  for (size_t i = 0; i < accesses.size(); ++i) {
-    dispatch.putAddress(i < kernel.operands.size() ? kernel.operands[i] : Operand{}, accesses[i]);
-  }
+  dispatch.putAddress(rowwise.input, Access::Read);
+  dispatch.putAddress(rowwise.result, Access::Write);
+  dispatch.putAddress(rowwise.weight, Access::Read);
+  dispatch.putAddress(rowwise.bias ? rowwise.bias : rowwise.upstream, Access::Read);
+  dispatch.putAddress(rowwise.inverseRms, Access::Write);
 }
 
 }  // namespace scoria::vulkan

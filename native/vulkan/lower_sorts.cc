@@ -77,30 +77,30 @@ DType unsignedLike(DType dtype) {
 
 }  // namespace
 
-void lower(Lowering& lowering, const Kernel& kernel, const Sort& sort) {
-  sortRows(lowering, sort, kernel.operands[0], kernel.operands[1]);
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Sort& sort) {
+  sortRows(lowering, sort, sort.keys, sort.result);
 }
 
-void lower(Lowering& lowering, const Kernel& kernel, const Bucket& /*bucket*/) {
-  const Operand& keys = kernel.operands[0];
-  const Operand& order = kernel.operands[1];
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Bucket& bucket) {
+  const Operand& keys = bucket.keys;
+  const Operand& order = bucket.order;
   const int64_t n = keys.layout.count();
-  const int64_t buckets = kernel.operands[3].layout.count() - 1;
+  const int64_t buckets = bucket.offsets.layout.count() - 1;
   if (n > 0) sortIndices(lowering, keys, order, buckets);
 
   Dispatch& dispatch = lowering.add(Shader::Bucket, n + 16 * buckets);
   dispatch.groups = ceilDiv(std::max(n, buckets + 1), kGroupSize);
   dispatch.putAddress(keys, Access::Read);
   dispatch.putAddress(order, Access::Read);
-  dispatch.putAddress(kernel.operands[2], Access::Write);
-  dispatch.putAddress(kernel.operands[3], Access::Write);
+  dispatch.putAddress(bucket.inverse, Access::Write);
+  dispatch.putAddress(bucket.offsets, Access::Write);
   dispatch.put(n, buckets);
 }
 
-void lower(Lowering& lowering, const Kernel& kernel, const Scatter& scatter) {
-  const Operand& target = kernel.operands[0];
-  const Operand& indices = kernel.operands[1];
-  const Operand& updates = kernel.operands[2];
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Scatter& scatter) {
+  const Operand& target = scatter.target;
+  const Operand& indices = scatter.indices;
+  const Operand& updates = scatter.updates;
   if (updates.layout.count() == 0) return;
   const int64_t m = indices.layout.count();
   const int64_t width = updates.layout.count() / m;

@@ -9,17 +9,21 @@ void lower(Lowering& lowering, const Kernel& kernel, const Pointwise& /*pointwis
   lowerPointwise(lowering, kernel.sweep);
 }
 
-void lower(Lowering& lowering, const Kernel& kernel, const Philox& philox) {
-  const Operand& result = kernel.operands[1];
+void lower(Lowering& lowering, const Kernel& /*kernel*/, const Philox& philox) {
+  const Operand& result = philox.result;
   const int64_t count = result.layout.count();
   const int64_t counters = ceilDiv(count, philox.kind == Philox::Normal ? 2 : 4);
   Dispatch& dispatch = lowering.add(Shader::Philox, count);
   dispatch.specialize(philox.kind, lowering.target.tuning.vectors && count % 4 == 0 && result.layout.offset % 4 == 0);
   dispatch.groups = ceilDiv(counters, kGroupSize);
-  dispatch.putAddress(kernel.operands[0], Access::Read);
+  dispatch.putAddress(philox.state, Access::Read);
   dispatch.putAddress(result, Access::Write);
   dispatch.put(count, counters);
   for (const float value : {philox.scale, philox.shift, philox.ceiling}) dispatch.putFloat(value);
+}
+
+void lower(Lowering& /*lowering*/, const Kernel& /*kernel*/, const Decode& /*decode*/) {
+  fail(Status::Unsupported, "Vulkan has no shader for quantised tensors");
 }
 
 // Where an operand runs across the sweep's last axis, as in a transpose, has each workgroup take a square. All of a
