@@ -150,36 +150,6 @@ func layerNorm(x, weight, bias array, epsilon float64) array {
 	return zip(rmsNorm(zip(x, fold(x, len(x.shape)-1, mean), sub), weight, epsilon), bias, add)
 }
 
-// attentionWeights returns [batch, head, query, key] for q and k of shape [batch, time, head, width].
-func attentionWeights(q, k array, causal bool, mask *array, scale float64) array {
-	scores := productNT(headMajor(q, q.shape[2]), headMajor(k, q.shape[2]))
-	scale = cmp.Or(scale, 1/math.Sqrt(float64(q.shape[3])))
-	for flat, i := range positions(scores.shape) {
-		scores.data[flat] *= scale
-		if (causal && i[3]-i[2] > k.shape[1]-q.shape[1]) || (mask != nil && mask.at(i...) == 0) {
-			scores.data[flat] = -inf
-		}
-	}
-	return softmax(scores, 3).apply(func(weight float64) float64 {
-		if math.IsNaN(weight) { // the query sees no key
-			return 0
-		}
-		return weight
-	})
-}
-
-// headMajor returns [batch, head, time, width], with each head repeated until there are that many.
-func headMajor(x array, heads int) array {
-	return tabulate(x.dtype, []int{x.shape[0], heads, x.shape[1], x.shape[3]}, func(i []int) float64 {
-		return x.at(i[0], i[2], i[1]*x.shape[2]/heads, i[3])
-	})
-}
-
-func attention(q, k, v array, causal bool, mask *array, scale float64) array {
-	weights := attentionWeights(q, k, causal, mask, scale)
-	return productNT(weights, headMajor(v, q.shape[2]).permuted(0, 1, 3, 2)).permuted(0, 2, 1, 3)
-}
-
 // expertPlan holds the fields of an oa.ExpertPlan, in order.
 func expertPlan(indices array, experts int) (counts, offsets, token, expert, slot, inverse array) {
 	keys := indices.apply(func(id float64) float64 {

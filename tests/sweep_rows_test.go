@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -84,56 +83,6 @@ func TestSweepNorms(t *testing.T) {
 			call: func(x matrices) matrices {
 				norm := func(x matrices) *oa.Matrix { return x[0].RMSNorm(x[1], epsilon) }
 				return append(pullBack(x, 2, x[3], norm), x[0].LayerNorm(x[1], x[2], epsilon))
-			},
-		}
-	})
-}
-
-// attentionGradients returns those of dot(attention(q, k, v), g), from the attention's weights.
-func attentionGradients(q, k, v, g, weights array, scale float64) []array {
-	heads, turned := q.shape[2], []int{0, 1, 3, 2}
-	byHead := func(x array) array { return headMajor(x, heads) }
-	dWeights := productNT(byHead(g), byHead(v))
-	dScores := zip(weights, zip(dWeights, fold(zip(weights, dWeights, mul), 3, floats.Sum), sub), mul).
-		apply(func(d float64) float64 { return d * scale })
-	// Each result sums over the heads that shared it.
-	product := func(left, right, like array) array {
-		full := productNT(left, byHead(right).permuted(turned...)).permuted(0, 2, 1, 3)
-		grouped := full.reshaped(like.shape[0], like.shape[1], like.shape[2], heads/like.shape[2], like.shape[3])
-		return fold(grouped, 3, floats.Sum).reshaped(like.shape...)
-	}
-	return []array{product(dScores, k, q), product(dScores.permuted(turned...), q, k),
-		product(weights.permuted(turned...), g, v)}
-}
-
-func TestSweepAttention(t *testing.T) {
-	sweep(t, 50, 3, func(r *rand.Rand, dtype oa.DType) problem {
-		batch, keyHeads, queries := 1+r.IntN(2), 1+r.IntN(2), pick(r, 1, extent(r, 40), extent(r, 150))
-		heads, keys := keyHeads*(1+r.IntN(2)), pick(r, queries, queries, extent(r, 200), extent(r, 9000/queries))
-		width := pick(r, 8, 32, 64, extent(r, 80))
-		valueWidth, causal, scale := pick(r, width, width, extent(r, 80)), r.IntN(2) == 0, pick(r, 0, 0.25)
-		q, k := noise(r, dtype, 2, batch, queries, heads, width), noise(r, dtype, 1, batch, keys, keyHeads, width)
-		v := noise(r, dtype, 1, batch, keys, keyHeads, valueWidth)
-		g := factor(r, dtype, 8, batch, queries, heads, valueWidth)
-		inputs := []array{q, k, v, g}
-		var mask *array
-		if r.IntN(3) == 0 {
-			shape := []int{batch, pick(r, 1, heads), pick(r, 1, queries), keys}
-			mask = new(tabulate(oa.Bool, shape, func(i []int) float64 {
-				return indicator(i[2]%7 != 3 && r.IntN(3) > 0)
-			}))
-			inputs = append(inputs, *mask)
-		}
-		weights := attentionWeights(q, k, causal, mask, scale)
-		return problem{
-			name: fmt.Sprint(q.shape, v.shape, " causal ", causal), inputs: inputs, slack: gradientSlack,
-			want: append([]array{attention(q, k, v, causal, mask, scale)},
-				attentionGradients(q, k, v, g, weights, cmp.Or(scale, 1/math.Sqrt(float64(width))))...),
-			call: func(x matrices) matrices {
-				return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix {
-					return x[0].Attention(x[1], x[2],
-						oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[4]})
-				})
 			},
 		}
 	})

@@ -71,20 +71,21 @@ func layerRows() []row {
 			0,
 		}
 	}
-	attend := func(name string, keys int, causal bool, scale float64, mask ...input) row {
+	// The optional inputs are a mask, or a bias and sinks.
+	attend := func(name string, keys int, options oa.AttentionOptions, optional ...input) row {
+		over := func(x []array) attention {
+			a := attention{q: x[0], k: x[1], v: x[2], options: options}
+			switch len(optional) {
+			case 1:
+				a.mask = &x[3]
+			case 2:
+				a.bias, a.sinks = &x[3], &x[4]
+			}
+			return a
+		}
 		return row{
-			name, append([]input{fractions(2, n, 4, 3), fractions(2, keys, 2, 3), fractions(2, keys, 2, 2)}, mask...),
-			func(x matrices) m {
-				return x[0].Attention(x[1], x[2],
-					oa.AttentionOptions{Causal: causal, Scale: scale, Mask: append(x, nil)[3]})
-			},
-			func(x []array) array {
-				if len(x) > 3 {
-					return attention(x[0], x[1], x[2], causal, &x[3], scale)
-				}
-				return attention(x[0], x[1], x[2], causal, nil, scale)
-			},
-			0,
+			name, append([]input{fractions(2, n, 4, 3), fractions(2, keys, 2, 3), fractions(2, keys, 2, 2)}, optional...),
+			over(make([]array, 5)).call, func(x []array) array { return over(x).result() }, 0,
 		}
 	}
 	return []row{
@@ -100,10 +101,12 @@ func layerRows() []row {
 			func(x array) array { return zip(narrow(x, 1, 0, 3).apply(silu), narrow(x, 1, 3, 6), mul) }),
 		rope("RoPE", fractions(n, 2).fixed()),
 		rope("RoPE/learnt tables", fractions(n, 2)),
-		attend("Attention", 5, false, 0),
-		attend("Attention/causal", 5, true, 0.5),
-		attend("Attention/fewer keys", 2, true, 0),
-		attend("Attention/masked", 3, false, 0, reals(2, 1, n, 3).of(oa.Bool).holding(1, 0, 1, 0, 0, 0, 1)),
+		attend("Attention", 5, oa.AttentionOptions{}),
+		attend("Attention/causal", 5, oa.AttentionOptions{Causal: true, Scale: 0.5}),
+		attend("Attention/fewer keys", 2, oa.AttentionOptions{Causal: true}),
+		attend("Attention/masked", 3, oa.AttentionOptions{}, reals(2, 1, n, 3).of(oa.Bool).holding(1, 0, 1, 0, 0, 0, 1)),
+		attend("Attention/window and cap", 5, oa.AttentionOptions{Window: 2, SoftCap: 0.8}),
+		attend("Attention/bias and sinks", 3, oa.AttentionOptions{Causal: true}, fractions(4, 1, 3), fractions(4)),
 	}
 }
 
