@@ -72,7 +72,7 @@ func standard(text []byte) []byte {
 		case length > 0:
 			respelled = append(respelled, respell(string(text[:length]))...)
 		case text[0] == '"':
-			length = StringLength(text)
+			length = stringLength(text)
 			respelled = append(respelled, text[:length]...)
 		default:
 			respelled, length = append(respelled, text[0]), 1
@@ -82,8 +82,8 @@ func standard(text []byte) []byte {
 	return respelled
 }
 
-// StringLength returns the length, with its quotes, of the JSON string that the text starts with.
-func StringLength(text []byte) int {
+// stringLength returns the length, with its quotes, of the JSON string that the text starts with.
+func stringLength(text []byte) int {
 	for i := 1; i < len(text); i++ {
 		switch text[i] {
 		case '"':

@@ -11,7 +11,7 @@ const noToken int32 = -1
 
 // addedToken is matched whole, before the text is split into words.
 type addedToken struct {
-	id         int32
+	ID         int32  `json:"id"`
 	Content    string `json:"content"`
 	SingleWord bool   `json:"single_word"`
 	StripLeft  bool   `json:"lstrip"`
@@ -20,50 +20,63 @@ type addedToken struct {
 	Special    bool   `json:"special"`
 }
 
-// addedTokens is a trie over bytes. Node 0 is its root.
+// addedTokens is a trie over bytes.
 type addedTokens struct {
-	starts [256]bool // spares most positions a map lookup
-	edges  map[edge]int
-	ends   map[int]*addedToken
+	starts       [256]*node
+	splitSpecial bool // a special token that is spelled out is ordinary text
+	asciiSpaces  bool // only those are stripped, as in llama.cpp
 }
 
-type edge struct {
-	node int
-	next byte
+type node struct {
+	token    *addedToken // that ends here
+	next     []byte
+	children []*node
+}
+
+func (n *node) child(b byte) *node {
+	for i, next := range n.next {
+		if next == b {
+			return n.children[i]
+		}
+	}
+	return nil
 }
 
 func (a *addedTokens) add(spelling string, token addedToken) {
 	if spelling == "" {
 		return
 	}
-	if a.edges == nil {
-		a.edges, a.ends = map[edge]int{}, map[int]*addedToken{}
+	if a.starts[spelling[0]] == nil {
+		a.starts[spelling[0]] = &node{}
 	}
-	a.starts[spelling[0]] = true
-	node := 0
-	for _, b := range []byte(spelling) {
-		step := edge{node, b}
-		if a.edges[step] == 0 {
-			a.edges[step] = len(a.edges) + 1
+	n := a.starts[spelling[0]]
+	for _, b := range []byte(spelling[1:]) {
+		if n.child(b) == nil {
+			n.next, n.children = append(n.next, b), append(n.children, &node{})
 		}
-		node = a.edges[step]
+		n = n.child(b)
 	}
-	if a.ends[node] == nil {
-		a.ends[node] = &token
+	if n.token == nil {
+		n.token = &token
 	}
 }
 
 // longestPrefix returns the longest token that the text starts with, or nil, and its length there.
 func (a *addedTokens) longestPrefix(text string) (token *addedToken, length int) {
-	for i, node := 0, 0; i < len(text); i++ {
-		if node = a.edges[edge{node, text[i]}]; node == 0 {
+	for i, n := 1, a.starts[text[0]]; n != nil; i++ {
+		if n.token != nil {
+			token, length = n.token, i
+		}
+		if i == len(text) {
 			break
 		}
-		if found := a.ends[node]; found != nil {
-			token, length = found, i+1
-		}
+		n = n.child(text[i])
 	}
 	return token, length
+}
+
+func (a *addedTokens) isSpace(r rune) bool {
+	return unicode.IsSpace(r) && (r < utf8.RuneSelf || !a.asciiSpaces)
 }
 
 // split yields the id of each added token, and with noToken the non-empty text between them.
@@ -71,7 +84,7 @@ func (a *addedTokens) split(text string) iter.Seq2[string, int32] {
 	return func(yield func(string, int32) bool) {
 		done := 0
 		for i := 0; i < len(text); i++ {
-			if !a.starts[text[i]] {
+			if a.starts[text[i]] == nil {
 				continue
 			}
 			token, length := a.longestPrefix(text[i:])
@@ -80,17 +93,17 @@ func (a *addedTokens) split(text string) iter.Seq2[string, int32] {
 			}
 			start, end := i, i+length
 			i = end - 1
-			if token.SingleWord && touchesWord(text[:start], text[end:]) {
+			if token.Special && a.splitSpecial || token.SingleWord && touchesWord(text[:start], text[end:]) {
 				continue
 			}
 			between := text[min(done, start):start]
 			if token.StripLeft {
-				between = strings.TrimRightFunc(between, unicode.IsSpace)
+				between = strings.TrimRightFunc(between, a.isSpace)
 			}
 			if token.StripRight {
-				end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace))
+				end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], a.isSpace))
 			}
-			if between != "" && !yield(between, noToken) || !yield("", token.id) {
+			if between != "" && !yield(between, noToken) || !yield("", token.ID) {
 				return
 			}
 			done = end

@@ -49,7 +49,7 @@ func newAlphabet(c *modelConfig, vocab map[string]int32, byteLevel bool) (*alpha
 		case byteLevel:
 			a.byteIDs[b] = idIn(vocab, string(r))
 		case c.ByteFallback:
-			a.byteIDs[b] = idIn(vocab, fmt.Sprintf("<0x%02X>", b))
+			a.byteIDs[b] = idIn(vocab, fallbackToken(b))
 		default:
 			a.byteIDs[b] = noToken
 		}
@@ -100,3 +100,6 @@ func (a *alphabet) next(word string) (id int32, length int) {
 	_, length = utf8.DecodeRuneInString(word)
 	return idIn(a.characters, word[:length]), length
 }
+
+// fallbackToken is how a vocabulary of characters spells a byte.
+func fallbackToken(b int) string { return fmt.Sprintf("<0x%02X>", b) }

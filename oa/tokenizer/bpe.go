@@ -5,20 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-)
-
-const (
-	maxKnownWords     = 1 << 14
-	maxKnownWordBytes = 64
+	"unicode/utf8"
 )
 
 // bpe starts from a word's bytes or characters, and merges neighbours in the order of the file's list.
 type bpe struct {
 	alphabet *alphabet
 	merges   mergeTable
-	whole    map[string]int32 // with ignore_merges, the words that are one token whatever the list says
+	whole    map[string]int32 // with ignore_merges, the vocabulary: a word in it is one token whatever the list says
 }
 
 func newBPE(c *modelConfig, vocab map[string]int32, byteLevel bool) (*bpe, error) {
@@ -36,76 +31,83 @@ func newBPE(c *modelConfig, vocab map[string]int32, byteLevel bool) (*bpe, error
 	if err != nil {
 		return nil, err
 	}
-	m := &bpe{alphabet: alphabet}
-	if c.IgnoreMerges && !byteLevel {
+	m := &bpe{alphabet: alphabet, merges: make(mergeTable, len(vocab))}
+	if c.IgnoreMerges {
 		m.whole = vocab
-	} else if c.IgnoreMerges {
-		m.whole = make(map[string]int32, len(vocab))
-		for token, id := range vocab {
-			if raw, ok := unspell(token); ok {
-				m.whole[raw] = id
-			}
-		}
 	}
-	pairs, err := parseMerges(c.Merges)
-	if err != nil {
-		return nil, err
-	}
-	m.merges = make(mergeTable, len(pairs))
-	for rank, pair := range pairs {
-		if len(pair) != 2 {
-			return nil, fmt.Errorf("merge %q is not a pair of tokens", pair)
-		}
-		left, right, merged := idIn(vocab, pair[0]), idIn(vocab, pair[1]), idIn(vocab, pair[0]+pair[1])
-		if min(left, right, merged) < 0 {
-			return nil, fmt.Errorf("merge %q needs a token that is not in the vocabulary", pair)
-		}
-		m.merges[pairKey(left, right)] = merge{int32(rank), merged}
-	}
-	return m, nil
+	return m, m.readMerges(c.Merges, vocab)
 }
 
-func idIn(vocab map[string]int32, token string) int32 {
-	if id, present := vocab[token]; present {
-		return id
+// readMerges takes both spellings of the list: pairs, and in older files two tokens with a space between. It goes one
+// merge at a time, because the whole list as strings is several times the size of the table.
+func (m *bpe) readMerges(list span, vocab map[string]int32) error {
+	malformed := errors.New("the model's merges must be a list of pairs of tokens")
+	inPairs := bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(list, []byte("["))), []byte("["))
+	elements := json.NewDecoder(bytes.NewReader(list))
+	if opening, err := elements.Token(); err != nil || opening != json.Delim('[') && opening != nil {
+		return malformed
 	}
-	return noToken
-}
-
-// parseMerges takes both spellings of the list: pairs, and in older files two tokens with a space between.
-func parseMerges(list json.RawMessage) (pairs [][]string, err error) {
-	var lines []string
-	if bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(list, []byte("["))), []byte("[")) {
-		err = json.Unmarshal(list, &pairs)
-	} else {
-		err = json.Unmarshal(list, &lines)
-	}
-	if err != nil {
-		return nil, errors.New("the model's merges must be a list of pairs of tokens")
-	}
-	for _, line := range lines {
-		if !strings.HasPrefix(line, "#version") {
-			pairs = append(pairs, strings.Split(line, " "))
+	var pair []string
+	var line string
+	for rank := int32(0); elements.More(); rank++ {
+		var err error
+		if inPairs {
+			err = elements.Decode(&pair)
+		} else {
+			err = elements.Decode(&line)
+			pair = strings.Split(line, " ")
+		}
+		switch {
+		case err != nil:
+			return malformed
+		case strings.HasPrefix(line, "#version"):
+		case len(pair) != 2:
+			return fmt.Errorf("merge %q is not a pair of tokens", pair)
+		case !m.merges.add(vocab, pair[0], pair[1], rank):
+			return fmt.Errorf("merge %q needs a token that is not in the vocabulary", pair)
 		}
 	}
-	return pairs, nil
+	return nil
+}
+
+// add reports whether the vocabulary has the three tokens.
+func (table mergeTable) add(vocab map[string]int32, leftToken, rightToken string, rank int32) bool {
+	left, right, merged := idIn(vocab, leftToken), idIn(vocab, rightToken), idIn(vocab, leftToken+rightToken)
+	if min(left, right, merged) < 0 {
+		return false
+	}
+	table[pairKey(left, right)] = merge{rank, merged}
+	return true
 }
 
 func (m *bpe) appendIDs(ids []int32, word string, w *workspace) []int32 {
 	if known, present := w.known[word]; present {
 		return append(ids, known...)
 	}
-	if id, present := m.whole[word]; present {
-		return append(ids, id)
-	}
 	start := len(ids)
-	ids = m.alphabet.appendIDs(ids, word)
-	ids = ids[:start+w.merger.apply(m.merges, ids[start:])]
-	if len(word) <= maxKnownWordBytes {
-		if w.known == nil || len(w.known) == maxKnownWords {
-			w.known = map[string][]int32{}
-		}
-		w.known[strings.Clone(word)] = slices.Clone(ids[start:])
+	if id, present := m.wholeID(word, w); present {
+		ids = append(ids, id)
+	} else {
+		ids = m.alphabet.appendIDs(ids, word)
+		tokens := ids[start:]
+		ids = ids[:start+w.merger.apply(tokens, func(left, right, _ int32) (merge, bool) {
+			found, ok := m.merges[pairKey(tokens[left], tokens[right])]
+			return found, ok
+		})]
 	}
+	w.remember(word, ids[start:])
 	return ids
+}
+
+func (m *bpe) wholeID(word string, w *workspace) (id int32, present bool) {
+	if m.whole == nil || m.alphabet.characters != nil {
+		id, present = m.whole[word]
+		return id, present
+	}
+	w.spelled = w.spelled[:0]
+	for i := range len(word) {
+		w.spelled = utf8.AppendRune(w.spelled, runeOfByte[word[i]])
+	}
+	id, present = m.whole[string(w.spelled)]
+	return id, present
 }

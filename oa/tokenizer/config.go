@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,20 +17,33 @@ type config struct {
 	Model         *modelConfig         `json:"model"`
 	PostProcessor *postProcessorConfig `json:"post_processor"`
 	Decoder       *decoderConfig       `json:"decoder"`
+	// Only as defaults for the settings beside the file.
+	Truncation struct{ Direction string } `json:"truncation"`
+	Padding    struct {
+		Token string `json:"pad_token"`
+	} `json:"padding"`
+}
+
+// span is a part of the file that is decoded later. Unlike a json.RawMessage it is no copy.
+type span []byte
+
+func (s *span) UnmarshalJSON(text []byte) error {
+	*s = text
+	return nil
 }
 
 type modelConfig struct {
-	Type         string          `json:"type"`
-	Vocab        json.RawMessage `json:"vocab"`
-	Merges       json.RawMessage `json:"merges"`
-	Unknown      *string         `json:"unk_token"`
-	Prefix       string          `json:"continuing_subword_prefix"`
-	Suffix       string          `json:"end_of_word_suffix"`
-	MaxWordRunes *int            `json:"max_input_chars_per_word"`
-	Dropout      float64         `json:"dropout"`
-	FuseUnknown  bool            `json:"fuse_unk"`
-	ByteFallback bool            `json:"byte_fallback"`
-	IgnoreMerges bool            `json:"ignore_merges"`
+	Type         string  `json:"type"`
+	Vocab        span    `json:"vocab"`
+	Merges       span    `json:"merges"`
+	Unknown      *string `json:"unk_token"`
+	Prefix       string  `json:"continuing_subword_prefix"`
+	Suffix       string  `json:"end_of_word_suffix"`
+	MaxWordRunes *int    `json:"max_input_chars_per_word"`
+	Dropout      float64 `json:"dropout"`
+	FuseUnknown  bool    `json:"fuse_unk"`
+	ByteFallback bool    `json:"byte_fallback"`
+	IgnoreMerges bool    `json:"ignore_merges"`
 }
 
 type unsupportedError string
@@ -65,6 +77,14 @@ func buildAll[C, T any](members []C, build func(C) ([]T, error)) ([]T, error) {
 }
 
 func parse(data []byte) (*Tokenizer, error) {
+	c, err := decodeConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	return c.build()
+}
+
+func decodeConfig(data []byte) (*config, error) {
 	var c config
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &c); err != nil {
 		return nil, fmt.Errorf("the file is damaged or is not a tokenizer.json: %w", err)
@@ -75,12 +95,16 @@ func parse(data []byte) (*Tokenizer, error) {
 	if c.Version != "" && c.Version != "1.0" {
 		return nil, unsupported("version %q", c.Version)
 	}
-	t := &Tokenizer{}
+	return &c, nil
+}
+
+func (c *config) build() (*Tokenizer, error) {
+	t := &Tokenizer{recipe: recipe{normalizers: c.Normalizer.steps(), preTokenizers: c.PreTokenizer.steps()}}
 	err := t.setModel(c.Model, c.PreTokenizer)
 	if err != nil {
 		return nil, err
 	}
-	if t.normalizers, err = c.Normalizer.build(); err != nil {
+	if t.normalizers, err = buildAll(t.recipe.normalizers, (*normalizerConfig).build); err != nil {
 		return nil, err
 	}
 	if t.firstMark, err = firstMark(c.PreTokenizer.steps(), len(t.normalizers) > 0); err != nil {
@@ -125,6 +149,9 @@ func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	switch {
 	case kind == "BPE":
 		t.model, err = newBPE(c, t.vocab, byteLevel >= 0)
+		if byteLevel < 0 && !c.IgnoreMerges {
+			t.splitters = append(t.splitters, splitAtMarks(t.vocab))
+		}
 	case byteLevel >= 0:
 		return unsupported("WordPiece with the ByteLevel pre_tokenizer")
 	default:
@@ -146,46 +173,4 @@ func (c *modelConfig) kind() string {
 		return "Unigram"
 	}
 	return "WordLevel"
-}
-
-// setTokens joins the added tokens to the vocabulary, and indexes both by id.
-func (t *Tokenizer) setTokens(added []addedToken) error {
-	t.special, t.beyondVocab = map[int32]bool{}, map[string]int32{}
-	for _, token := range added {
-		if token.Content == "" {
-			continue
-		}
-		// Hugging Face numbers new tokens in order, whatever ids the file gives them.
-		if _, present := t.ID(token.Content); !present {
-			t.beyondVocab[token.Content] = int32(len(t.vocab) + len(t.beyondVocab))
-		}
-		token.id, _ = t.ID(token.Content)
-		t.special[token.id] = token.Special
-		if token.Normalized {
-			t.normalizedAdded.add(t.normalize(token.Content), token)
-		} else {
-			t.rawAdded.add(token.Content, token)
-		}
-	}
-	return t.indexTokens()
-}
-
-func (t *Tokenizer) indexTokens() error {
-	t.tokens = make([]entry, 0, len(t.vocab)+len(t.beyondVocab))
-	for _, ids := range []map[string]int32{t.vocab, t.beyondVocab} {
-		for token, id := range ids {
-			t.tokens = append(t.tokens, entry{token, id})
-		}
-	}
-	slices.SortFunc(t.tokens, func(a, b entry) int { return cmp.Compare(a.id, b.id) })
-	if first := t.tokens[0]; first.id < 0 {
-		return fmt.Errorf("token %q has the negative id %d", first.token, first.id)
-	}
-	for i, e := range t.tokens[1:] {
-		if other := t.tokens[i]; other.id == e.id {
-			return fmt.Errorf("tokens %q and %q have the same id %d", min(e.token, other.token), max(e.token, other.token), e.id)
-		}
-	}
-	t.size = int(t.tokens[len(t.tokens)-1].id) + 1
-	return nil
 }

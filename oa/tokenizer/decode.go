@@ -78,11 +78,20 @@ func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
 		text.WriteString(stream.Next(id))
 	}
 	text.WriteString(stream.Flush())
-	return text.String()
+	decoded := text.String()
+	if t.orEmpty().settings.cleanSpaces {
+		for _, cleanup := range cleanups {
+			if cleanup[0] != " do not" { // transformers' list lacks this one
+				decoded = strings.ReplaceAll(decoded, cleanup[0], cleanup[1])
+			}
+		}
+	}
+	return decoded
 }
 
 // Stream decodes ids as they are generated. Its pieces are whole characters, and together they are what
-// [Tokenizer.Decode] returns. A Stream serves one text, and one goroutine at a time.
+// [Tokenizer.Decode] returns, but for a WordPiece model's clean_up_tokenization_spaces, which takes back spaces.
+// A Stream serves one text, and one goroutine at a time.
 type Stream struct {
 	tokenizer   *Tokenizer
 	skipSpecial bool
@@ -101,8 +110,11 @@ func (s *Stream) Next(id int32) string {
 		return ""
 	}
 	token, present := s.tokenizer.Token(id)
-	if !present || s.skipSpecial && s.tokenizer.special[id] {
+	if !present || s.skipSpecial && s.tokenizer.IsSpecial(id) {
 		return ""
+	}
+	if s.tokenizer.added[id].Normalized {
+		token = s.tokenizer.normalize(token)
 	}
 	rest := s.pending + s.tokenizer.decoder(token, !s.started)
 	s.started, s.pending = true, ""

@@ -16,6 +16,9 @@ type metaspaceConfig struct {
 	Split          *bool  `json:"split"`
 }
 
+// spaceMark is the mark of every published model.
+const spaceMark = "▁"
+
 // Which stretches of text between added tokens get a mark in front.
 const (
 	markAlways = "always"
@@ -84,4 +87,41 @@ func (c *metaspaceConfig) decodeMetaspace(token string, first bool) string {
 		return strings.ReplaceAll(token, c.Mark, "")
 	}
 	return strings.ReplaceAll(token, c.Mark, " ")
+}
+
+// splitAtMarks cuts before each mark that no token joins to the character before it. That changes no id, and turns a
+// text that would be merged as one word into words that are short and met again.
+func splitAtMarks(vocab map[string]int32) splitter {
+	var joins [256]bool // by the byte before a mark
+	for token := range vocab {
+		for i := 1; i < len(token); i++ {
+			joins[token[i-1]] = joins[token[i-1]] || strings.HasPrefix(token[i:], spaceMark)
+		}
+	}
+	hasMark := idIn(vocab, spaceMark) != noToken
+	return func(words []string, text string) []string {
+		start := 0
+		for i := 1; hasMark && i < len(text); i++ {
+			if text[i] != spaceMark[0] || joins[text[i-1]] || !strings.HasPrefix(text[i:], spaceMark) {
+				continue
+			}
+			if _, length := utf8.DecodeLastRuneInString(text[:i]); idIn(vocab, text[i-length:i]) != noToken {
+				words, start = append(words, text[start:i]), i
+			}
+		}
+		return append(words, text[start:])
+	}
+}
+
+func spacesToMarks() *normalizerConfig {
+	return &normalizerConfig{Type: "Replace", Pattern: patternConfig{String: " "}, Content: spaceMark}
+}
+
+// marksToSpaces is the decoder of a vocabulary with byte fallback.
+func marksToSpaces(stripFirst bool) *decoderConfig {
+	steps := []decoderConfig{{Type: "Replace", Pattern: patternConfig{String: spaceMark}, Content: " "}, {Type: "ByteFallback"}, {Type: "Fuse"}}
+	if stripFirst {
+		steps = append(steps, decoderConfig{Type: "Strip", Content: " ", Start: 1})
+	}
+	return &decoderConfig{Type: "Sequence", Members: steps}
 }

@@ -26,13 +26,27 @@ type normalizerConfig struct {
 
 var forms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
 
-func (c *normalizerConfig) build() ([]normalizer, error) {
+// steps flattens sequences.
+func (c *normalizerConfig) steps() (steps []*normalizerConfig) {
 	if c == nil {
-		return nil, nil
+		return nil
 	}
+	if c.Type != "Sequence" {
+		return []*normalizerConfig{c}
+	}
+	for _, member := range c.Normalizers {
+		steps = append(steps, member.steps()...)
+	}
+	return steps
+}
+
+// needsWholeText reports whether the step would do otherwise to a text that it got in parts.
+func (c *normalizerConfig) needsWholeText() bool {
+	return c.Type == "Strip" || c.Type == "Prepend" || c.Type == "Replace" && utf8.RuneCountInString(c.Pattern.String) != 1
+}
+
+func (c *normalizerConfig) build() ([]normalizer, error) {
 	switch c.Type {
-	case "Sequence":
-		return buildAll(c.Normalizers, (*normalizerConfig).build)
 	case "BertNormalizer":
 		return c.buildBert(), nil
 	case "NFC", "NFD", "NFKC", "NFKD":

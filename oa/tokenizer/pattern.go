@@ -13,7 +13,10 @@ func (c patternConfig) build() (finder, error) {
 	if scan := scanners[c.Regex]; scan != nil {
 		return scan, nil
 	}
-	pattern := c.Regex + regexp.QuoteMeta(c.String)
+	if c.Regex == "" && c.String != "" {
+		return findString(c.String), nil
+	}
+	pattern := c.Regex
 	find, err := compilePattern(pattern)
 	if err != nil {
 		return nil, unsupported("the pattern `%s` (%v)", pattern, err)
@@ -21,7 +24,8 @@ func (c patternConfig) build() (finder, error) {
 	return find, nil
 }
 
-// compilePattern runs an Oniguruma pattern on package regexp, which never backtracks without bound. That package has no
+// compilePattern runs an Oniguruma pattern on package regexp, which never backtracks without bound: a backtracking
+// engine needs quadratic time for a pattern as plain as \p{Lu}*\p{Ll}+ on a run of capitals. That package has no
 // look-ahead, so one that ends an alternative is matched as ordinary text, after a group that marks the true end.
 func compilePattern(pattern string) (finder, error) {
 	alternatives, err := translate(pattern)

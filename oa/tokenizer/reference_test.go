@@ -30,11 +30,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func readReferences(path string) (texts []string, references []reference) {
+func readReferences(path string) ([]string, []reference) { return readCases[reference](path) }
+
+// readCases reads the texts from a file's first line, and a case from each of the others.
+func readCases[T any](path string) (texts []string, references []T) {
 	decoder := json.NewDecoder(strings.NewReader(string(must(os.ReadFile(path)))))
 	must(0, decoder.Decode(&texts))
 	for decoder.More() {
-		var r reference
+		var r T
 		must(0, decoder.Decode(&r))
 		references = append(references, r)
 	}

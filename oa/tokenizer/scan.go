@@ -13,11 +13,20 @@ const (
 	qwenPattern   = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
-var scanners = map[string]finder{
-	gpt2Pattern:   findGPT2Word,
-	llama3Pattern: func(text string) (int, int) { return 0, llama3WordEnd(text, 3) },
-	qwenPattern:   func(text string) (int, int) { return 0, llama3WordEnd(text, 1) },
-}
+// llama.cpp spells the contractions out, and so does not take ſ for an s.
+var (
+	asciiContractions = strings.NewReplacer(`(?i:'s|'t|'re|'ve|'m|'ll|'d)`, `(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])`)
+
+	scanners = map[string]finder{
+		gpt2Pattern:                              findGPT2Word,
+		llama3Pattern:                            findLlama3Word(3, strings.EqualFold),
+		qwenPattern:                              findLlama3Word(1, strings.EqualFold),
+		asciiContractions.Replace(llama3Pattern): findLlama3Word(3, equalFoldASCII),
+		asciiContractions.Replace(qwenPattern):   findLlama3Word(1, equalFoldASCII),
+	}
+)
+
+func equalFoldASCII(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
 
 type category uint8
 
@@ -71,8 +80,12 @@ func findGPT2Word(text string) (start, end int) {
 	return 0, runEnd(text, next, first, len(text))
 }
 
-func llama3WordEnd(text string, maxDigits int) int {
-	if end := contractionEnd(text, strings.EqualFold); end > 0 {
+func findLlama3Word(maxDigits int, equal func(a, b string) bool) finder {
+	return func(text string) (int, int) { return 0, llama3WordEnd(text, maxDigits, equal) }
+}
+
+func llama3WordEnd(text string, maxDigits int, equal func(a, b string) bool) int {
+	if end := contractionEnd(text, equal); end > 0 {
 		return end
 	}
 	first, next := categoryAt(text, 0)

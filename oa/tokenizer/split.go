@@ -102,6 +102,15 @@ func addPrefixSpace(words []string, text string) []string {
 	return append(words, text)
 }
 
+func findString(wanted string) finder {
+	return func(text string) (int, int) {
+		if start := strings.Index(text, wanted); start >= 0 {
+			return start, start + len(wanted)
+		}
+		return len(text), len(text)
+	}
+}
+
 func findRune(matches func(rune) bool) finder {
 	return func(text string) (int, int) {
 		for i, r := range text {

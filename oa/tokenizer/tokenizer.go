@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -19,14 +18,33 @@ type Tokenizer struct {
 	model           model
 	frame           frame
 	decoder         decoder
+	recipe          recipe
+	settings        settings
 
 	vocab       map[string]int32 // the model's
 	beyondVocab map[string]int32 // the added tokens that the model lacks
 	tokens      []entry          // all of them, sorted by id
-	special     map[int32]bool
+	added       map[int32]addedToken
 	size        int
 
 	workspaces sync.Pool
+}
+
+// recipe is what the steps were built from.
+type recipe struct {
+	normalizers   []*normalizerConfig
+	preTokenizers []*preTokenizerConfig
+	gguf          *GGUF // in place of the others; without its merges
+}
+
+// settings are what a model's other files say of its tokenizer.
+type settings struct {
+	begin, pad   *uint32
+	ends         []int32
+	maxLength    int
+	truncateLeft bool
+	cleanSpaces  bool
+	chatTemplate string
 }
 
 type entry struct {
@@ -39,14 +57,7 @@ type model interface {
 	appendIDs(ids []int32, word string, w *workspace) []int32
 }
 
-// workspace is the memory that one call reuses from an earlier one.
-type workspace struct {
-	words, spare []string
-	merger       merger
-	known        map[string][]int32 // the ids of words met before
-}
-
-// Load reads a tokenizer.json.
+// Load reads a tokenizer.json alone. [LoadModel] also applies the settings that lie beside it.
 func Load(path string) (*Tokenizer, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -66,80 +77,6 @@ func Parse(data []byte) (*Tokenizer, error) {
 		return nil, fmt.Errorf("tokenizer.Parse: %w", err)
 	}
 	return t, nil
-}
-
-// Encode returns the ids of a text, between the special tokens that the model expects, such as BERT's [CLS] and [SEP].
-// A special token that is spelled out in the text gets its id too. Bytes that are not UTF-8 count as U+FFFD.
-func (t *Tokenizer) Encode(text string) []int32 {
-	return t.orEmpty().frame.around(t.EncodeBare(text))
-}
-
-// EncodeTruncated is [Tokenizer.Encode] with the end of the text dropped so that there are at most limit ids. The
-// surrounding special tokens always stay. It also returns how many ids were dropped.
-func (t *Tokenizer) EncodeTruncated(text string, limit int) (ids []int32, dropped int) {
-	t = t.orEmpty()
-	ids = t.EncodeBare(text)
-	kept := min(len(ids), max(0, max(0, limit)-len(t.frame.before)-len(t.frame.after)))
-	return t.frame.around(ids[:kept]), len(ids) - kept
-}
-
-// EncodeWithin is [Tokenizer.Encode] for a text of at most limit ids. For a longer one it returns false.
-func (t *Tokenizer) EncodeWithin(text string, limit int) (ids []int32, fits bool) {
-	if ids = t.Encode(text); len(ids) > limit {
-		return nil, false
-	}
-	return ids, true
-}
-
-// EncodeBare is [Tokenizer.Encode] without the surrounding special tokens.
-func (t *Tokenizer) EncodeBare(text string) []int32 {
-	if t.orEmpty().model == nil {
-		return nil
-	}
-	w, _ := t.workspaces.Get().(*workspace)
-	if w == nil {
-		w = &workspace{}
-	}
-	defer t.workspaces.Put(w)
-	ids := make([]int32, 0, len(text)/3+1)
-	for raw, id := range t.rawAdded.split(strings.ToValidUTF8(text, "\uFFFD")) {
-		if id != noToken {
-			ids = append(ids, id)
-			continue
-		}
-		for normalized, id := range t.normalizedAdded.split(t.normalize(raw)) {
-			if id != noToken {
-				ids = append(ids, id)
-				continue
-			}
-			if len(ids) == 0 {
-				normalized = withMark(normalized, t.firstMark)
-			}
-			for _, word := range t.splitWords(normalized, w) {
-				ids = t.model.appendIDs(ids, word, w)
-			}
-		}
-	}
-	return ids
-}
-
-func (t *Tokenizer) normalize(text string) string {
-	for _, apply := range t.normalizers {
-		text = apply(text)
-	}
-	return text
-}
-
-func (t *Tokenizer) splitWords(text string, w *workspace) []string {
-	w.words = append(w.words[:0], text)
-	for _, split := range t.splitters {
-		finer := w.spare[:0]
-		for _, word := range w.words {
-			finer = split(finer, word)
-		}
-		w.words, w.spare = finer, w.words
-	}
-	return w.words
 }
 
 // ID returns the id of a token, spelled as in the file's vocabulary.
@@ -163,6 +100,24 @@ func (t *Tokenizer) Token(id int32) (string, bool) {
 
 // VocabSize returns one more than the largest id, added tokens included.
 func (t *Tokenizer) VocabSize() int { return t.orEmpty().size }
+
+// IsSpecial reports whether an id is that of a special token, which [Tokenizer.Decode] can skip.
+func (t *Tokenizer) IsSpecial(id int32) bool { return t.orEmpty().added[id].Special }
+
+// BeginID returns the id of the token that begins a text, if the model's settings name one.
+func (t *Tokenizer) BeginID() (int32, bool) {
+	begin := t.orEmpty().settings.begin
+	return int32(orElse(begin, 0)), begin != nil
+}
+
+// EndIDs returns the ids that, by the model's settings, end a generated text.
+func (t *Tokenizer) EndIDs() []int32 { return slices.Clone(t.orEmpty().settings.ends) }
+
+// MaxLength returns the model_max_length of the model's settings, or 0 if they set no limit.
+func (t *Tokenizer) MaxLength() int { return t.orEmpty().settings.maxLength }
+
+// ChatTemplate returns the Jinja source of the model's default chat template, if it has one.
+func (t *Tokenizer) ChatTemplate() string { return t.orEmpty().settings.chatTemplate }
 
 func (t *Tokenizer) orEmpty() *Tokenizer {
 	if t == nil {

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	bpeFile       = "testdata/bpe.json"
-	wordPieceFile = "testdata/wordpiece.json"
+	bpeFile           = "testdata/bpe.json"
+	wordPieceFile     = "testdata/wordpiece.json"
+	sentencePieceFile = "testdata/sentencepiece.json"
 )
 
 func parseChanged(path, changes string) (*tokenizer.Tokenizer, error) {
