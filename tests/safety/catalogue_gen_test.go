@@ -317,7 +317,9 @@ var exportedFunctions = map[string]any{
 	"tenzr.StopGradient":                tenzr.StopGradient,
 	"tenzr.ValueAndGrad":                tenzr.ValueAndGrad,
 	"tenzr.Zeros":                       tenzr.Zeros,
+	"tokenizer.FromGGUF":                tokenizer.FromGGUF,
 	"tokenizer.Load":                    tokenizer.Load,
+	"tokenizer.LoadModel":               tokenizer.LoadModel,
 	"tokenizer.Parse":                   tokenizer.Parse,
 }
 
@@ -394,6 +396,8 @@ var exportedTypes = []any{
 	(*tenzr.NamedSharding)(nil),
 	(*tenzr.PartitionSpec)(nil),
 	(*tenzr.Plan)(nil),
+	(*tokenizer.GGUF)(nil),
+	(*tokenizer.Options)(nil),
 	(*tokenizer.Stream)(nil),
 	(*tokenizer.Tokenizer)(nil),
 }
