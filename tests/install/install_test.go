@@ -75,6 +75,16 @@ func TestAPlatformWithoutAnArchiveGetsOneMessage(t *testing.T) {
 	}
 }
 
+func TestAStaticProgramRunsOnTheCPU(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "static")
+	shell{}.run(t, "go", "build", "-tags", "netgo,osusergo", "-ldflags", "-extldflags -static", "-o", program, "./testdata/static")
+	output := shell{}.run(t, program)
+	if !strings.HasPrefix(output, "cpu 512 <nil>\n") || !strings.Contains(output, "\ntrue ") ||
+		strings.Count(output, "linked statically") != 2 {
+		t.Errorf("it printed:\n%s", output)
+	}
+}
+
 func TestConsumers(t *testing.T) {
 	if !*consumers {
 		t.Skip("run `make test-install`")
