@@ -106,6 +106,9 @@ func EngineStats(c *abi.Call, stats *abi.Stats) abi.Status {
 	return abi.Status(C.scoria_engine_stats(record(c), as[C.scoria_stats](stats)))
 }
 
+// BookkeepingBytes calls scoria_bookkeeping_bytes.
+func BookkeepingBytes() *atomic.Int64 { return as[atomic.Int64](C.scoria_bookkeeping_bytes()) }
+
 // EngineSync calls scoria_engine_sync.
 func EngineSync(c *abi.Call, cancel *atomic.Int32) abi.Status {
 	return abi.Status(C.scoria_engine_sync(record(c), as[C.int32_t](cancel)))

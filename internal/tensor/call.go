@@ -214,6 +214,9 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 	if !c.state.scope.isInside(owner) {
 		owner = nil
 	}
+	if c.state.scope == nil {
+		t.engine.observe(c.LiveBytes)
+	}
 	return newTensor(t.engine, owner, &made), nil
 }
 

@@ -7,16 +7,18 @@ import (
 )
 
 // simulate drops 1 MB every 10 ms of a made-up clock, on each engine in turn, for ten minutes. It returns the share of
-// the time in collections, and the most bytes that were live.
+// the time in collections, and the most bytes that were live. A collection scans 1 GB a second.
 func simulate(cost time.Duration, limit int64, engines int) (share float64, peak int64) {
 	const weights = 100e6
 	var elapsed, collecting time.Duration
 	garbage := make([]int64, engines)
 	c := collector{
-		now: func() time.Time { return time.Unix(0, 0).Add(elapsed) },
-		collect: func() {
+		now:      func() time.Time { return time.Unix(0, 0).Add(elapsed) },
+		overhead: func() int64 { return 0 },
+		collect: func() int64 {
 			elapsed, collecting = elapsed+cost, collecting+cost
 			clear(garbage)
+			return cost.Nanoseconds()
 		},
 	}
 	growths := make([]growth, engines)
@@ -50,12 +52,29 @@ func TestMemoryWinsNearTheLimit(t *testing.T) {
 	}
 }
 
-func TestTensorsWithoutBytesCount(t *testing.T) {
-	var g growth
-	g.bound(1 << 40)
-	g.strays.Store(collectorSlack / tensorOverhead)
-	if due, urgent := g.judge(0); !due || urgent {
-		t.Errorf("due %v, urgent %v", due, urgent)
+// Freeing takes longer than making here, so a rest in proportion to the last collection would let garbage multiply.
+func TestGarbageThatIsSlowToFreeStaysBounded(t *testing.T) {
+	for _, kind := range []string{"elements", "overhead"} {
+		var elapsed time.Duration
+		garbage := map[string]int64{}
+		c := collector{
+			now:      func() time.Time { return time.Unix(0, 0).Add(elapsed) },
+			overhead: func() int64 { return garbage["overhead"] },
+			collect: func() int64 {
+				elapsed += time.Duration(2 * garbage[kind])
+				clear(garbage)
+				return 1e6
+			},
+		}
+		var g growth
+		g.bound(1 << 40)
+		for range 100_000 {
+			elapsed += time.Millisecond
+			if garbage[kind] += 1e6; garbage[kind] > 2*collectorSlack+4e6 {
+				t.Fatalf("%d bytes of %s after %v", garbage[kind], kind, elapsed)
+			}
+			c.consider(&g, func() int64 { return garbage["elements"] })
+		}
 	}
 }
 

@@ -97,7 +97,6 @@ func (t *Tensor) leaveToCollector() {
 	defer t.mutex.Unlock()
 	if handle := abi.Handle(t.handle.Load()); handle != 0 {
 		t.cleanup = runtime.AddCleanup(t, release, handle)
-		t.engine.growth.strays.Add(1)
 	}
 }
 
@@ -136,7 +135,6 @@ func (t *Tensor) Close() {
 	}
 	if t.cleanup != (runtime.Cleanup{}) {
 		t.cleanup.Stop()
-		t.engine.growth.strays.Add(-1)
 	}
 	release(handle)
 }

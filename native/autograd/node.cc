@@ -1,8 +1,17 @@
 #include "autograd/node.h"
 
+#include "base/bookkeeping.h"
 #include "ops/compose.h"
 
 namespace scoria {
+namespace {
+
+// With its node, and the record of a saved storage.
+int64_t weightOf(const Record& record) {
+  return static_cast<int64_t>(sizeof(Node) + sizeof(Record) + sizeof(Storage) + record.inputs.size() * sizeof(Tensor));
+}
+
+}  // namespace
 
 Record::Record(const Op& called, const char* outermost, const Tensors& given, Attributes arguments,
                const Tensors& results)
@@ -16,11 +25,13 @@ Record::Record(const Op& called, const char* outermost, const Tensors& given, At
     output = results[0].detached();
     versions.push_back(output.storage->version);
   }
+  countBookkeeping(weightOf(*this));
 }
 
 // A chain of nodes freed by recursion would overflow the stack, and a list of them could fail to grow. So the nodes
 // that nothing else holds are strung together by their saved outputs' edges, which are otherwise unused.
 Record::~Record() {
+  countBookkeeping(-weightOf(*this));
   std::shared_ptr<Node> orphans;
   const auto adopt = [&](Record& record) {
     for (Tensor& input : record.inputs) {

@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include "base/bookkeeping.h"
 #include "capi/call.h"
 #include "cpu/backend.h"
 #include "vulkan/backend.h"
@@ -88,6 +89,8 @@ int scoria_engine_sync(scoria_call* call, const int32_t* cancel) {
 int scoria_profile_stop(scoria_call* call, char** out) {
   return guarded(call, [&] { *out = copyOut(engineOf(*call)->profile.stop()); });
 }
+
+const int64_t* scoria_bookkeeping_bytes() { return reinterpret_cast<const int64_t*>(&bookkeepingBytes); }
 
 void scoria_release(const scoria_handle* handles, int64_t count) {
   for (int64_t i = 0; i < count; ++i) Handles::all().release(handles[i]);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/bookkeeping.h"
+
 namespace scoria::capi {
 namespace {
 
@@ -10,6 +12,21 @@ const Engine* engineOf(const Object& object) {
   if (const auto* plan = std::get_if<std::shared_ptr<Plan>>(&object)) return (*plan)->engine().get();
   if (const auto* engine = std::get_if<std::shared_ptr<Engine>>(&object)) return engine->get();
   return nullptr;
+}
+
+// A slot, a storage's record and the cleanup that Go keeps for it.
+constexpr int64_t kTensorBytes = 512;
+// Its threads' stacks and working space, or its staging memory.
+constexpr int64_t kEngineBytes = 8 << 20;
+// A kernel, its copy for a run, and the commands that a device records for it.
+constexpr int64_t kStepBytes = 8 << 10;
+// Smaller changes wait, since an atomic write would be felt by a tiny op.
+constexpr int64_t kLeastReportedBytes = 64 << 10;
+
+int64_t weightOf(const Object& object) {
+  if (const auto* plan = std::get_if<std::shared_ptr<Plan>>(&object)) return ((*plan)->stepCount() + 1) * kStepBytes;
+  if (std::holds_alternative<std::shared_ptr<Engine>>(object)) return kEngineBytes;
+  return kTensorBytes;
 }
 
 // What an object owns. It is let go after the table's lock is, since that may free a whole graph.
@@ -43,9 +60,15 @@ std::pair<uint64_t, Handles::Slot*> Handles::claim() {
   return {uint64_t{slot.generation} << 32 | std::exchange(firstFree_, slot.nextFree), &slot};
 }
 
+void Handles::count(int64_t bytes) {
+  unreported_ += bytes;
+  if (std::abs(unreported_) >= kLeastReportedBytes) countBookkeeping(std::exchange(unreported_, 0));
+}
+
 uint64_t Handles::add(Object object) {
   const std::lock_guard guard(lock_);
   const auto [handle, slot] = claim();
+  count(weightOf(object));
   slot->object = std::move(object);
   return handle;
 }
@@ -53,6 +76,7 @@ uint64_t Handles::add(Object object) {
 uint64_t Handles::addUntracked(std::shared_ptr<Storage> storage, DType dtype, const Layout& layout) {
   const std::lock_guard guard(lock_);
   const auto [handle, slot] = claim();
+  count(kTensorBytes);
   slot->object.emplace<Variable>(Variable{{std::move(storage), dtype, layout}});
   return handle;
 }
@@ -68,6 +92,7 @@ void Handles::release(uint64_t handle) noexcept {
   const std::lock_guard guard(lock_);
   Slot* slot = find(handle);
   if (slot == nullptr) return;
+  count(-weightOf(slot->object));
   released = takeReferences(slot->object);
   vacate(static_cast<uint32_t>(handle), *slot);
 }
@@ -80,6 +105,7 @@ void Handles::releaseAllOf(const Engine& engine) noexcept {
     if (index == size_) return;
     Slot& slot = at(index);
     if (engineOf(slot.object) != &engine) continue;
+    count(-weightOf(slot.object));
     released = takeReferences(slot.object);
     vacate(index, slot);
   }

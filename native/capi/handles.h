@@ -68,12 +68,14 @@ class Handles {
     return index != 0 && index < size_ && at(index).generation == handle >> 32 ? &at(index) : nullptr;
   }
   std::pair<uint64_t, Slot*> claim();
+  void count(int64_t bytes);
   void vacate(uint32_t index, Slot& slot);
 
   SpinLock lock_;
   std::vector<std::unique_ptr<Page>> pages_;
   uint32_t size_ = 1;  // slot 0 ends the free list
   uint32_t firstFree_ = 0;
+  int64_t unreported_ = 0;  // bytes of bookkeeping
 };
 
 }  // namespace scoria::capi

@@ -88,6 +88,8 @@ SCORIA_API int scoria_engine_stats(scoria_call* call, scoria_stats* stats);
 // Another thread may set *cancel while a call that takes it runs.
 SCORIA_API int scoria_engine_sync(scoria_call* call, const int32_t* cancel);
 SCORIA_API int scoria_profile_stop(scoria_call* call, char** text);
+// Where the core keeps its estimate of the bytes that it holds beside tensors' elements. Read it atomically.
+SCORIA_API const int64_t* scoria_bookkeeping_bytes(void);
 
 // Handles of any kind. Stale ones are ignored.
 SCORIA_API void scoria_release(const scoria_handle* handles, int64_t count);

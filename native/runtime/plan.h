@@ -18,6 +18,7 @@ class Plan {
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
   int64_t resultCount() const { return std::ssize(results_); }
+  int64_t stepCount() const { return std::ssize(steps_); }
   bool usesInput(size_t index) const { return inputs_.at(index) >= 0; }
   // False if an input overlaps other memory of the plan, and one of the two is written: the trace took them as apart.
   bool accepts(const Tensors& inputs) const;

@@ -48,6 +48,14 @@ TEST_F(Blocks, GoBackWithTheirLastBufferOnceItsWorkIsDone) {
   EXPECT_EQ(held(), 0);
 }
 
+TEST_F(Blocks, DoNotPileUpBehindQueuedWork) {
+  open();
+  for (int i = 0; i < 10; ++i) {
+    context->free(allocateAndWrite(40 * kMiB));
+    EXPECT_LE(held(), 80 * kMiB);
+  }
+}
+
 TEST_F(Blocks, GoBackAfterTheDeviceIsLost) {
   for (const char* fault : {"submit:1", "lost:1"}) {
     const Variable variable("SCORIA_VULKAN_FAULT", fault);
@@ -58,6 +66,25 @@ TEST_F(Blocks, GoBackAfterTheDeviceIsLost) {
     context->free(kept);
     EXPECT_EQ(held(), 0) << fault;
   }
+}
+
+TEST(IdlePipelines, AreFewUntilALoopNeedsMore) {
+  std::atomic<int64_t> submits = 0;
+  Context context(0, submits);
+  const auto use = [&](uint32_t number) {
+    // The shader has no such constant, so the keys differ and the code does not.
+    const std::weak_ptr used = context.pipelines.get({Shader::Bucket, {0, 0, 0, number}}, Pipelines::User::Launch);
+    context.trimPipelines();
+    return used;
+  };
+  const auto held = context.pipelines.get({Shader::Bucket}, Pipelines::User::Plan);
+  const size_t loop = Pipelines::kFirstRoom + 8;
+  for (const size_t kept : {Pipelines::kFirstRoom, loop}) {
+    std::vector<std::weak_ptr<Pipeline>> used;
+    for (uint32_t number = 0; number < loop; ++number) used.push_back(use(number));
+    EXPECT_EQ(loop - std::ranges::count_if(used, &std::weak_ptr<Pipeline>::expired), kept);
+  }
+  EXPECT_EQ(context.pipelines.get({Shader::Bucket}, Pipelines::User::Plan), held);
 }
 
 TEST(Heaps, RefuseMoreThanTheyHoldAndGoOnWorking) {

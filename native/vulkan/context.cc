@@ -6,6 +6,10 @@
 namespace scoria::vulkan {
 namespace {
 
+// What freed blocks and dropped pipelines may hold while they wait for queued work. Past it, the host waits for the
+// device before it takes more.
+constexpr int64_t kMostRetiredBytes = 64 << 20;
+
 Adapter adapterAt(const Instance& instance, int index) {
   std::vector<Adapter> adapters = instance.adapters();
   require(index >= 0 && index < std::ssize(adapters), Status::NoDevice, "there is no device vulkan:", index,
@@ -25,6 +29,7 @@ Context::Context(int index, std::atomic<int64_t>& submits)
       readback(device, stream) {}
 
 uint64_t Context::allocate(int64_t bytes) {
+  stream.limitRetired(kMostRetiredBytes);
   device.checkHealth();
   try {
     return memory.allocate(bytes);
@@ -37,13 +42,14 @@ uint64_t Context::allocate(int64_t bytes) {
 
 void Context::free(uint64_t address) noexcept {
   try {
-    stream.retire(memory.free(address));
+    const std::shared_ptr<Block> emptied = memory.free(address);
+    stream.retire(emptied, emptied != nullptr ? emptied->size() : 0);
   } catch (const std::exception&) {
     // The free list could not grow, so the stretch stays taken until the device is closed.
   }
 }
 
-Compiled Context::compile(std::span<const Kernel> kernels) {
+Compiled Context::compile(std::span<const Kernel> kernels, Pipelines::User user) {
   Lowering lowering{target};
   Compiled compiled;
   for (const Kernel& kernel : kernels) {
@@ -52,8 +58,20 @@ Compiled Context::compile(std::span<const Kernel> kernels) {
   }
   compiled.dispatches = slice(std::move(lowering.dispatches), target.tuning);
   compiled.pipelines.reserve(compiled.dispatches.size());
-  for (const Dispatch& dispatch : compiled.dispatches) compiled.pipelines.push_back(pipelines.get(dispatch.key));
+  for (const Dispatch& dispatch : compiled.dispatches) compiled.pipelines.push_back(pipelines.get(dispatch.key, user));
+  if (pipelines.hasGrown()) {
+    trimPipelines();
+    stream.limitRetired(kMostRetiredBytes);
+  }
   return compiled;
+}
+
+void Context::trimPipelines() noexcept {
+  try {
+    for (const auto& pipeline : pipelines.takeSurplus()) stream.retire(pipeline, Pipeline::kBytes);
+  } catch (const std::exception&) {
+    // There was no room to list them, so they stay until the next time.
+  }
 }
 
 }  // namespace scoria::vulkan

@@ -12,7 +12,8 @@ struct Context {
   uint64_t allocate(int64_t bytes);
   void free(uint64_t address) noexcept;
   // The kernels share one scratch area.
-  Compiled compile(std::span<const Kernel> kernels);
+  Compiled compile(std::span<const Kernel> kernels, Pipelines::User user = Pipelines::User::Launch);
+  void trimPipelines() noexcept;
 
   Instance instance;
   Device device;

@@ -14,13 +14,17 @@ class PipelineCache {
   PipelineCache& operator=(const PipelineCache&) = delete;
   ~PipelineCache() { save(); }
 
-  VkPipelineCache handle() const { return cache_; }
-  void noteGrowth() { grown_ = true; }
+  // Null once the cache is full: a driver evicts nothing from it.
+  VkPipelineCache handle() const { return additions_ < kMostAdditions ? VkPipelineCache{cache_} : VK_NULL_HANDLE; }
+  void noteGrowth() {
+    if (additions_++ < kMostAdditions) grown_ = true;
+  }
   // For programs that never close their engine. Saving takes at most a hundredth of the time.
   void saveIfDue() noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
+  static constexpr int64_t kMostAdditions = 2048;
 
   Owned<VkPipelineCache> load();
   void save() noexcept;
@@ -28,6 +32,7 @@ class PipelineCache {
   Device& device_;
   std::string path_;
   Owned<VkPipelineCache> cache_;
+  std::atomic<int64_t> additions_ = 0;
   std::atomic<bool> grown_ = false;
   std::mutex mutex_;
   Clock::time_point nextSave_;

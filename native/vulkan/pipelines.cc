@@ -19,13 +19,41 @@ Pipelines::Pipelines(Device& device) : device_(device), cache_(device) {
                           "create a pipeline layout");
 }
 
-VkPipeline Pipelines::get(const PipelineKey& key) {
+std::shared_ptr<Pipeline> Pipelines::get(const PipelineKey& key, User user) {
   std::unique_lock tableLock(mutex_);
   Entry& entry = entries_[key];
+  if (entry.pipeline == nullptr) {
+    if (entry.lastUse != 0 && user == User::Launch) room_ = std::min(room_ + 1, kMostRoom);
+    entry.pipeline = std::make_shared<Pipeline>();
+    grown_ = true;
+  }
+  entry.lastUse = ++clock_;
+  std::shared_ptr<Pipeline> pipeline = entry.pipeline;
   tableLock.unlock();
-  const std::lock_guard entryLock(entry.mutex);
-  if (entry.pipeline == VK_NULL_HANDLE) entry.pipeline = compile(key);
-  return entry.pipeline;
+  const std::lock_guard lock(pipeline->mutex_);
+  if (pipeline->handle_ == VK_NULL_HANDLE) pipeline->handle_ = compile(key);
+  return pipeline;
+}
+
+std::vector<std::shared_ptr<Pipeline>> Pipelines::takeSurplus() {
+  const std::lock_guard lock(mutex_);
+  grown_ = false;
+  // The oldest of the entries whose pipeline has that many owners, past the number that may stay.
+  const auto oldest = [&](int64_t owners, size_t kept) {
+    std::vector<Entries::iterator> found;
+    for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+      if (entry->second.pipeline.use_count() == owners) found.push_back(entry);
+    }
+    std::ranges::sort(found, {}, [](Entries::iterator entry) { return entry->second.lastUse; });
+    found.resize(found.size() - std::min(found.size(), kept));
+    return found;
+  };
+  for (const auto entry : oldest(0, kMostRoom)) entries_.erase(entry);
+  const std::vector<Entries::iterator> idle = oldest(1, room_);
+  std::vector<std::shared_ptr<Pipeline>> surplus(idle.size());
+  std::ranges::transform(idle, surplus.begin(),
+                         [](Entries::iterator entry) { return std::move(entry->second.pipeline); });
+  return surplus;
 }
 
 Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {

@@ -4,7 +4,10 @@ namespace scoria::vulkan {
 
 RecordedReplay::RecordedReplay(Context& context, std::span<const Kernel> kernels, Allocator& allocator,
                                std::atomic<int64_t>& dispatches)
-    : context_(context), allocator_(allocator), dispatches_(dispatches), compiled_(context.compile(kernels)) {
+    : context_(context),
+      allocator_(allocator),
+      dispatches_(dispatches),
+      compiled_(context.compile(kernels, Pipelines::User::Plan)) {
   int64_t bytes = 0;
   for (const Dispatch& dispatch : compiled_.dispatches) bytes += dispatch.parameterBytes();
   staged_.resize(bytes);
@@ -14,6 +17,8 @@ RecordedReplay::RecordedReplay(Context& context, std::span<const Kernel> kernels
 RecordedReplay::~RecordedReplay() {
   context_.stream.retire(pool_);
   context_.free(parameters_);
+  compiled_.pipelines.clear();
+  context_.trimPipelines();
 }
 
 void RecordedReplay::run(Cancel cancel) {
@@ -44,7 +49,7 @@ void RecordedReplay::record(uint64_t scratch) {
     device.check(device.vk.vkBeginCommandBuffer(segment.buffer(), &begin), "begin a command buffer");
     for (; i < compiled_.dispatches.size() && !segment.load().isFull(); ++i) {
       const Dispatch& dispatch = compiled_.dispatches[i];
-      segment.dispatch(dispatch, compiled_.pipelines[i], context_.pipelines.layout(), parameters, scratch);
+      segment.dispatch(dispatch, compiled_.pipelines[i]->handle(), context_.pipelines.layout(), parameters, scratch);
       parameters += dispatch.parameterBytes();
     }
     device.check(device.vk.vkEndCommandBuffer(segment.buffer()), "record a command buffer");

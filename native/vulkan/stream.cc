@@ -46,8 +46,8 @@ void Stream::launch(const Compiled& compiled, uint64_t scratch, VkQueryPool time
     Batch& batch = open(lock, Cancel(), dispatch.parameterBytes());
     batch.noteWrites(dispatch, scratch);
     dispatch.writeParameters(batch.parameters.mapped() + batch.parametersUsed, scratch);
-    batch.commands.dispatch(dispatch, compiled.pipelines[i], layout_, batch.parameters.address() + batch.parametersUsed,
-                            scratch);
+    batch.commands.dispatch(dispatch, compiled.pipelines[i]->handle(), layout_,
+                            batch.parameters.address() + batch.parametersUsed, scratch);
     batch.parametersUsed += dispatch.parameterBytes();
     if (timer != VK_NULL_HANDLE && i + 1 == compiled.dispatches.size()) stamp(1);
     submitIfFull();
@@ -112,14 +112,28 @@ void Stream::sync(Cancel cancel) {
   device_.checkHealth();
 }
 
-void Stream::retire(const std::shared_ptr<void>& object) noexcept {
+void Stream::retire(const std::shared_ptr<void>& object, int64_t bytes) noexcept {
   const Lock lock(mutex_);
   try {
-    if (object != nullptr) retired_.emplace_back(submitted_ + static_cast<uint64_t>(recording_ != nullptr), object);
+    if (object != nullptr) {
+      retired_.push_back({submitted_ + static_cast<uint64_t>(recording_ != nullptr), object, bytes});
+      retiredBytes_ += bytes;
+    }
     releaseRetired();
   } catch (const std::exception&) {
     // Either the device is lost, which later calls report, or the list could not grow and the object goes now.
     drain();
+  }
+}
+
+void Stream::limitRetired(int64_t bytes) {
+  Lock lock(mutex_);
+  for (releaseRetired(); retiredBytes_ > bytes; releaseRetired()) {
+    const uint64_t batch = retired_.front().batch;
+    if (batch > submitted_) submit();
+    lock.unlock();
+    timeline_.await(batch, Cancel());
+    lock.lock();
   }
 }
 
@@ -132,6 +146,7 @@ void Stream::drain() noexcept {
   recording_ = nullptr;
   device_.awaitIdle();
   retired_.clear();
+  retiredBytes_ = 0;
 }
 
 Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, int64_t uploadBytes) {
@@ -189,7 +204,9 @@ void Stream::releaseRetired() {
   // The batches that they wait for may never come.
   if (device_.isLost()) return drain();
   const uint64_t count = timeline_.reached();
-  while (!retired_.empty() && retired_.front().first <= count) retired_.pop_front();
+  for (; !retired_.empty() && retired_.front().batch <= count; retired_.pop_front()) {
+    retiredBytes_ -= retired_.front().bytes;
+  }
 }
 
 }  // namespace scoria::vulkan

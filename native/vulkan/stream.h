@@ -11,7 +11,7 @@ namespace scoria::vulkan {
 // Dispatches with their pipelines: all that is slow has been done before the stream is locked.
 struct Compiled {
   std::vector<Dispatch> dispatches;
-  std::vector<VkPipeline> pipelines;
+  std::vector<std::shared_ptr<Pipeline>> pipelines;
   int64_t scratchBytes = 0;
 };
 
@@ -37,7 +37,9 @@ class Stream {
   void flush();
   void sync(Cancel cancel);
   // Keeps the object, if there is one, alive until all work that is queued now has finished.
-  void retire(const std::shared_ptr<void>& object) noexcept;
+  void retire(const std::shared_ptr<void>& object, int64_t bytes = 0) noexcept;
+  // Waits until the retired objects hold no more than that.
+  void limitRetired(int64_t bytes);
   // Lets go of the retired objects whose work has finished.
   void tidy() noexcept { retire(nullptr); }
 
@@ -55,6 +57,12 @@ class Stream {
     int64_t parametersUsed = 0;
     int64_t uploadsUsed = 0;
     std::vector<Use> writes;
+  };
+
+  struct Retired {
+    uint64_t batch;  // that it waits for
+    std::shared_ptr<void> object;
+    int64_t bytes;
   };
 
   // The batch being recorded, with that much room. May let go of the lock while it waits for a free one.
@@ -75,7 +83,8 @@ class Stream {
   std::array<std::unique_ptr<Batch>, 4> ring_;
   Batch* recording_ = nullptr;
   uint64_t submitted_ = 0;
-  std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;  // each with the batch that it waits for
+  std::deque<Retired> retired_;
+  int64_t retiredBytes_ = 0;
 };
 
 }  // namespace scoria::vulkan

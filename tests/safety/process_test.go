@@ -20,7 +20,9 @@ import (
 const childVariable = "SCORIA_TEST_CHILD"
 
 // children run in a process of their own, which has imported every public package and done nothing else.
-var children = map[string]func() error{"import": checkImport, "auto": checkAuto, "threads": checkThreads}
+var children = map[string]func() error{
+	"import": checkImport, "auto": checkAuto, "threads": checkThreads, "growth": printGrowth,
+}
 
 func TestMain(m *testing.M) {
 	if child := children[os.Getenv(childVariable)]; child == nil {
