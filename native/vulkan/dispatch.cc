@@ -75,7 +75,7 @@ void Dispatch::putTeams(const Teams& teams) {
 void Dispatch::putAddress(const Operand& operand, Access access, Range reach) {
   putLong(0);
   if (operand.buffer == nullptr) return;
-  const int64_t offset = operand.layout.offset * sizeOf(operand.dtype);
+  const int64_t offset = operand.bytesOf(operand.layout.offset);
   sites.push_back({words.size() - 2, operand.buffer, offset, reach, access != Access::Read});
 }
 

@@ -8,6 +8,8 @@ namespace {
 constexpr int64_t kMostThinSpan = 8;
 // A wide operand smaller than this stays in the cache, however often it is read.
 constexpr int64_t kLeastSpannedElements = 16384;
+// As in gemm_blocks_thin.comp.
+constexpr int64_t kLinesPerTeam = 4;
 constexpr int64_t kMostParts = 64;
 // A smaller tile is preferred to more parts than this.
 constexpr int64_t kCheapParts = 8;
@@ -17,6 +19,8 @@ bool isDenseInDepth(const Factor& factor) {
   if (factor.outer.count() == 1) return true;
   return factor.depth.count() > 1 && std::abs(factor.depth.strides.back()) <= std::abs(factor.outer.strides.back());
 }
+
+int64_t spanFor(int64_t narrow) { return narrow <= kMostThinSpan / 2 ? kMostThinSpan / 2 : kMostThinSpan; }
 
 class Planner {
  public:
@@ -32,7 +36,13 @@ class Planner {
         typicalDepth_(gemm.a.depth.count() / (gemm.grouping == Grouping::Depth ? batches_ : 1)) {}
 
   GemmPlan plan() const {
-    if (typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan) return thin();
+    const bool isThin = typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan;
+    if (gemm_.right.isEncoded()) {
+      // Only a tile shares the decoding of blocks that run across the depth.
+      return isThin && reading(1, 4).alongDepth ? thinOnBlocks()
+                                                : *largest(Shader::GemmBlocksTiled, kTiles, tuning_.tile);
+    }
+    if (isThin) return thin();
     if (const auto plan = onMatrices()) return *plan;
     const DType type = computeType(gemm_.left.dtype);
     const Shader shader = isFloat(type) ? Shader::GemmF32 : sizeOf(type) == 4 ? Shader::GemmU32 : Shader::GemmU64;
@@ -46,6 +56,7 @@ class Planner {
   // No pack may straddle the edge of a group, which only the device knows.
   Reading reading(int side, int64_t pack) const {
     const Factor& f = factor(side);
+    if (side == 1 && gemm_.right.isEncoded()) return {f.depth.count() > 1 && f.depth.strides[0] == 1, true};
     const bool alongDepth = isDenseInDepth(f);
     const bool straddles =
         alongDepth ? gemm_.grouping == Grouping::Depth : side == 0 && gemm_.grouping == Grouping::Rows;
@@ -82,17 +93,28 @@ class Planner {
     const int64_t narrow = wide == 0 ? columns_ : rows_;
     const bool spans = narrow > 1 && (wide == 0 || groups_ == 0) &&
                        factor(wide).outer.count() * typicalDepth_ >= kLeastSpannedElements;
-    const int64_t span = !spans ? 1 : narrow <= kMostThinSpan / 2 ? kMostThinSpan / 2 : kMostThinSpan;
+    const int64_t span = spans ? spanFor(narrow) : 1;
 
     GemmPlan plan{.tile = wide == 0 ? Tile{1, span, 1} : Tile{span, 1, 1}};
     const std::array readings{reading(0, 4), reading(1, 4)};
     const bool packed = std::ranges::all_of(readings, [](const Reading& r) { return r.alongDepth && r.packed; });
     plan.readings.fill({true, packed});
     plan.foldsAlongDepth = readings[wide].alongDepth;
+    return sharedAmongTeams(plan);
+  }
+
+  // Neighbouring rows of a grouped product may meet different weights, so each has a team of its own.
+  GemmPlan thinOnBlocks() const {
+    const Reading rows = reading(0, 4);
+    return sharedAmongTeams({.shader = Shader::GemmBlocksThin,
+                             .tile = {rows_ > 1 && groups_ == 0 ? spanFor(rows_) : 1, kLinesPerTeam, 1},
+                             .readings = {Reading{true, rows.alongDepth && rows.packed}, reading(1, 4)}});
+  }
+
+  GemmPlan sharedAmongTeams(GemmPlan plan) const {
     plan.rowUnits = ceilDiv(rows_, plan.tile.rows);
     plan.columnUnits = ceilDiv(columns_, plan.tile.columns);
-    const Teams teams =
-        teamsToFold(tuning_, batches_ * plan.rowUnits * plan.columnUnits, typicalDepth_, plan.foldsAlongDepth);
+    const Teams teams = teamsFor(plan, tuning_, batches_ * plan.rowUnits * plan.columnUnits, typicalDepth_);
     plan.parts = partsToFill(teams.count * teams.lanes, tuning_.busyInvocations() / 2);
     return plan;
   }
@@ -165,6 +187,13 @@ class Planner {
 };
 
 }  // namespace
+
+Teams teamsFor(const GemmPlan& plan, const Tuning& tuning, int64_t tiles, int64_t depth) {
+  if (plan.shader == Shader::GemmThin) return teamsToFold(tuning, tiles, depth, plan.foldsAlongDepth);
+  if (plan.shader != Shader::GemmBlocksThin) return {tiles, plan.groupSize};
+  // A lane takes at least two runs of 16 weights, where there are that many.
+  return {tiles, std::max(teamsToFold(tuning, tiles, ceilDiv(depth, 8), true).lanes, kLinesPerTeam)};
+}
 
 GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm) {
   return Planner(target, kernel, gemm).plan();

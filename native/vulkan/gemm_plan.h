@@ -15,7 +15,7 @@ struct Reading {
 
 struct GemmPlan {
   Shader shader = Shader::GemmThin;
-  Tile tile;  // in the thin shader, what one team takes
+  Tile tile;  // in the thin shaders, what one team takes
   int64_t groupSize = kGroupSize;
   int64_t buffers = 1;
   int64_t stripRows = 0;  // that coopmat2 hands to the epilogue at a time
@@ -34,6 +34,9 @@ struct GemmPlan {
 inline const MatrixSupport& matrixSupport(const Target& target, DType dtype) {
   return dtype == DType::F16 ? target.matrixUnit.f16 : target.matrixUnit.bf16;
 }
+
+// How the invocations share that many of the plan's tiles.
+Teams teamsFor(const GemmPlan& plan, const Tuning& tuning, int64_t tiles, int64_t depth);
 
 // The factors must be collapsed.
 GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm);

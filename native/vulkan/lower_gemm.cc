@@ -34,7 +34,7 @@ Range reachOf(const Operand& operand, const Factor& factor) {
     reach.begin += walk->span().begin;
     reach.end += walk->span().end - 1;
   }
-  return {reach.begin * sizeOf(operand.dtype), reach.end * sizeOf(operand.dtype)};
+  return {operand.bytesOf(reach.begin), operand.bytesOf(reach.end)};
 }
 
 void putFactor(Dispatch& dispatch, const Operand& operand, const Factor& factor, const Reading& reading) {
@@ -79,7 +79,7 @@ class GemmLowering {
 
  private:
   void addProduct(const Parts& parts, const Sweep& epilogue, const Operand& diagonal) {
-    const bool isThin = plan_.shader == Shader::GemmThin;
+    const bool isThin = plan_.shader == Shader::GemmThin || plan_.shader == Shader::GemmBlocksThin;
     const int64_t slabs = parts.count * batches_;
     const int64_t units = slabs * plan_.rowUnits * plan_.columnUnits;
     const int64_t typicalLength = grouping_ == Grouping::Depth ? parts.length / batches_ : parts.length;
@@ -92,19 +92,20 @@ class GemmLowering {
     putFactor(dispatch, gemm_.left, a_, plan_.readings[0]);
     putFactor(dispatch, gemm_.right, b_, plan_.readings[1]);
     specializeVariant(dispatch, parts);
+    if (gemm_.right.isEncoded()) dispatch.specialize(gemm_.right.format);
     dispatch.putAddress(gemm_.offsets, Access::Read);
     dispatch.putAddress(diagonal, Access::Write);
     dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);
     dispatch.put(groups_, rows_, columns_, depth_, parts.first, parts.length);
     for (const int64_t extent : {batches_, plan_.rowUnits, plan_.columnUnits}) dispatch.putDivisor(extent);
-    dispatch.putTeams(isThin ? teamsToFold(lowering_.target.tuning, units, parts.length, plan_.foldsAlongDepth)
-                             : Teams{units, plan_.groupSize});
+    dispatch.putTeams(teamsFor(plan_, lowering_.target.tuning, units, parts.length));
     dispatch.putSweep(epilogue);
   }
 
   void specializeVariant(Dispatch& dispatch, const Parts& parts) const {
     const Tile& tile = plan_.tile;
     if (plan_.shader == Shader::GemmThin) return dispatch.specialize(tile.columns > 1, tile.rows * tile.columns);
+    if (plan_.shader == Shader::GemmBlocksThin) return dispatch.specialize(tile.rows);
     dispatch.specialize(tile.rows, tile.columns, tile.step);
     const Target& target = lowering_.target;
     if (usesMatrices(plan_.shader) || usesCoopmat2(plan_.shader)) dispatch.key.unrolls = target.tuning.unrollsMatrices;
@@ -186,6 +187,10 @@ class GemmLowering {
 
 }  // namespace
 
-void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm) { GemmLowering(lowering, kernel, gemm).run(); }
+void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm) {
+  Gemm readable = gemm;
+  readable.right = withoutBF16Format(gemm.right);
+  GemmLowering(lowering, kernel, readable).run();
+}
 
 }  // namespace scoria::vulkan

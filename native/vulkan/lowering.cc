@@ -22,10 +22,6 @@ void lower(Lowering& lowering, const Kernel& /*kernel*/, const Philox& philox) {
   for (const float value : {philox.scale, philox.shift, philox.ceiling}) dispatch.putFloat(value);
 }
 
-void lower(Lowering& /*lowering*/, const Kernel& /*kernel*/, const Decode& /*decode*/) {
-  fail(Status::Unsupported, "Vulkan has no shader for quantised tensors");
-}
-
 // Where an operand runs across the sweep's last axis, as in a transpose, has each workgroup take a square. All of a
 // memory sector that it loads is then used at once.
 void walkInSquares(Sweep& sweep) {

@@ -27,12 +27,16 @@ void lower(Lowering& lowering, const Kernel& kernel, const Bucket& bucket);
 void lower(Lowering& lowering, const Kernel& kernel, const Scatter& scatter);
 void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise);
 void lower(Lowering& lowering, const Kernel& kernel, const Attention& attention);
+void lower(Lowering& lowering, const Kernel& kernel, const Decode& decode);
 void lowerPointwise(Lowering& lowering, Sweep sweep);
 
 // The longest row that a workgroup can hold in its registers.
 int64_t longestRow(const Limits& limits);
 // Whether a coalesced sweep gains from a shader whose invocations take four neighbours along its last axis at a time.
 bool goesWide(const Tuning& tuning, const Sweep& sweep);
+
+// Shaders read the BF16 format as the dtype, since it has no blocks to align to. Other operands stay as they are.
+Operand withoutBF16Format(Operand operand);
 
 // Makes the program's result fit for a store to that dtype.
 void castResult(Program& program, DType dtype);

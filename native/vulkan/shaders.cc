@@ -13,6 +13,12 @@ constexpr uint32_t kReduce[] = {
 constexpr uint32_t kGemmThin[] = {
 #include "gemm_thin.inc"
 };
+constexpr uint32_t kGemmBlocksThin[] = {
+#include "gemm_blocks_thin.inc"
+};
+constexpr uint32_t kGemmBlocksTiled[] = {
+#include "gemm_blocks_tiled.inc"
+};
 constexpr uint32_t kGemmF32[] = {
 #include "gemm_f32.inc"
 };
@@ -30,6 +36,9 @@ constexpr uint32_t kRowwise[] = {
 };
 constexpr uint32_t kPhilox[] = {
 #include "philox.inc"
+};
+constexpr uint32_t kDecode[] = {
+#include "decode.inc"
 };
 constexpr uint32_t kSortRuns[] = {
 #include "sort_runs.inc"
@@ -83,12 +92,15 @@ std::span<const uint32_t> spirvOf(Shader shader) {
     case Shader::Pointwise: return kPointwise;
     case Shader::Reduce: return kReduce;
     case Shader::GemmThin: return kGemmThin;
+    case Shader::GemmBlocksThin: return kGemmBlocksThin;
+    case Shader::GemmBlocksTiled: return kGemmBlocksTiled;
     case Shader::GemmF32: return kGemmF32;
     case Shader::GemmU32: return kGemmU32;
     case Shader::GemmU64: return kGemmU64;
     case Shader::Scan: return kScan;
     case Shader::Rowwise: return kRowwise;
     case Shader::Philox: return kPhilox;
+    case Shader::Decode: return kDecode;
     case Shader::SortRuns: return kSortRuns;
     case Shader::SortFirst: return kSortFirst;
     case Shader::SortMerge: return kSortMerge;

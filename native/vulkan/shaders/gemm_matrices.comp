@@ -8,7 +8,7 @@
 #define Pack uvec4
 const uint kPack = 8;
 
-Pack loadPack(const uint type, uint64_t base, uint index) { return Bits128(locate(base, index, 2)).bits; }
+Pack loadPack(const uint side, uint64_t base, uint index) { return Bits128(locate(base, index, 2)).bits; }
 
 void gatherPack(inout Pack pack, const uint i, const uint type, uint64_t base, uint index, bool counts) {
   const uint bits = uint(Bits16(locate(base, index, 2)).bits);

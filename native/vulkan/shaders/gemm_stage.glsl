@@ -49,7 +49,7 @@ uint depthAt(const uint side, Source source, uint depth) {
 Pack fetch(const uint side, uint n, Source source, uint firstDepth) {
   const uvec2 at = cornerOf(side, n) + uvec2(0, firstDepth);
   if (at.y >= slab.end) return Pack(0);
-  if (isPacked(side)) return loadPack(typeOf(side), source.address, source.start + depthAt(side, source, at.y));
+  if (isPacked(side)) return loadPack(side, source.address, source.start + depthAt(side, source, at.y));
   Pack pack = Pack(0);
   [[unroll]] for (uint i = 0; i < kPack; ++i) {
     const uint start = alongDepth(side) ? source.start : outerStart(side, at.x + i, 1);

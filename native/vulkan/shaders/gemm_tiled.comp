@@ -22,8 +22,20 @@
 #endif
 const uint kPack = 4;
 
-Pack loadPack(const uint type, uint64_t base, uint index) {
-  const Four four = loadFactors(type, base, index);
+// With BLOCKS, b is quantised, and always comes in packs, which are decoded on their way to shared memory.
+#ifdef BLOCKS
+layout(constant_id = 22) const uint kFormat = 0;
+#include "blocks.glsl"
+const bool kLoadsVectors = kPackedA;
+#else
+const bool kLoadsVectors = kPackedA || kPackedB;
+#endif
+
+Pack loadPack(const uint side, uint64_t base, uint index) {
+#ifdef BLOCKS
+  if (side == kB) return decodeFour(base, index);
+#endif
+  const Four four = loadFactors(typeOf(side), base, index);
   return Pack(TO_NUMBER(four.x), TO_NUMBER(four.y), TO_NUMBER(four.z), TO_NUMBER(four.w));
 }
 
@@ -44,7 +56,7 @@ const uint kSums = 4 * kRowPacks * kColumnPacks;
 const uint kLanesDown = kRows / (4 * kRowPacks);
 const uint kLanesAcross = kColumns / (4 * kColumnPacks);
 // Drivers that gain from vector loads gain from unrolling too. The others would only compile for longer.
-const uint kUnrolled = kPackedA || kPackedB ? kStep : 4;
+const uint kUnrolled = kLoadsVectors ? kStep : 4;
 
 // They stay in registers only while every index is a constant.
 Pack sums[kSums];

@@ -1,0 +1,2 @@
+// Package shaders tests the variants of Vulkan's kernels that lavapipe's own tuning would not choose.
+package shaders
