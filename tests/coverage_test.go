@@ -13,7 +13,7 @@ import (
 
 // isOp reports whether a declaration computes or overwrites a matrix from others.
 func isOp(f *ast.FuncDecl) bool {
-	notOps := []string{"Chain", "Read", "WithData", "Keep", "GradMatrix", "MutGradMatrix", "AccumulateGrad"}
+	notOps := []string{"Chain", "Read", "WithData", "Keep", "GradMatrix", "MutGradMatrix", "AccumulateGrad", "Quantize"}
 	if !f.Name.IsExported() || slices.Contains(notOps, f.Name.Name) {
 		return false
 	}

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "cpu/product.h"
+#include "cpu/quantized_product.h"
 #include "cpu/tiny_products.h"
 #include "cpu/winograd.h"
 
@@ -9,36 +10,6 @@ namespace scoria::cpu {
 namespace {
 
 constexpr int64_t kMostTaskRows = 1024;
-
-// In multiply-adds, of which a row of a vector's width costs as many as a full one, and memory as much as 16 rows.
-double workOf(const Task& task) {
-  return static_cast<double>((lengthOf(task.rows) + 16) * roundUp(lengthOf(task.cols), 16)) *
-         static_cast<double>(lengthOf(task.depth) + 16);
-}
-
-// One whole-width task for each group, the largest first.
-std::vector<Task> listGroups(const Kernel& kernel, const Gemm& gemm) {
-  const Dims& shape = kernel.sweep.shape;
-  const bool byRows = gemm.grouping == Grouping::Rows;
-  const int64_t groups = byRows ? gemm.b.batch.count() : shape[0];
-  const int64_t limit = byRows ? shape[1] : gemm.a.depth.count();
-  const auto* offsets = dataOf<const int32_t>(gemm.offsets);
-  const Range cols{0, shape[2]};
-
-  std::vector<Task> tasks;
-  int64_t begin = std::clamp<int64_t>(offsets[0], 0, limit);
-  if (byRows) tasks.push_back({{0, {0, begin}, cols}, 0, {}});
-  for (int64_t group = 0; group < groups; ++group) {
-    const int64_t end = std::clamp<int64_t>(offsets[group + 1], begin, limit);
-    if (byRows) tasks.push_back({{0, {begin, end}, cols}, group, {0, gemm.a.depth.count()}});
-    else tasks.push_back({{group, {0, shape[1]}, cols}, group, {begin, end}});
-    begin = end;
-  }
-  if (byRows) tasks.push_back({{0, {begin, limit}, cols}, 0, {}});
-  std::erase_if(tasks, [](const Task& task) { return lengthOf(task.rows) == 0; });
-  std::ranges::sort(tasks, std::greater(), workOf);
-  return tasks;
-}
 
 // Cuts a task into a grid. Finer cuts share work better, but each row of the grid packs b again.
 class Grid {
@@ -186,8 +157,9 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
 
-  if (!pairs && areTinyProducts(kernel)) return runTinyProducts(machine, kernel, product.epilogue);
-  if (!pairs && suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
+  const bool plain = !pairs && !family.right.isEncoded();
+  if (plain && areTinyProducts(kernel)) return runTinyProducts(machine, kernel, product.epilogue);
+  if (plain && suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
 
   const Dims& shape = kernel.sweep.shape;
   const Task whole{{0, {0, shape[1]}, {0, shape[2]}}, 0, {0, family.a.depth.count()}};
@@ -208,6 +180,8 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
+  if (family.right.format == Format::BF16) return runWithBrainWeights(machine, kernel);
+  if (family.right.isEncoded() && runInIntegers(machine, kernel)) return;
   const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
   runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }

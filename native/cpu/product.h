@@ -1,15 +1,9 @@
 #pragma once
 
-#include "cpu/epilogue.h"
+#include "cpu/side.h"
+#include "cpu/task.h"
 
 namespace scoria::cpu {
-
-// A share of a GEMM that one thread does by itself.
-struct Task : Patch {
-  int64_t bBatch;
-  Range depth;
-  const Task* next = nullptr;  // what the same thread will do afterwards, if that is known
-};
 
 // The ways to multiply. The choice depends on shapes and strides alone, since each sums in its own order.
 enum class Method : uint8_t {
@@ -22,9 +16,6 @@ enum class Method : uint8_t {
 
 // Whether a method goes at the speed of memory, which rises with the length of each stream.
 inline bool isThin(Method method) { return method == Method::Dots || method == Method::Across; }
-
-// The offsets of a range of elements, counted in row-major order.
-void listOffsets(const Layout& axes, Range range, int64_t* out);
 
 class Product {
  public:
@@ -45,30 +36,6 @@ class Product {
   const int64_t halves;  // 2 if the GEMM is paired, and a task then covers its columns in both
 
  private:
-  // One factor, at one batch.
-  struct Side {
-    const Factor& factor;
-    DType dtype;
-    Transfer transfer;
-    const std::byte* data;
-    const Gemm* picking = nullptr;  // the GEMM, if it picks this factor's rows
-
-    bool isDenseInDepth() const {
-      return factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
-    }
-    bool isDenseAcross() const {
-      return picking == nullptr && factor.outer.rank() == 1 && factor.depth.rank() == 1 && factor.outer.strides[0] == 1;
-    }
-    const std::byte* at(int64_t outer, int64_t depth) const {
-      return data + (outer * factor.outer.strides[0] + depth * factor.depth.strides[0]) * sizeOf(dtype);
-    }
-    // Null for a row of zeros.
-    const std::byte* pickedAt(int64_t outer, int64_t depth) const;
-    // Copies picked rows densely, in the compute type.
-    void gather(std::byte* to, Range rows, Range depth) const;
-  };
-  class Strips;
-
   Side sideOf(int index, int64_t batch) const;
   int64_t depthBlockOf(const Task& task) const;
   std::span<const std::byte> memoryOfB(const Task& task, int64_t half) const;

@@ -1,0 +1,78 @@
+// The inner loops of products with quantised weights, in 8-bit integers.
+//
+// Weights are unpacked with a row in each lane, so that no sum crosses lanes. Every path then adds a result's terms in
+// the same order, and a row's result does not depend on how many rows are multiplied with it.
+#pragma once
+
+#include "cpu/simd/simd.h"
+
+namespace scoria::cpu {
+
+// The depths that are handled together.
+inline constexpr int64_t kPiece = 32;
+
+// How a format's weights follow from their unpacked codes: scale * (code - offset), plus a base if it is affine.
+struct Coding {
+  int group;  // the weights that share a scale and a base: 16 or 32
+  int bits;   // of a code
+  int offset;
+  bool affine;
+};
+
+// A piece of a row of the other factor, rounded to 8 bits.
+struct Rounded {
+  std::array<int8_t, kPiece> codes;
+  float scale;
+  // For each group, the bits of what the weights' offset or base adds: -offset * sum(codes), or scale * sum(codes).
+  std::array<uint32_t, 2> terms;
+};
+
+// As many rows of blocks as a vector has lanes.
+struct BlockRows {
+  const std::byte* first;
+  int64_t stride;  // in bytes
+  int64_t blocks;  // in a row
+};
+
+// Bytes that will soon be unpacked. A kernel fetches a few at each step.
+struct Upcoming {
+  const std::byte* at = nullptr;
+  const std::byte* end = nullptr;
+};
+
+inline constexpr int64_t kMostRoundedRows = 16;
+
+// Rounded rows times unpacked panels, whose number is even.
+struct RoundedStrip {
+  std::array<const Rounded*, kMostRoundedRows> rows;
+  int64_t rowCount;
+  int64_t pieces;
+  const std::byte* panels;
+  int64_t panelCount;
+  float* sums;
+  int64_t sumStride;
+  Upcoming* ahead;
+};
+
+struct QuantizedKernels {
+  Coding coding;
+  int64_t lanes;
+  int64_t pieceBytes;  // of an unpacked panel
+  // Unpacks the rows into a panel, which is aligned to a cache line.
+  void (*unpack)(std::byte* panel, const BlockRows& rows);
+  // Writes the rows' weights densely, from a panel.
+  void (*expand)(float* out, const std::byte* panel, int64_t pieces, int64_t rows);
+
+  // The rest is null on a processor without integer dot products.
+  // False if some value is not finite, or too near the ends of F32's range for a scale.
+  bool (*round)(Rounded* out, const float* x, int64_t pieces, const Coding& coding);
+  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on.
+  void (*dot)(float* sums, const BlockRows& rows, const Rounded* x, const std::byte* ahead);
+  void (*multiply)(const RoundedStrip& strip);
+  int64_t stripRows;
+};
+
+// The best kernels, which may be those of a lower instruction set. BF16 has none.
+const QuantizedKernels& quantizedKernels(const Simd& simd, Format format);
+
+}  // namespace scoria::cpu
