@@ -1,239 +1,229 @@
-// One head at a time, a few queries at a time: only their rows of the score matrix ever exist.
-#include <cmath>
+// A block of queries, with all the heads that share a key head, meets the keys one segment at a time. Threads share the
+// blocks, or if those are few, as in decoding, the segments. Either way the bits are the same.
+#include <atomic>
 
-#include "cpu/kernels.h"
+#include "cpu/attention_heads.h"
 
 namespace scoria::cpu {
 namespace {
 
-// Rows are padded to whole vectors of any instruction set, so that softmax has no tail.
-constexpr int64_t kRowPadding = 16;
-// Queries per block in the backward pass: the depth over which the keys' gradients are summed in registers.
-constexpr int64_t kQueryBlock = 8 * kStripRows;
+// Packing a segment costs about as much as four rows do.
+constexpr int64_t kMostBlockRows = 64 * kStripRows;
+constexpr int64_t kFewRows = 2 * kMostAttending;
 
-// Rows of floats whose columns are adjacent, or the transpose of such rows.
-struct Rows {
-  float* data;
-  int64_t rowStride;
-  int64_t colStride = 1;
+Range segmentsOf(Range keys) { return {keys.begin / kSegment, ceilDiv(keys.end, kSegment)}; }
 
-  float* row(int64_t i) const { return data + i * rowStride; }
-  Rows from(int64_t i) const { return {row(i), rowStride, colStride}; }
-  Rows transposed() const { return {data, colStride, rowStride}; }
-};
-
-Rows headOf(const Operand& operand, int64_t batch, int64_t head) {
-  const Dims& strides = operand.layout.strides;
-  return {dataOf<float>(operand) + batch * strides[0] + head * strides[2], strides[1]};
+// The floats of a Share of that many rows, and one laid out in them.
+int64_t shareSize(const Heads& heads, int64_t rows) {
+  return 2 * roundUp(rows, kRowPadding) + rows * roundUp(heads.valueWidth, kRowPadding);
+}
+Share shareAt(float* floats, const Heads& heads, int64_t rows) {
+  const int64_t padded = roundUp(rows, kRowPadding);
+  return {{floats, floats + padded}, floats + 2 * padded, roundUp(heads.valueWidth, kRowPadding)};
 }
 
-// A head's rows lie far apart, where the hardware's prefetcher does not follow.
-void fetch(const Rows& rows, Range range, int64_t width) {
-  for (int64_t i = range.begin; i < range.end; ++i) {
-    for (int64_t j = 0; j < width; j += kCacheLine / 4) __builtin_prefetch(rows.row(i) + j, 0, 2);
-  }
-}
-
-// The right-hand side of a product, packed for the GEMM's inner loop.
-class Panels {
+// One thread's work on a block. The heads of a group take turns in the rows.
+class Block {
  public:
-  Panels(const Simd& simd, Workspace& space, int64_t cols, int64_t mostDepth)
-      : multiplier_(simd.multiplier(DType::F32)),
-        transfer_(simd.transfer(DType::F32)),
-        cols_(cols),
-        pitch_((mostDepth + 1) * multiplier_.panelWidth),
-        offsets_(space.take<int64_t>(cols + mostDepth)),
-        data_(space.take<float>(ceilDiv(cols, multiplier_.panelWidth) * pitch_)) {}
+  Block(const Heads& heads, int64_t mostRows, Workspace& space)
+      : heads_(heads),
+        pitch_(roundUp(heads.width, kRowPadding)),
+        valuePitch_(roundUp(heads.valueWidth, kRowPadding)),
+        scaled_(space.take<float>(mostRows * pitch_)),
+        sights_(space.take<Sight>(mostRows)),
+        results_(space.take<float*>(mostRows)),
+        tally_{space.take<float>(mostRows), space.take<float>(mostRows)},
+        scores_(space.take<float>(kMostAttending * kScorePitch)),
+        share_(shareAt(space.take<float>(shareSize(heads, kMostAttending)), heads, kMostAttending)),
+        panels_(space.take<float>(kSegment * heads.width)),
+        widened_(space.take<float>(kSegment * valuePitch_)) {}
 
-  // Takes `depth` rows.
-  void pack(const Rows& source, int64_t depth) {
-    for (int64_t j = 0; j < cols_; ++j) offsets_[j] = j * source.colStride;
-    for (int64_t k = 0; k < depth; ++k) offsets_[cols_ + k] = k * source.rowStride;
-    transfer_.pack({source.data, offsets_, cols_, offsets_ + cols_, depth, data_, multiplier_.panelWidth, pitch_});
+  // `pair` numbers the batches and their key heads.
+  void open(int64_t pair, Range queries) {
+    batch_ = pair / heads_.keyHeads;
+    firstHead_ = pair % heads_.keyHeads * heads_.group;
+    queries_ = queries;
+    rows_ = lengthOf(queries) * heads_.group;
+    keys_ = Heads::rowsOf(heads_.family.keys, batch_, pair % heads_.keyHeads);
+    values_ = Heads::rowsOf(heads_.family.values, batch_, pair % heads_.keyHeads);
+    for (int64_t member = 0; member < heads_.group; ++member) {
+      HeadRows own = Heads::rowsOf(heads_.family.queries, batch_, firstHead_ + member).from(queries.begin);
+      own.count = lengthOf(queries);
+      heads_.loops.widen(scaled_ + member * pitch_, heads_.group * pitch_, own, heads_.family.scale);
+    }
   }
 
-  void multiply(const Rows& out, const Rows& left, int64_t rows, int64_t cols, int64_t depth,
-                bool accumulate = false) const {
-    for (int64_t i = 0; i < rows; i += kStripRows) {
-      multiplier_.multiply({left.row(i), left.rowStride, left.colStride, data_, pitch_, out.row(i), out.rowStride,
-                            std::min(kStripRows, rows - i), cols, depth, accumulate});
+  // Sets the results to those of no keys, in which only a sink has weight.
+  void startResults() {
+    const Dims& strides = heads_.family.result.layout.strides;
+    float* results = dataOf<float>(heads_.family.result) + batch_ * strides[0];
+    for (int64_t member = 0; member < heads_.group; ++member) {
+      const float sink = heads_.sinkOf(firstHead_ + member);
+      for (int64_t query = queries_.begin, row = member; query < queries_.end; ++query, row += heads_.group) {
+        results_[row] = results + query * strides[1] + (firstHead_ + member) * strides[2];
+        std::fill_n(results_[row], heads_.valueWidth, 0.0F);
+        tally_.peaks[row] = std::max(sink, std::numeric_limits<float>::lowest());
+        tally_.totals[row] = sink == -INFINITY ? 0 : std::isfinite(sink) ? kPeakWeight : NAN;
+      }
+    }
+  }
+
+  void merge(const Share& share) { merge(share, 0, rows_); }
+
+  // Leaves the segment's share in `kept`, or without that merges it. The segment after it may be fetched meanwhile.
+  void meet(int64_t segment, const Share* kept, bool continues) {
+    const int64_t origin = segment * kSegment;
+    const Range seen = look({origin, std::min(origin + kSegment, heads_.keys)});
+    if (lengthOf(seen) == 0 && kept == nullptr) return;
+    Meeting meeting{.scoring = heads_.scoring,
+                    .keys = keys_.from(origin),
+                    .values = values_.from(origin),
+                    .panels = panels_,
+                    .packed = rows_ > kMostAttending,
+                    .scores = scores_};
+    if (meeting.packed) heads_.loops.packKeys(panels_, meeting.keys, seen);
+    else if (continues) meeting.nextKeys = keys_.from(origin + kSegment).data;
+    const bool scattered = values_.dtype != DType::F32 || values_.stride != valuePitch_;
+    if (values_.width != valuePitch_ || (meeting.packed && scattered)) {
+      HeadRows used = meeting.values.from(seen.begin);
+      used.count = lengthOf(seen);
+      heads_.loops.widen(widened_ + seen.begin * valuePitch_, valuePitch_, used, 1);
+      meeting.values = {reinterpret_cast<std::byte*>(widened_), DType::F32, valuePitch_, seen.end, valuePitch_};
+    }
+    for (int64_t first = 0; first < rows_; first += kMostAttending) {
+      meeting.queries = scaled_ + first * pitch_;
+      meeting.sights = sights_ + first;
+      meeting.rows = std::min(kMostAttending, rows_ - first);
+      heads_.loops.attend(meeting, kept != nullptr ? kept->from(first) : share_);
+      if (kept == nullptr) merge(share_, first, meeting.rows);
     }
   }
 
  private:
-  Multiplier multiplier_;
-  Transfer transfer_;
-  int64_t cols_;
-  int64_t pitch_;
-  int64_t* offsets_;
-  float* data_;
+  void merge(const Share& share, int64_t first, int64_t rows) {
+    heads_.loops.merge(tally_.from(first), results_ + first, share, rows, heads_.valueWidth);
+  }
+
+  // Finds what each row sees of the keys, and returns what they see together.
+  Range look(Range keys) {
+    const Attention& family = heads_.family;
+    const bool alike = !family.bias && (!family.mask || family.mask.layout.strides[1] == 0);
+    Range seen;
+    Sight* sight = sights_;
+    for (int64_t query = queries_.begin; query < queries_.end; ++query) {
+      for (int64_t member = 0; member < heads_.group; ++member, ++sight) {
+        *sight = member > 0 && alike ? sight[-1] : heads_.sightOf(batch_, firstHead_ + member, query, keys);
+        seen = hull(seen, sight->keys);
+      }
+    }
+    return seen;
+  }
+
+  const Heads& heads_;
+  const int64_t pitch_;
+  const int64_t valuePitch_;
+  float* const scaled_;
+  Sight* const sights_;
+  float** const results_;
+  const Tally tally_;
+  float* const scores_;
+  const Share share_;
+  float* const panels_;
+  float* const widened_;
+
+  int64_t batch_ = 0;
+  int64_t firstHead_ = 0;
+  Range queries_;
+  int64_t rows_ = 0;
+  HeadRows keys_{};
+  HeadRows values_{};
 };
 
-class Heads {
- public:
-  Heads(const Simd& simd, const Attention& attention)
-      : simd_(simd),
-        attention_(attention),
-        queries_(attention_.queries.layout.shape[1]),
-        keys_(attention_.keys.layout.shape[1]),
-        width_(attention_.queries.layout.shape[3]),
-        valueWidth_(attention_.values.layout.shape[3]),
-        group_(attention_.queries.layout.shape[2] / attention_.keys.layout.shape[2]),
-        pitch_(roundUp(keys_, kRowPadding) + kRowPadding) {}
-
-  void forward(int64_t batch, int64_t keyHead, Range queries, Workspace& space) const {
-    const int64_t used = keysUsed(batch, keyHead, queries);
-    Panels keys(simd_, space, used, width_);
-    Panels values(simd_, space, valueWidth_, used);
-    fetch(headOf(attention_.keys, batch, keyHead), {0, used}, width_);
-    keys.pack(headOf(attention_.keys, batch, keyHead).transposed(), width_);
-    values.pack(headOf(attention_.values, batch, keyHead), used);
-    const Rows weights{space.take<float>(kStripRows * pitch_), pitch_};
-    for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
-      for (int64_t first = queries.begin; first < queries.end; first += kStripRows) {
-        const int64_t rows = std::min(kStripRows, queries.end - first);
-        const int64_t cols = std::min(visible(first + rows - 1), used);
-        const Rows result = headOf(attention_.result, batch, head);
-        fetch(headOf(attention_.queries, batch, head), {first + rows, std::min(first + 2 * rows, queries.end)}, width_);
-        fetch(result, {first, first + rows}, valueWidth_);
-        weigh(weights, keys, batch, head, {first, first + rows}, used);
-        values.multiply(result.from(first), weights, rows, valueWidth_, cols);
+// The keys from the first that any query sees to the last. A mask is worth reading for this only if the queries are
+// few.
+Range keysInUse(const Heads& heads) {
+  const Range reach = heads.reachOf({0, heads.queries});
+  const Operand& mask = heads.family.mask;
+  if (!mask || heads.scoring.maskStride != 1 || heads.queries * heads.group > kFewRows) return reach;
+  const Dims& strides = mask.layout.strides;
+  const auto extent = [&](int axis) { return strides[axis] == 0 ? 1 : mask.layout.shape[axis]; };
+  Range used;
+  for (int64_t batch = 0; batch < extent(0); ++batch) {
+    for (int64_t head = 0; head < extent(1); ++head) {
+      for (int64_t query = 0; query < extent(2); ++query) {
+        const uint8_t* row = dataOf<const uint8_t>(mask) + batch * strides[0] + head * strides[1] + query * strides[2];
+        used = hull(used, heads.loops.trim(row, reach));
       }
     }
   }
+  return used;
+}
 
-  void backward(int64_t batch, int64_t keyHead, Workspace& space) const {
-    Panels keysAcross(simd_, space, keys_, width_);
-    Panels keys(simd_, space, width_, keys_);
-    Panels valuesAcross(simd_, space, keys_, valueWidth_);
-    Panels queryBlock(simd_, space, width_, kQueryBlock);
-    Panels gradientBlock(simd_, space, valueWidth_, kQueryBlock);
-    fetch(headOf(attention_.keys, batch, keyHead), {0, keys_}, width_);
-    fetch(headOf(attention_.values, batch, keyHead), {0, keys_}, valueWidth_);
-    keysAcross.pack(headOf(attention_.keys, batch, keyHead).transposed(), width_);
-    keys.pack(headOf(attention_.keys, batch, keyHead), keys_);
-    valuesAcross.pack(headOf(attention_.values, batch, keyHead).transposed(), valueWidth_);
-    const Rows weights{space.take<float>(kQueryBlock * pitch_), pitch_};
-    const Rows scores{space.take<float>(kQueryBlock * pitch_), pitch_};
-    const Rows keyGradient = headOf(attention_.keyGradient, batch, keyHead);
-    const Rows valueGradient = headOf(attention_.valueGradient, batch, keyHead);
+// In the units of ThreadPool::forRanges.
+int64_t costOf(const Heads& heads, int64_t rows, int64_t keys) {
+  return std::min<int64_t>(keys, 1 << 16) * (heads.width + heads.valueWidth) * (rows + 4) / 8;
+}
 
-    bool started = false;
-    for (int64_t head = keyHead * group_; head < (keyHead + 1) * group_; ++head) {
-      // From the last block, which sees every key and so initialises their gradients.
-      for (int64_t end = queries_; end > 0; end -= kQueryBlock) {
-        const int64_t first = std::max<int64_t>(end - kQueryBlock, 0);
-        const int64_t seen = visible(end - 1);
-        const Rows gradient = headOf(attention_.upstream, batch, head).from(first);
-        for (int64_t i = 0; first + i < end; i += kStripRows) {
-          const int64_t rows = std::min(kStripRows, end - first - i);
-          const int64_t cols = visible(first + i + rows - 1);
-          const int64_t padded = roundUp(cols, kRowPadding);
-          // The next strip may be the first of the next block.
-          const int64_t next = first + i + rows < end ? first + i + rows : std::max<int64_t>(first - kQueryBlock, 0);
-          fetch(headOf(attention_.queries, batch, head), {next, next + kStripRows}, width_);
-          fetch(headOf(attention_.upstream, batch, head), {next, next + kStripRows}, valueWidth_);
-          fetch(headOf(attention_.queryGradient, batch, head), {first + i, first + i + rows}, width_);
-          weigh(weights.from(i), keysAcross, batch, head, {first + i, first + i + rows}, keys_);
-          if (!started) {
-            const Range share{keys_ * i / (end - first), keys_ * (i + rows) / (end - first)};
-            fetch(keyGradient, share, width_);
-            fetch(valueGradient, share, valueWidth_);
-          }
-          valuesAcross.multiply(scores.from(i), gradient.from(i), rows, std::min(padded, keys_), valueWidth_);
-          for (int64_t r = i; r < i + rows; ++r) {
-            std::fill(scores.row(r) + cols, scores.row(r) + std::max(padded, seen), 0.0F);
-            if (seen > padded) std::fill(weights.row(r) + padded, weights.row(r) + seen, 0.0F);
-            simd_.rows.softmaxGradient(scores.row(r), weights.row(r), padded, attention_.scale);
-          }
-          keys.multiply(headOf(attention_.queryGradient, batch, head).from(first + i), scores.from(i), rows, width_,
-                        cols);
-        }
-        queryBlock.pack(headOf(attention_.queries, batch, head).from(first), end - first);
-        gradientBlock.pack(gradient, end - first);
-        queryBlock.multiply(keyGradient, scores.transposed(), seen, width_, end - first, started);
-        gradientBlock.multiply(valueGradient, weights.transposed(), seen, valueWidth_, end - first, started);
-        started = true;
-      }
+void shareBlocks(const Machine& machine, const Heads& heads, Range keys) {
+  const int64_t pairs = heads.batches * heads.keyHeads;
+  const int64_t wanted = machine.pool.threads() == 1 ? 1 : ceilDiv(4 * machine.pool.threads(), pairs);
+  const int64_t rows = heads.queries * heads.group;
+  const int64_t cuts = std::max(ceilDiv(rows, kMostBlockRows), std::min(wanted, rows / kFewRows));
+  const int64_t even = ceilDiv(heads.queries, cuts);
+  const int64_t span = std::min(even > kStripRows ? roundUp(even, kStripRows) : even, heads.queries);
+  const int64_t blocks = ceilDiv(heads.queries, span);
+  const auto work = [&](int64_t begin, int64_t end, Workspace& space) {
+    Block block(heads, span * heads.group, space);
+    for (int64_t i = begin; i < end; ++i) {
+      // The last queries see the most keys, and so go first.
+      const int64_t first = (blocks - 1 - i / pairs) * span;
+      const Range queries{first, std::min(first + span, heads.queries)}, reach = heads.reachOf(queries);
+      const Range segments = segmentsOf({std::max(reach.begin, keys.begin), std::min(reach.end, keys.end)});
+      block.open(i % pairs, queries);
+      block.startResults();
+      for (int64_t s = segments.begin; s < segments.end; ++s) block.meet(s, nullptr, s + 1 < segments.end);
     }
-  }
+  };
+  if (blocks == 1) return machine.pool.forRanges(pairs, costOf(heads, rows, lengthOf(keys)), work);
+  machine.pool.forEach(pairs * blocks, [&](int64_t i, Workspace& space) { work(i, i + 1, space); });
+}
 
- private:
-  // How many keys a query may see. The last query lines up with the last key.
-  int64_t visible(int64_t query) const {
-    return attention_.causal ? std::max<int64_t>(query + 1 + keys_ - queries_, 0) : keys_;
-  }
-
-  const uint8_t* maskOf(int64_t batch, int64_t head, int64_t query) const {
-    const Dims& strides = attention_.mask.layout.strides;
-    return dataOf<const uint8_t>(attention_.mask) + batch * strides[0] + head * strides[1] + query * strides[2];
-  }
-
-  // Keys past the last that any of these queries sees, such as padding or the unused part of a cache, cost nothing.
-  int64_t keysUsed(int64_t batch, int64_t keyHead, Range queries) const {
-    const int64_t most = visible(queries.end - 1);
-    if (!attention_.mask) return most;
-    const Dims& strides = attention_.mask.layout.strides;
-    int64_t used = 0;
-    for (int64_t head = 0; head < (strides[1] == 0 ? 1 : group_); ++head) {
-      for (int64_t query = queries.end - 1; query >= (strides[2] == 0 ? queries.end - 1 : queries.begin); --query) {
-        const uint8_t* mask = maskOf(batch, keyHead * group_ + head, query);
-        int64_t end = most;
-        while (end > used && mask[(end - 1) * strides[3]] == 0) --end;
-        used = end;
-      }
-    }
-    return used;
-  }
-
-  // The attention weights of a strip of queries, zero from each one's last visible key up to the padded length.
-  void weigh(const Rows& weights, const Panels& keys, int64_t batch, int64_t head, Range queries, int64_t used) const {
-    const int64_t rows = lengthOf(queries);
-    const int64_t padded = roundUp(std::min(visible(queries.end - 1), used), kRowPadding);
-    keys.multiply(weights, headOf(attention_.queries, batch, head).from(queries.begin), rows, std::min(padded, used),
-                  width_);
-    for (int64_t i = 0; i < rows; ++i) {
-      float* row = weights.row(i);
-      const int64_t seen = std::min(visible(queries.begin + i), used);
-      std::fill(row + seen, row + padded, -INFINITY);
-      if (!attention_.mask) continue;
-      const uint8_t* mask = maskOf(batch, head, queries.begin + i);
-      const int64_t stride = attention_.mask.layout.strides[3];
-      if (stride == 1 && std::memchr(mask, 0, seen) == nullptr) continue;
-      for (int64_t j = 0; j < seen; ++j) row[j] = mask[j * stride] != 0 ? row[j] : -INFINITY;
-    }
-    simd_.rows.attend(weights.data, weights.rowStride, rows, padded, attention_.scale);
-  }
-
-  const Simd& simd_;
-  const Attention& attention_;
-  int64_t queries_;
-  int64_t keys_;
-  int64_t width_;
-  int64_t valueWidth_;
-  int64_t group_;
-  int64_t pitch_;
-};
+// Whichever thread finishes a key head's last segment merges them all.
+void shareSegments(const Machine& machine, const Heads& heads, Range keys) {
+  const int64_t pairs = heads.batches * heads.keyHeads, rows = heads.queries * heads.group;
+  const int64_t first = segmentsOf(keys).begin, count = lengthOf(segmentsOf(keys)), size = shareSize(heads, rows);
+  const Lease lease(machine.scratch, pairs * count * size * 4);
+  const auto shareOf = [&](int64_t i) {
+    return shareAt(reinterpret_cast<float*>(lease.address) + i * size, heads, rows);
+  };
+  std::vector<std::atomic<int64_t>> finished(pairs);
+  machine.pool.forRanges(pairs * count, costOf(heads, rows, kSegment),
+                         [&](int64_t begin, int64_t end, Workspace& space) {
+                           Block block(heads, rows, space);
+                           for (int64_t pair = begin / count; pair * count < end; ++pair) {
+                             const Range own{std::max(begin, pair * count), std::min(end, (pair + 1) * count)};
+                             block.open(pair, {0, heads.queries});
+                             for (int64_t i = own.begin; i < own.end; ++i) {
+                               const Share share = shareOf(i);
+                               block.meet(first + i - pair * count, &share, i + 1 < own.end);
+                             }
+                             if ((finished[pair] += lengthOf(own)) < count) continue;
+                             block.startResults();
+                             for (int64_t i = pair * count; i < (pair + 1) * count; ++i) block.merge(shareOf(i));
+                           }
+                         });
+}
 
 }  // namespace
 
 void run(const Machine& machine, const Kernel& /*kernel*/, const Attention& family) {
   const Heads heads(machine.simd, family);
-  const Dims& queries = family.queries.layout.shape;
-  const Dims& keys = family.keys.layout.shape;
-  // Long sequences are cut so that a few heads still fill many threads.
-  const int64_t span = family.isGradient() ? queries[1] : 64 * kStripRows;
-  const int64_t spans = ceilDiv(queries[1], span);
-  const int64_t cost = std::min<int64_t>((std::min(span, queries[1]) + queries[3]) * keys[1], 1 << 20);
-  machine.pool.forRanges(keys[0] * keys[2] * spans, cost, [&](int64_t begin, int64_t end, Workspace& space) {
-    for (int64_t i = begin; i < end; ++i, space.rewind()) {
-      const int64_t batch = i / spans / keys[2];
-      const int64_t keyHead = i / spans % keys[2];
-      const int64_t first = i % spans * span;
-      if (family.isGradient()) heads.backward(batch, keyHead, space);
-      else heads.forward(batch, keyHead, {first, std::min(first + span, queries[1])}, space);
-    }
-  });
+  if (family.isGradient()) return runAttentionGradient(machine, heads);
+  const Range keys = keysInUse(heads);
+  const int threads = machine.pool.threads();
+  const bool fewBlocks = heads.queries * heads.group <= kFewRows && heads.batches * heads.keyHeads < 8 * threads;
+  if (threads > 1 && fewBlocks && lengthOf(segmentsOf(keys)) > 1) shareSegments(machine, heads, keys);
+  else shareBlocks(machine, heads, keys);
 }
 
 }  // namespace scoria::cpu

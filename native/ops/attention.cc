@@ -62,8 +62,10 @@ bool checkAttention(Call& call) {
   const AttentionArguments a(call);
   checkOperands(a.q, a.k, a.v);
   checkOptions(a);
-  const bool plain = !a.bias && !a.sinks && a.window == 0 && a.softCap == 0 && a.k.dtype == DType::F32;
-  return call.context.backend().fusesAttention() && plain && a.q.count() > 0 && a.v.count() > 0;
+  const Context& c = call.context;
+  // The kernel has gradients for q, k and v alone.
+  if (c.tracks(a.bias) || c.tracks(a.sinks)) return false;
+  return c.backend().fusesAttention() && a.q.dtype != DType::F64 && a.q.count() > 0 && a.v.count() > 0;
 }
 
 // Launches the kernel, whose outputs are set. `upstream` is the result's gradient, or absent for the result itself.

@@ -1,3 +1,6 @@
+#include <bit>
+
+#include "kernel/band.h"
 #include "vulkan/lowering.h"
 
 namespace scoria::vulkan {
@@ -28,6 +31,7 @@ class AttentionLowering {
         attention_(attention),
         queries_(attention_.queries.layout.shape),
         keys_(attention_.keys.layout.shape),
+        band_(bandOf(attention.causal, attention.window, queries_[1], keys_[1])),
         statistics_(lowering.reserve(DType::F32, queries_.with(3, 2))) {}
 
   void run() {
@@ -58,13 +62,24 @@ class AttentionLowering {
     dispatch.putDivisor(present ? view.layout.shape[2] / keys_[2] : 1);
   }
 
+  static void putPairs(Dispatch& dispatch, const Operand& pairs) {
+    dispatch.putAddress(pairs, Access::Read);
+    for (int axis = 0; axis < 4; ++axis) dispatch.put(pairs ? pairs.layout.strides[axis] : 0);
+  }
+
+  // The most rows of the other side that a workgroup walks, from the start of a block.
+  int64_t reachOf(const Pass& pass, int64_t ownRows) const {
+    const int64_t rowsPerTime = pass.other.layout.shape[2] / keys_[2];
+    return std::min((band_.end - band_.begin + ownRows) * rowsPerTime + kBlock, rowsOf(pass.other));
+  }
+
   // The other side is cut up to fill the chip, and to keep loops below the limit at which some drivers end them.
-  int64_t blocksPerPart(const Pass& pass, int64_t groups) const {
+  int64_t blocksPerPart(const Pass& pass, int64_t reach, int64_t groups) const {
     const Tuning& tuning = lowering_.target.tuning;
-    const int64_t blocks = ceilDiv(rowsOf(pass.other), kBlock);
+    const int64_t blocks = ceilDiv(reach, kBlock);
     const int64_t filling = std::clamp<int64_t>(4 * tuning.units / groups, 1, kMostFillingParts);
     const int64_t wanted = tuning.alwaysSplits ? ceilDiv(blocks, 3) : std::max<int64_t>(ceilDiv(blocks, filling), 2);
-    const int64_t loopsPerBlock = 96 + (widthOf(pass.own) + widthOf(pass.ownSecond)) / 2;
+    const int64_t loopsPerBlock = 160 + (widthOf(pass.own) + widthOf(pass.ownSecond)) / 2;
     return std::clamp<int64_t>(32768 / loopsPerBlock, 1, wanted);
   }
 
@@ -75,32 +90,36 @@ class AttentionLowering {
     const int64_t slabs = ceilDiv(shape[3], slices * kBlock);
     const int64_t blocks = ceilDiv(rowsOf(pass.own), 8 * rowsPerLane);
     const int64_t groups = shape[0] * keys_[2] * blocks * slabs;
-    const int64_t partRows = blocksPerPart(pass, groups) * kBlock;
-    const int64_t parts = ceilDiv(rowsOf(pass.other), partRows);
+    const int64_t reach = reachOf(pass, 8 * rowsPerLane);
+    const int64_t partRows = blocksPerPart(pass, reach, groups) * kBlock;
+    const int64_t parts = ceilDiv(reach, partRows);
 
     // The views of partial results describe the first part, and the shader steps on to the others.
     const Operand partials = parts > 1 ? lowering_.reserve(DType::F32, shape.with(0, parts * shape[0])) : pass.target;
     const Operand statistics =
         parts > 1 && !pass.gradient ? lowering_.reserve(DType::F32, {parts, statistics_.layout.count()}) : statistics_;
-    const Operand& mask = attention_.mask;
     const std::array inputs{&pass.own, &pass.other, &pass.ownSecond, &pass.otherSecond, &pass.mixed};
     const auto isPacked = [](const Operand* view) { return view->buffer == nullptr || comesInPacks(view->layout, 4); };
 
-    Dispatch& dispatch =
-        lowering_.add(Shader::Attention, groups * rowsOf(pass.other) * (widthOf(pass.own) + slices * kBlock));
+    Dispatch& dispatch = lowering_.add(Shader::Attention, groups * reach * (widthOf(pass.own) + slices * kBlock));
     dispatch.groups = groups * parts;
-    dispatch.specialize(rowsPerLane, slices, pass.gradient, pass.ownsKeys, static_cast<bool>(mask),
-                        lowering_.target.tuning.vectors && std::ranges::all_of(inputs, isPacked));
+    dispatch.specialize(rowsPerLane, slices, pass.gradient, pass.ownsKeys, static_cast<bool>(attention_.mask),
+                        lowering_.target.tuning.vectors && std::ranges::all_of(inputs, isPacked),
+                        static_cast<bool>(attention_.bias), attention_.softCap != 0, attention_.keys.dtype);
     for (const Operand* view : inputs) putView(dispatch, *view, Access::Read);
     putView(dispatch, partials, Access::Write);
     dispatch.putAddress(statistics, pass.gradient ? Access::Read : Access::Write);
     dispatch.putAddress(deltas_, Access::Read);
-    dispatch.putAddress(mask, Access::Read);
-    for (int axis = 0; axis < 4; ++axis) dispatch.put(mask ? mask.layout.strides[axis] : 0);
+    dispatch.putAddress(attention_.sinks, Access::Read);
+    putPairs(dispatch, attention_.mask);
+    putPairs(dispatch, attention_.bias);
     dispatch.put(dispatch.groups);
     for (const int64_t extent : {slabs, blocks, keys_[2], shape[0]}) dispatch.putDivisor(extent);
-    dispatch.put(partRows, parts == 1, queries_[1], attention_.causal ? keys_[1] - queries_[1] : keys_[1]);
+    dispatch.put(partRows, parts == 1, queries_[1], band_.begin, band_.end);
     dispatch.putFloat(attention_.scale);
+    dispatch.putFloat(attention_.softCap);
+    dispatch.putFloat(attention_.softCap != 0 ? 1 / attention_.softCap : 0);
+    dispatch.putFloat(1 / static_cast<float>(std::bit_ceil(static_cast<uint64_t>(keys_[1]))));
     if (parts > 1) addMerge(pass, partials, statistics, parts);
   }
 
@@ -120,6 +139,7 @@ class AttentionLowering {
   const Attention& attention_;
   Dims queries_;
   Dims keys_;
+  Range band_;
   Operand statistics_;
   Operand deltas_;
 };

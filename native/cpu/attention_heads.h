@@ -1,0 +1,76 @@
+// What attention and its gradient share: where each head lies, and which keys each query sees.
+#pragma once
+
+#include <cstring>
+
+#include "cpu/kernels.h"
+#include "cpu/simd/attention.h"
+#include "kernel/band.h"
+
+namespace scoria::cpu {
+
+struct Heads {
+  Heads(const Simd& simd, const Attention& attention)
+      : loops(attentionLoopsOf(simd)),
+        family(attention),
+        batches(family.queries.layout.shape[0]),
+        queries(family.queries.layout.shape[1]),
+        keys(family.keys.layout.shape[1]),
+        keyHeads(family.keys.layout.shape[2]),
+        group(family.queries.layout.shape[2] / keyHeads),
+        width(family.queries.layout.shape[3]),
+        valueWidth(family.values.layout.shape[3]),
+        band(bandOf(family.causal, family.window, queries, keys)),
+        scoring{family.softCap, family.mask ? family.mask.layout.strides[3] : 0,
+                family.bias ? family.bias.layout.strides[3] : 0} {}
+
+  static HeadRows rowsOf(const Operand& operand, int64_t batch, int64_t head) {
+    const Layout& layout = operand.layout;
+    return {dataOf(operand) + (batch * layout.strides[0] + head * layout.strides[2]) * sizeOf(operand.dtype),
+            operand.dtype, layout.strides[1], layout.shape[1], layout.shape[3]};
+  }
+
+  // The keys that causality and the window leave to any of these queries.
+  Range reachOf(Range someQueries) const {
+    const int64_t begin = std::max<int64_t>(someQueries.begin + band.begin, 0);
+    return {begin, std::max(begin, std::min(someQueries.end - 1 + band.end, keys))};
+  }
+
+  float sinkOf(int64_t head) const { return family.sinks ? dataOf<const float>(family.sinks)[head] : -INFINITY; }
+
+  // What one row sees of these keys, counted from the first of them.
+  Sight sightOf(int64_t batch, int64_t head, int64_t query, Range someKeys) const {
+    Sight sight{{std::max<int64_t>(query + band.begin - someKeys.begin, 0),
+                 std::min(query + band.end, someKeys.end) - someKeys.begin},
+                nullptr,
+                nullptr};
+    if (sight.keys.begin >= sight.keys.end) return {};
+    const auto offsetIn = [&](const Operand& pairs) {
+      const Dims& strides = pairs.layout.strides;
+      return batch * strides[0] + head * strides[1] + query * strides[2] + someKeys.begin * strides[3];
+    };
+    if (family.bias) sight.bias = dataOf<const float>(family.bias) + offsetIn(family.bias);
+    if (family.mask) sight.mask = dataOf<const uint8_t>(family.mask) + offsetIn(family.mask);
+    if (!family.mask || scoring.maskStride != 1) return sight;
+    sight.keys = loops.trim(sight.mask, sight.keys);
+    if (sight.keys.begin >= sight.keys.end) return {};
+    if (std::memchr(sight.mask + sight.keys.begin, 0, lengthOf(sight.keys)) == nullptr) sight.mask = nullptr;
+    return sight;
+  }
+
+  const AttentionLoops& loops;
+  const Attention& family;
+  const int64_t batches;
+  const int64_t queries;
+  const int64_t keys;
+  const int64_t keyHeads;
+  const int64_t group;  // of query heads that share a key head
+  const int64_t width;
+  const int64_t valueWidth;
+  const Range band;
+  const Scoring scoring;
+};
+
+void runAttentionGradient(const Machine& machine, const Heads& heads);
+
+}  // namespace scoria::cpu
