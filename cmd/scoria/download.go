@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -19,12 +21,21 @@ const leastReportedBytes = 1 << 20
 func hubFlags(command *cobra.Command) func() []models.Option {
 	revision := command.Flags().String("revision", "main", "the branch, tag or commit of a model on the Hub")
 	return func() []models.Option {
-		return []models.Option{models.WithHub(hub.WithRevision(*revision), hub.WithProgress(reportDownloads()))}
+		return []models.Option{models.WithHub(hub.WithRevision(*revision), hub.WithProgress(reportDownloads()), hub.WithWaiting(reportWait))}
+	}
+}
+
+func reportWait(cause error, wait time.Duration) {
+	if wait >= time.Second {
+		fmt.Fprintf(os.Stderr, "waiting %v: %v\n", wait.Round(time.Second), cause)
 	}
 }
 
 // reportDownloads draws a bar for each file on a terminal, and elsewhere prints a line.
 func reportDownloads() func(hub.Progress) {
+	if slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(os.Getenv("HF_HUB_DISABLE_PROGRESS_BARS"))) {
+		return nil
+	}
 	var file string
 	var bar *progressbar.ProgressBar
 	return func(p hub.Progress) {

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -11,12 +12,13 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
 var errChecksum = errors.New("the bytes that arrived do not match the file's checksum")
 
-// transfer fills a blob's .incomplete file, which outlives a failure so that the next attempt can resume.
+// transfer fills a blob's partial file, which outlives a failure so that the next attempt can resume.
 type transfer struct {
 	*repo
 	commit, file string
@@ -25,8 +27,27 @@ type transfer struct {
 	done         int64
 }
 
+const partialInfix = ".scoria-"
+
+// partialPath names a file that neither Python's client nor another machine writes, since a lock may not hold them back.
+// Hugging Face's tools know its ending, and prune it.
+func partialPath(blob string) string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s%s%.4x.incomplete", blob, partialInfix, sha256.Sum256([]byte(host)))
+}
+
+// removePartials removes what other machines, or containers that are gone, have left of a blob that is now whole.
+func removePartials(blob string) {
+	entries, _ := os.ReadDir(filepath.Dir(blob))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(blob)+partialInfix) {
+			_ = os.Remove(filepath.Join(filepath.Dir(blob), entry.Name())) // it may be another user's
+		}
+	}
+}
+
 func (r *repo) download(ctx context.Context, commit, name string, remote *remoteFile, blob string) error {
-	partial, err := os.OpenFile(blob+".incomplete", os.O_RDWR|os.O_CREATE, 0o666)
+	partial, err := os.OpenFile(partialPath(blob), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return cacheError(err)
 	}
@@ -45,18 +66,22 @@ func (r *repo) download(ctx context.Context, commit, name string, remote *remote
 	if err := partial.Sync(); err != nil {
 		return cacheError(err)
 	}
-	return cacheError(os.Rename(partial.Name(), blob))
+	if err := os.Rename(partial.Name(), blob); err != nil && !exists(blob) {
+		return cacheError(err)
+	}
+	removePartials(blob)
+	return nil
 }
 
 // complete fetches the missing bytes and checks the whole. It empties a file that fails the check.
 func (t *transfer) complete(ctx context.Context) error {
-	if t.done > t.remote.size {
+	if t.done > t.remote.size { // or the size is unknown
 		if err := t.restart(); err != nil {
 			return err
 		}
 	}
 	furthest := t.done
-	err := t.retry(ctx, func(ctx context.Context, alive func()) (bool, error) {
+	err := t.retry(ctx, t.transferring, func(ctx context.Context, alive func()) (bool, error) {
 		err := t.resume(ctx, alive)
 		advanced := t.done > furthest
 		furthest = max(furthest, t.done)
@@ -80,7 +105,7 @@ func (t *transfer) resume(ctx context.Context, alive func()) error {
 	if t.done == t.remote.size {
 		return nil
 	}
-	response, err := t.send(ctx, http.MethodGet, t.commit, t.file, t.done)
+	response, err := t.send(ctx, http.MethodGet, t.fileAddress(t.commit, t.file), t.done)
 	if err != nil {
 		return err
 	}
@@ -90,14 +115,21 @@ func (t *transfer) resume(ctx context.Context, alive func()) error {
 		if err := t.restart(); err != nil {
 			return err
 		}
-	case http.StatusPartialContent:
-		if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.done)) {
-			return passingError{errors.Join(errors.New("the server sent another range than was asked for"), t.restart())}
+	case http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
+		if isCompressed(response) || !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.done)) {
+			return passingError{error: errors.Join(errors.New("the server sent another range than was asked for"), t.restart())}
 		}
 	default:
 		return t.refusal(response)
 	}
-	return t.receive(response.Body, alive)
+	if !isCompressed(response) {
+		return t.receive(response.Body, alive)
+	}
+	plain, err := gzip.NewReader(response.Body)
+	if err != nil {
+		return passingError{error: err}
+	}
+	return t.receive(plain, alive)
 }
 
 func (t *transfer) receive(body io.Reader, alive func()) error {
@@ -119,7 +151,7 @@ func (t *transfer) receive(body io.Reader, alive func()) error {
 			return nil
 		}
 		if readErr != nil {
-			return passingError{fmt.Errorf("the connection broke after %d bytes, where a new try will resume: %w", t.done, readErr)}
+			return passingError{error: fmt.Errorf("the connection broke after %d bytes, where a new try will resume: %w", t.done, readErr)}
 		}
 	}
 }

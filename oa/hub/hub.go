@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/shards"
 )
@@ -34,6 +36,11 @@ func WithRevision(revision string) Option { return func(s *settings) { s.revisio
 // WithProgress has report called as a download starts and as its bytes arrive, on the goroutine that asked for the file.
 func WithProgress(report func(Progress)) Option { return func(s *settings) { s.progress = report } }
 
+// WithWaiting has report called before each pause between two attempts, which under a rate limit may last minutes.
+func WithWaiting(report func(cause error, wait time.Duration)) Option {
+	return func(s *settings) { s.waiting = report }
+}
+
 var hubName = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
 
 // Open returns the model in the folder of that name if there is one, else the Hub's model of that name, such as
@@ -57,7 +64,7 @@ func Open(name string, opts ...Option) (*Model, error) {
 
 // File returns the local path of one of the model's files, such as "config.json" or "1_Pooling/config.json", after
 // downloading it if need be. The error matches [fs.ErrNotExist] if the model has no such file, or in offline mode if the
-// cache has none.
+// cache knows of none.
 func (m *Model) File(ctx context.Context, name string) (string, error) {
 	if err := m.check(ctx); err != nil {
 		return "", fmt.Errorf("hub.File: %w", err)
@@ -66,6 +73,7 @@ func (m *Model) File(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("hub.File: %s: %w", m.name, err)
 	}
+	m.repo.advance(ctx, false)
 	return path, nil
 }
 
@@ -105,25 +113,28 @@ func (m *Model) Weights(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("hub.Weights: %s: %w", m.name, err)
 	}
+	m.repo.advance(ctx, true)
 	return path, nil
 }
 
-func (m *Model) findWeights(ctx context.Context) (string, error) {
-	path, singleErr := m.find(ctx, "model.safetensors")
-	if singleErr == nil {
-		return path, nil
+func (m *Model) findWeights(ctx context.Context) (path string, err error) {
+	const single, index = "model.safetensors", "model.safetensors.index.json"
+	names := []string{single, index}
+	if m.repo != nil && m.repo.holds(index) && !m.repo.holds(single) { // the cache may have to serve
+		slices.Reverse(names)
 	}
-	// Whatever the failure was, the cache may hold shards.
-	path, err := m.find(ctx, "model.safetensors.index.json")
-	switch {
-	case err == nil:
-		return path, m.findShards(ctx, path)
-	case !errors.Is(singleErr, fs.ErrNotExist):
-		return "", singleErr
-	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("%w, nor an index of shards; only safetensors weights can be read", singleErr)
+	var absences []error
+	for _, name := range names {
+		path, err = m.find(ctx, name)
+		if err == nil && name == index {
+			return path, m.findShards(ctx, path)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return path, err
+		}
+		absences = append(absences, err)
 	}
-	return "", err
+	return "", fmt.Errorf("%w, nor an index of shards; only safetensors weights can be read", absences[slices.Index(names, single)])
 }
 
 func (m *Model) findShards(ctx context.Context, indexPath string) error {

@@ -176,7 +176,7 @@ func TestAnyLeftoverIsHarmless(t *testing.T) {
 			f := newFakeHub(t)
 			f.interceptStorage(serve)
 			must(0, os.MkdirAll(f.cache+"/blobs", 0o700))
-			must(0, os.WriteFile(f.cache+"/blobs/"+etag(weights)+".incomplete", []byte(leftover), 0o600))
+			must(0, os.WriteFile(hub.PartialPath(f.cache+"/blobs/"+etag(weights)), []byte(leftover), 0o600))
 			wantFile(t, open(), weights)
 		}
 	}

@@ -4,36 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 )
 
-// repo is a model of the Hub, and its folder in the cache:
-//
-//	refs/REVISION          holds a commit
-//	blobs/ETAG             holds a file's contents
-//	snapshots/COMMIT/NAME  links to a blob
-//	.no_exist/COMMIT/NAME  records that the commit has no such file
+// repo is a model of the Hub, and its folder in the cache.
 type repo struct {
 	settings
 	name   string
-	folder string
+	folder cacheFolder
+	traded tradedToken
+	update update
 
 	mutex  sync.Mutex
 	commit string // empty until the revision is resolved
+	fresh  bool   // the Hub has said that the revision is at commit
 }
 
-var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
-
 func newRepo(name string, s settings) *repo {
-	r := &repo{settings: s, name: name, folder: filepath.Join(s.cache, "models--"+strings.ReplaceAll(name, "/", "--"))}
+	r := &repo{settings: s, name: name, folder: cacheFolder(filepath.Join(s.cache, "models--"+strings.ReplaceAll(name, "/", "--")))}
 	if commitHash.MatchString(s.revision) {
 		r.commit = s.revision
 	}
@@ -45,29 +36,28 @@ func (r *repo) find(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := r.snapshot(commit, name)
-	if exists(path) {
-		return path, nil
-	}
-	marker := filepath.Join(r.folder, ".no_exist", commit, name)
-	switch {
-	case exists(marker):
+	switch state := r.folder.stateOf(commit, name); {
+	case state == held:
+		return r.folder.snapshot(commit, name), nil
+	case state == absent:
 		return "", absentError("the model has no " + name)
+	case r.offline && state == listed: // to call it absent would load the model without it
+		return "", errors.New(r.notCached(name).Error() + ", which the model has")
 	case r.offline:
 		return "", r.notCached(name)
 	case remote == nil:
-		if remote, err = r.describe(ctx, commit, name); err != nil {
+		if remote, err = r.describe(ctx, commit, name, false); err != nil {
 			return "", err
 		}
 	}
 	if remote.absent {
-		_ = writeRecord(marker, "") // it only saves a request, and the cache may be read-only
+		r.folder.markAbsent(commit, name)
 		return "", absentError("the model has no " + name)
 	}
 	if err := r.fetch(ctx, commit, name, remote); err != nil {
 		return "", fmt.Errorf("downloading %s: %w", name, err)
 	}
-	return path, nil
+	return r.folder.snapshot(commit, name), nil
 }
 
 // resolve returns the commit of the revision. The first call learns it by asking about a file, and returns that answer too.
@@ -77,85 +67,49 @@ func (r *repo) resolve(ctx context.Context, name string) (string, *remoteFile, e
 	if r.commit != "" {
 		return r.commit, nil, nil
 	}
-	ref := filepath.Join(r.folder, "refs", r.revision)
-	recorded, _ := os.ReadFile(ref)
-	cached := strings.TrimSpace(string(recorded))
+	cached := r.folder.commitOf(r.revision)
 	if r.offline {
-		if !commitHash.MatchString(cached) {
+		if r.commit = cached; cached == "" {
 			return "", nil, r.notCached(name)
 		}
-		r.commit = cached
 		return cached, nil, nil
 	}
-	remote, err := r.describe(ctx, r.revision, name)
-	if err != nil {
-		if ctx.Err() != nil || errors.Is(err, os.ErrNotExist) || !commitHash.MatchString(cached) {
-			return "", nil, err
-		}
+	state := r.folder.stateOf(cached, name)
+	serves := state == held || state == absent
+	remote, err := r.describe(ctx, r.revision, name, serves)
+	switch {
+	case err == nil:
+		r.commit, r.fresh = remote.commit, true
+	case serves && mayFallBack(ctx, err) && (state == held || !errors.Is(err, fs.ErrNotExist)):
 		r.commit = cached
-		return cached, nil, nil
+	default:
+		return "", nil, err
 	}
-	if remote.commit != cached {
-		if err := writeRecord(ref, remote.commit); err != nil {
-			return "", nil, err
-		}
-	}
-	r.commit = remote.commit
 	return r.commit, remote, nil
 }
 
-func (r *repo) snapshot(commit, name string) string {
-	return filepath.Join(r.folder, "snapshots", commit, name)
+// mayFallBack reports whether the cache may serve after a failure. A model that has become private or gated still loads.
+func mayFallBack(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && !errors.Is(err, errNoRevision)
 }
+
+// resolved returns the commit, or "" before any file was asked for.
+func (r *repo) resolved() (commit string, fresh bool) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.commit, r.fresh
+}
+
+// cachedCommit returns the commit whose files would serve without the Hub, or "".
+func (r *repo) cachedCommit() string {
+	if commit, _ := r.resolved(); commit != "" {
+		return commit
+	}
+	return r.folder.commitOf(r.revision)
+}
+
+func (r *repo) holds(name string) bool { return r.folder.stateOf(r.cachedCommit(), name) == held }
 
 func (r *repo) notCached(name string) error {
 	return absentError(fmt.Sprintf("offline mode (HF_HUB_OFFLINE) is on, and the cache %s has no %s", r.cache, name))
-}
-
-// fetch downloads a blob unless the cache has it, and links it into the snapshot.
-func (r *repo) fetch(ctx context.Context, commit, name string, remote *remoteFile) error {
-	blob, link := filepath.Join(r.folder, "blobs", remote.etag), r.snapshot(commit, name)
-	lock := flock.New(filepath.Join(r.cache, ".locks", filepath.Base(r.folder), remote.etag+".lock"), flock.SetPermissions(0o666))
-	for _, path := range []string{blob, link, lock.Path()} {
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return cacheError(err)
-		}
-	}
-	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-		return fmt.Errorf("waiting for the cache's lock: %w", err)
-	}
-	defer lock.Close()
-	if !exists(blob) {
-		if err := r.download(ctx, commit, name, remote, blob); err != nil {
-			return err
-		}
-	}
-	target, err := filepath.Rel(filepath.Dir(link), blob)
-	if err != nil {
-		return err
-	}
-	if renameio.Symlink(target, link) != nil {
-		return cacheError(os.Rename(blob, link)) // some file systems have no links
-	}
-	return nil
-}
-
-func writeRecord(path, contents string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return cacheError(err)
-	}
-	return cacheError(renameio.WriteFile(path, []byte(contents), 0o666, renameio.WithTempDir(filepath.Dir(path))))
-}
-
-// cacheError hides the kind of its cause, lest a missing folder pass for a file that the model lacks.
-func cacheError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New("cannot write to the cache (HF_HOME moves it): " + err.Error())
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -15,10 +17,11 @@ import (
 )
 
 const (
-	maxAttempts  = 3
-	maxRedirects = 10
-	retryPause   = 100 * time.Millisecond // times the square of the failures so far
+	maxRedirects   = 20
+	maxAnswerBytes = 64 << 20
 )
+
+var errNoRevision = errors.New("the model has no revision")
 
 // remoteFile is what the Hub says of a file.
 type remoteFile struct {
@@ -28,68 +31,30 @@ type remoteFile struct {
 	size   int64  // -1 if unknown
 }
 
-// passingError is a failure that another attempt may not meet.
-type passingError struct{ error }
-
-func (e passingError) Unwrap() error { return e.error }
-
-// retry repeats an attempt until it has failed maxAttempts times since it last advanced. An attempt calls alive whenever
-// the server answers, and is cancelled if the server stays silent.
-func (r *repo) retry(ctx context.Context, attempt func(ctx context.Context, alive func()) (advanced bool, err error)) error {
-	silence := fmt.Errorf("%s was silent for %v (HF_HUB_DOWNLOAD_TIMEOUT sets the wait)", r.endpoint.Host, r.patience)
-	for failures := 1; ; failures++ {
-		watched, cancel := context.WithCancelCause(ctx)
-		watchdog := time.AfterFunc(r.patience, func() { cancel(silence) })
-		advanced, err := attempt(watched, func() { watchdog.Reset(r.patience) })
-		watchdog.Stop()
-		wasSilent := errors.Is(context.Cause(watched), silence)
-		cancel(nil)
-		if advanced {
-			failures = 0
-		}
-		switch {
-		case !errors.As(err, new(passingError)):
-			return err
-		case wasSilent && !advanced:
-			return silence
-		case failures == maxAttempts:
-			return err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(failures*failures) * retryPause):
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-	}
+func (r *repo) fileAddress(revision, name string) string {
+	return fmt.Sprintf("%s/%s/resolve/%s/%s", r.endpoint, r.name, url.PathEscape(revision), (&url.URL{Path: name}).EscapedPath())
 }
 
-// RoundTrip adds the token to each request for the endpoint, so that no redirect can carry it elsewhere. Package http
-// alone would pass it on to subdomains and other ports.
-func (r *repo) RoundTrip(request *http.Request) (*http.Response, error) {
-	if r.token != "" && request.URL.Scheme == r.endpoint.Scheme && request.URL.Host == r.endpoint.Host {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+r.token)
+// send asks for what lies at an address, from an offset on.
+func (r *repo) send(ctx context.Context, method, address string, offset int64) (*http.Response, error) {
+	token, err := r.currentToken(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return http.DefaultTransport.RoundTrip(request)
-}
-
-// send asks for a file from an offset on.
-func (r *repo) send(ctx context.Context, method, revision, name string, offset int64) (*http.Response, error) {
-	address := fmt.Sprintf("%s/%s/resolve/%s/%s", r.endpoint, r.name, url.PathEscape(revision), (&url.URL{Path: name}).EscapedPath())
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", "scoria")
+	request.Header.Set("User-Agent", r.userAgent)
 	request.Header.Set("Accept-Encoding", "identity") // sizes and offsets count the file's own bytes
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	client := http.Client{Transport: r, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		// The redirect to a large file's storage already describes the file.
-		if method == http.MethodHead && next.Response.Header.Get("X-Linked-Size") != "" {
+	client := http.Client{Transport: authorizer{&r.settings, token}, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		// The redirect to a file's storage already describes the file, and the storage may answer only GET.
+		header := next.Response.Header
+		described := header.Get("X-Linked-Size") != "" || !r.isEndpoint(next.URL) && etagOf(next.Response) != ""
+		if method == http.MethodHead && described {
 			return http.ErrUseLastResponse
 		}
 		if len(via) > maxRedirects {
@@ -99,20 +64,32 @@ func (r *repo) send(ctx context.Context, method, revision, name string, offset i
 	}}
 	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok { // its URL may be signed, so it stays out of the message
-		return nil, passingError{fmt.Errorf("cannot reach %s: %w", r.endpoint.Host, failure.Err)}
+		return nil, passingError{error: fmt.Errorf("cannot reach %s: %w", r.endpoint.Host, failure.Err)}
 	}
 	return response, err
 }
 
-func (r *repo) describe(ctx context.Context, revision, name string) (remote *remoteFile, err error) {
-	err = r.retry(ctx, func(ctx context.Context, _ func()) (bool, error) {
-		response, err := r.send(ctx, http.MethodHead, revision, name, 0)
+func decodeAnswer(response *http.Response, answer any) error {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return passingError{error: fmt.Errorf("the connection broke: %w", err)}
+	}
+	if err := json.Unmarshal(body, answer); err != nil {
+		return fmt.Errorf("the server's answer is not the JSON that was expected: %w", err)
+	}
+	return nil
+}
+
+// describe asks about a file. See ask for cached.
+func (r *repo) describe(ctx context.Context, revision, name string, cached bool) (remote *remoteFile, err error) {
+	err = r.ask(ctx, cached, func(ctx context.Context) error {
+		response, err := r.send(ctx, http.MethodHead, r.fileAddress(revision, name), 0)
 		if err != nil {
-			return false, err
+			return err
 		}
 		defer response.Body.Close()
 		remote, err = r.readDescription(response, name)
-		return false, err
+		return err
 	})
 	return remote, err
 }
@@ -131,7 +108,7 @@ func (r *repo) readDescription(response *http.Response, name string) (*remoteFil
 	case response.StatusCode >= http.StatusBadRequest:
 		return nil, r.refusal(response)
 	}
-	remote.etag = cmp.Or(firstHeader(response, "X-Linked-Etag"), response.Header.Get("Etag"))
+	remote.etag = etagOf(response)
 	if !hasCommit || remote.etag == "" {
 		return nil, fmt.Errorf("%s does not answer as a Hub does: it gave no commit or no ETag for %s", r.endpoint.Host, name)
 	}
@@ -140,8 +117,19 @@ func (r *repo) readDescription(response *http.Response, name string) (*remoteFil
 	}
 	if size, err := strconv.ParseInt(response.Header.Get("X-Linked-Size"), 10, 64); err == nil {
 		remote.size = max(size, -1)
+	} else if response.StatusCode != http.StatusOK || isCompressed(response) { // its length is not the file's
+		remote.size = -1
 	}
 	return remote, nil
+}
+
+func etagOf(response *http.Response) string {
+	return cmp.Or(firstHeader(response, "X-Linked-Etag"), response.Header.Get("Etag"))
+}
+
+// isCompressed reports what some proxies do, although they were asked not to.
+func isCompressed(response *http.Response) bool {
+	return strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip")
 }
 
 // firstHeader returns a header's earliest value along a chain of redirects.
@@ -155,19 +143,28 @@ func firstHeader(response *http.Response, key string) (value string) {
 // refusal explains a response that is no success.
 func (r *repo) refusal(response *http.Response) error {
 	answer := fmt.Sprintf("%s answered HTTP %d", response.Request.URL.Host, response.StatusCode)
+	if message := response.Header.Get("X-Error-Message"); message != "" {
+		answer += fmt.Sprintf(" %.200q", message)
+	}
 	advice := "set HF_TOKEN"
-	if r.token != "" {
-		advice = "check that HF_TOKEN, or the saved token, is valid and has access"
+	if r.token != "" || r.oidcResource != "" {
+		advice = "check that HF_TOKEN, or the saved token, has access and has not expired (hf auth login renews it)"
 	}
 	switch status, code := response.StatusCode, response.Header.Get("X-Error-Code"); {
 	case code == "RevisionNotFound":
-		return fmt.Errorf("the model has no revision %q (%s)", r.revision, answer)
+		return fmt.Errorf("%w %q (%s)", errNoRevision, r.revision, answer)
 	case code == "GatedRepo":
 		return fmt.Errorf("the model is gated (%s): accept its terms on the Hub, and %s", answer, advice)
+	case code == "EgressLimitReached":
+		return fmt.Errorf("the account has reached its limit on downloads (%s)", answer)
 	case code == "RepoNotFound" || status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("there is no such folder or public model (%s): check the name, or for a private model %s", answer, advice)
-	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return passingError{fmt.Errorf("%s, %s: try again later", answer, http.StatusText(status))}
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		when, wait := "later", requestedWait(response)
+		if wait > 0 {
+			when = "in " + wait.Round(time.Second).String()
+		}
+		return passingError{fmt.Errorf("%s, %s: try again %s", answer, http.StatusText(status), when), wait}
 	default:
 		return fmt.Errorf("%s, %s", answer, http.StatusText(status))
 	}

@@ -39,7 +39,8 @@ func newFakeHub(t *testing.T) *fakeHub {
 	f.hub, f.storage = f.start(t, "hub", f.serveHub), f.start(t, "storage", serveStorage)
 	for _, name := range []string{
 		"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
-		"HF_HUB_DOWNLOAD_TIMEOUT",
+		"HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+		"HF_HUB_DISABLE_SYMLINKS", "HUGGINGFACE_CO_STAGING", "HF_OIDC_RESOURCE", "HF_OIDC_ID_TOKEN", "GITHUB_ACTIONS",
 	} {
 		t.Setenv(name, "")
 	}

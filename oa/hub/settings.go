@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
+	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/scoria-ml/scoria/internal/shards"
 )
@@ -17,15 +22,24 @@ import (
 type settings struct {
 	revision string
 	progress func(Progress)
-	cache    string
-	endpoint *url.URL
-	token    string
-	offline  bool
-	patience time.Duration // with a silent server
+	waiting  func(cause error, wait time.Duration)
+
+	cache                    string
+	endpoint                 *url.URL
+	transport                http.RoundTripper
+	userAgent                string
+	token, oidcResource      string
+	offline, noLinks         bool
+	describing, transferring patience
 }
 
-func readSettings(opts []Option) (settings, error) {
-	s := settings{patience: 30 * time.Second}
+// patience is how long a server may stay silent.
+type patience struct {
+	limit    time.Duration
+	variable string
+}
+
+func readSettings(opts []Option) (s settings, err error) {
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&s)
@@ -38,39 +52,98 @@ func readSettings(opts []Option) (settings, error) {
 		s.progress = func(Progress) {}
 	}
 
-	userCache := cmp.Or(pathVariable("XDG_CACHE_HOME"), below(os.Getenv("HOME"), ".cache"))
-	home := cmp.Or(pathVariable("HF_HOME"), below(userCache, "huggingface"))
+	userCache := below(homeOf(""), ".cache")
+	home := cmp.Or(pathVariable("HF_HOME"), below(cmp.Or(pathVariable("XDG_CACHE_HOME"), userCache), "huggingface"))
 	s.cache = cmp.Or(pathVariable("HF_HUB_CACHE"), pathVariable("HUGGINGFACE_HUB_CACHE"), below(home, "hub"))
 	if s.cache == "" {
 		return s, errors.New("there is no folder for the cache: set HF_HOME")
 	}
-	if s.token = strings.TrimSpace(os.Getenv("HF_TOKEN")); s.token == "" {
-		saved, _ := os.ReadFile(cmp.Or(pathVariable("HF_TOKEN_PATH"), below(home, "token"))) // most users have none
-		s.token = strings.TrimSpace(string(saved))
+	endpoint := cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co")
+	tokenPath := cmp.Or(pathVariable("HF_TOKEN_PATH"), below(home, "token"))
+	if isOn("HUGGINGFACE_CO_STAGING") {
+		endpoint, tokenPath = "https://hub-ci.huggingface.co", below(userCache, "huggingface_staging/token")
 	}
-	offline := cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))
-	s.offline = slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(offline))
-
-	var err error
-	s.endpoint, err = url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"))
+	s.endpoint, err = url.Parse(strings.TrimRight(endpoint, "/"))
 	if err != nil || s.endpoint.Host == "" || s.endpoint.Scheme != "https" && s.endpoint.Scheme != "http" {
 		return s, errors.New("HF_ENDPOINT must be an address that starts with https:// or http://")
 	}
-	if seconds := os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"); seconds != "" {
-		if s.patience, err = time.ParseDuration(seconds + "s"); err != nil || s.patience <= 0 {
-			return s, fmt.Errorf("HF_HUB_DOWNLOAD_TIMEOUT must be a positive number of seconds, not %q", seconds)
-		}
+	if !isOn("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+		s.token, s.oidcResource = readToken(tokenPath), os.Getenv("HF_OIDC_RESOURCE")
 	}
-	return s, nil
+	s.offline, s.noLinks = isOn("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"), isOn("HF_HUB_DISABLE_SYMLINKS")
+	s.transport, s.userAgent = proxiedTransport(), "scoria"
+	if origin := os.Getenv("HF_HUB_USER_AGENT_ORIGIN"); origin != "" {
+		s.userAgent += "; origin/" + origin
+	}
+	if s.describing, err = readPatience("HF_HUB_ETAG_TIMEOUT"); err != nil {
+		return s, err
+	}
+	s.transferring, err = readPatience("HF_HUB_DOWNLOAD_TIMEOUT")
+	return s, err
 }
 
-// pathVariable expands a leading ~, as Hugging Face's tools do, so that both mean the same folder.
+func readPatience(variable string) (patience, error) {
+	seconds := cmp.Or(strings.TrimSpace(os.Getenv(variable)), "0")
+	limit, err := time.ParseDuration(seconds + "s")
+	if err != nil || limit < 0 || strings.Trim(seconds, "+.0123456789") != "" {
+		return patience{}, fmt.Errorf("%s must be a number of seconds, not %q", variable, seconds)
+	}
+	return patience{cmp.Or(limit, 10*time.Second), variable}, nil
+}
+
+// firstSet returns the first of the variables' values that is not empty.
+func firstSet(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, os.Getenv(name))
+	}
+	return value
+}
+
+func isOn(names ...string) bool {
+	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(firstSet(names...)))
+}
+
+// proxiedTransport adds ALL_PROXY to the variables that package http reads.
+func proxiedTransport() http.RoundTripper {
+	all := firstSet("all_proxy", "ALL_PROXY")
+	if all == "" {
+		return http.DefaultTransport
+	}
+	config := httpproxy.FromEnvironment()
+	config.HTTPProxy, config.HTTPSProxy = cmp.Or(config.HTTPProxy, all), cmp.Or(config.HTTPSProxy, all)
+	proxy := config.ProxyFunc()
+	return &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }, IdleConnTimeout: time.Minute}
+}
+
+var mention = regexp.MustCompile(`\$(\w+|\{[^}]*\})`)
+
+// pathVariable expands a leading ~ and the variables that are set, as Python does, so that both mean the same folder.
 func pathVariable(name string) string {
 	path := os.Getenv(name)
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		return below(os.Getenv("HOME"), rest)
+	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
+		owner, rest, _ := strings.Cut(rest, "/")
+		path = cmp.Or(below(homeOf(owner), rest), path)
 	}
-	return path
+	return mention.ReplaceAllStringFunc(path, func(written string) string {
+		if value, set := os.LookupEnv(strings.Trim(written, "${}")); set {
+			return value
+		}
+		return written
+	})
+}
+
+// homeOf returns the home folder of that user, or of the present one for "". It is empty if unknown.
+func homeOf(name string) string {
+	find := user.Current
+	if name != "" {
+		find = func() (*user.User, error) { return user.Lookup(name) }
+	} else if home := os.Getenv("HOME"); home != "" {
+		return home
+	}
+	if account, err := find(); err == nil {
+		return account.HomeDir
+	}
+	return ""
 }
 
 // below joins a name to a folder, unless the folder is unknown.
