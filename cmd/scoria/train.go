@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -22,7 +20,7 @@ type trainOptions struct {
 	text, out, resume, profile string
 	eager, json                bool
 	saveEvery                  int
-	timeout                    time.Duration
+	timeout, saveInterval      time.Duration
 	team                       train.Team
 	flags                      *pflag.FlagSet
 	openEngine                 func(...oa.Option) (*oa.Engine, error)
@@ -39,9 +37,10 @@ func trainCommand() *cobra.Command {
 	o.flags = command.Flags()
 	o.flags.SortFlags = false
 	o.flags.StringVar(&o.text, "text", "", "the `FILE` to learn from (default Newton's Opticks, from the Go installation)")
-	o.flags.StringVar(&o.out, "out", "", "save a checkpoint and a plot of the loss in `DIR`, at the end or on Ctrl-C")
+	o.flags.StringVar(&o.out, "out", "", "save a checkpoint and a plot of the loss in `DIR`, which must hold no other run")
 	o.flags.StringVar(&o.resume, "resume", "", "go on from the checkpoint in `DIR`, and save there unless --out is given")
 	o.flags.IntVar(&o.saveEvery, "save-every", 0, "also save a checkpoint after every `N` steps")
+	o.flags.DurationVar(&o.saveInterval, "save-interval", 10*time.Minute, "also save a checkpoint after this long without one; 0 for never")
 	o.openEngine = deviceFlag(command)
 	o.flags.BoolVar(&o.json, "json", false, "print the results as one line of JSON")
 	o.flags.BoolVar(&o.eager, "eager", false, "run op by op, without capturing the step")
@@ -78,6 +77,16 @@ func (o *trainOptions) run(ctx context.Context) error {
 	}
 	ctx, stop := interruptible(ctx)
 	defer stop()
+	folder, err := o.claimOut(checkpoint)
+	if err != nil {
+		return err
+	}
+	if folder != nil {
+		defer folder.Release()
+	}
+	if err := o.checkProfile(); err != nil {
+		return err
+	}
 
 	engine, err := o.openEngine()
 	if err != nil {
@@ -91,35 +100,15 @@ func (o *trainOptions) run(ctx context.Context) error {
 	if checkpoint == nil {
 		trainer, err = o.team.New(engine, o.config, text)
 	} else {
-		trainer, err = o.team.Resume(engine, checkpoint, o.config.Steps, text)
+		trainer, err = o.team.Resume(engine, checkpoint.WithRate(o.config.Rate), o.config.Steps, text)
 	}
 	if err != nil {
 		return err
 	}
 	trainer.Eager = o.eager
-	if err := o.prepareOutputs(); err != nil {
-		return err
-	}
 
-	run := &trainRun{trainOptions: o, engine: engine, trainer: trainer}
-	err = run.complete(ctx)
-	if !errors.Is(err, context.Canceled) {
-		return err
-	}
-	if o.out == "" {
-		return fmt.Errorf("%w after step %d; nothing is saved without --out", errInterrupted, len(trainer.Losses()))
-	}
-	return fmt.Errorf("%w after step %d and saved; go on with --resume %q", errInterrupted, len(trainer.Losses()), o.out)
-}
-
-// interruptible returns a context that Ctrl-C ends. Another Ctrl-C, a second or more later, ends the process.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	// Ctrl-C also ends the rest of a pipeline, and logging to it must not kill the process before it has saved.
-	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	// Wrappers such as timeout deliver one signal twice.
-	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
-	return ctx, stop
+	run := &trainRun{trainOptions: o, engine: engine, trainer: trainer, folder: folder}
+	return run.explain(run.complete(ctx))
 }
 
 // readInputs checks the flags, and opens the text and the checkpoint to resume, if there is one.
@@ -141,6 +130,10 @@ func (o *trainOptions) readInputs() (checkpoint *train.Checkpoint, text *train.T
 	switch {
 	case o.saveEvery < 0:
 		return nil, nil, fmt.Errorf("--save-every must not be negative, got %d", o.saveEvery)
+	case o.saveInterval < 0:
+		return nil, nil, fmt.Errorf("--save-interval must not be negative, got %v", o.saveInterval)
+	case o.saveInterval > 0 && o.flags.Changed("save-interval") && o.out == "":
+		return nil, nil, errors.New("--save-interval needs --out")
 	case o.saveEvery > 0 && o.out == "":
 		return nil, nil, errors.New("--save-every needs --out")
 	}
@@ -154,10 +147,13 @@ func (o *trainOptions) readInputs() (checkpoint *train.Checkpoint, text *train.T
 	return checkpoint, text, err
 }
 
-// adopt takes a checkpoint's settings. Of the flags that were given, only --steps may differ from them.
+// adopt takes a checkpoint's settings. Of the flags that were given, only --steps and --rate may differ from them.
 func (o *trainOptions) adopt(saved train.Config) (err error) {
 	if o.flags.Changed("steps") {
 		saved.Steps = o.config.Steps
+	}
+	if o.flags.Changed("rate") {
+		saved.Rate = o.config.Rate
 	}
 	configFlags(&saved).VisitAll(func(kept *pflag.Flag) {
 		if given := o.flags.Lookup(kept.Name); given.Changed && given.Value.String() != kept.Value.String() {

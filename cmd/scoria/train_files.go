@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"image/color"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/tensorfile"
@@ -17,27 +20,38 @@ import (
 
 const plotName = "loss.png"
 
-// prepareOutputs finds out before training whether its results can be written.
-func (o *trainOptions) prepareOutputs() error {
+// claimOut finds out before training whether a checkpoint can be saved. It gives no folder if this rank will save none.
+func (o *trainOptions) claimOut(resumed *train.Checkpoint) (*train.Folder, error) {
+	if o.out == "" || !o.team.Leads() {
+		return nil, nil
+	}
+	plotPath := filepath.Join(o.out, plotName)
+	if _, err := os.Lstat(plotPath); err == nil && !train.IsCheckpoint(o.out) {
+		return nil, fmt.Errorf("%s belongs to no checkpoint and would be replaced; move it away or choose another --out", plotPath)
+	}
+	return train.Claim(o.out, resumed)
+}
+
+// checkProfile finds out before training whether the trace can be written, and over nothing but an earlier trace.
+func (o *trainOptions) checkProfile() error {
 	if !o.team.Leads() {
 		o.profile = ""
-		return nil
-	}
-	if o.out != "" {
-		plotPath := filepath.Join(o.out, plotName)
-		if _, err := os.Lstat(plotPath); err == nil && !train.IsCheckpoint(o.out) {
-			return fmt.Errorf("%s belongs to no checkpoint and would be replaced; move it away or choose another --out", plotPath)
-		}
-		if err := train.PrepareDir(o.out); err != nil {
-			return err
-		}
 	}
 	if o.profile == "" {
 		return nil
 	}
+	if name := filepath.Base(o.profile); train.IsCheckpointName(name) || strings.EqualFold(name, plotName) {
+		return fmt.Errorf("--profile would replace %s, which is a name of a checkpoint's: choose another", name)
+	}
 	existing, _ := os.Stat(o.profile)
 	if text, err := os.Stat(o.text); err == nil && os.SameFile(existing, text) {
 		return errors.New("--profile would replace the text")
+	}
+	if file, size, err := tensorfile.Open(o.profile); err == nil {
+		defer file.Close()
+		if start, _ := io.ReadAll(io.LimitReader(file, 256)); size > 0 && !bytes.Contains(start, []byte(`"traceEvents"`)) {
+			return fmt.Errorf("--profile would replace %s, which is not a trace", o.profile)
+		}
 	}
 	trial := errors.New("only a trial")
 	if err := writeFile(o.profile, func(io.Writer) error { return trial }); !errors.Is(err, trial) {
@@ -53,14 +67,38 @@ func writeFile(path string, write func(io.Writer) error) error {
 	return nil
 }
 
+// saveCheckpoint saves the state if it has not diverged. Without --out it only checks.
 func (r *trainRun) saveCheckpoint() error {
-	if r.out == "" {
-		return nil
+	defer func() { r.lastSave = time.Now() }()
+	switch err := r.guard.Check(); {
+	case err != nil || r.out == "":
+		return err
+	case r.folder == nil:
+		return r.trainer.Save(r.out) // this rank's part
 	}
-	if err := r.trainer.Save(r.out); err != nil || !r.team.Leads() {
+	if err := r.folder.Save(r.trainer); err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(r.out, plotName), func(w io.Writer) error { return plotLosses(w, r.trainer.Losses()) })
+	if err := writeFile(filepath.Join(r.out, plotName), func(w io.Writer) error { return plotLosses(w, r.trainer.Losses()) }); err != nil {
+		r.warn(err) // the checkpoint holds the losses
+	}
+	return nil
+}
+
+// saveOnTheWay lets the run go on after a failure that the next save may not meet, since to stop would lose its steps.
+func (r *trainRun) saveOnTheWay() error {
+	err := r.saveCheckpoint()
+	if errors.Is(err, train.ErrWorse) || errors.Is(err, train.ErrNotSaved) {
+		r.warn(fmt.Errorf("step %d is not saved: %w", r.done(), err))
+		return nil
+	}
+	return err
+}
+
+func (r *trainRun) warn(err error) {
+	if r.team.Leads() {
+		printError(fmt.Errorf("warning: %w", err))
+	}
 }
 
 func (r *trainRun) saveProfile() error {

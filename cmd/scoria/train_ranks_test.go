@@ -123,6 +123,22 @@ func TestRanksThatDisagreeOrFail(t *testing.T) {
 	}
 }
 
+func TestRanksKeepTheGoodCheckpoint(t *testing.T) {
+	text, dir := workplace(t)
+	expectSuccess(t, steady(text, "--out", dir("run"))...)
+	good := enginetest.Must(train.Open(dir("run"))).Manifest
+	for cause, args := range map[string][]string{
+		"go on from it with --resume": steady(text, "--out", dir("run")),
+		"step 20 is kept":             {"train", "--resume", dir("run"), "--steps", "21", "--rate", "1e9", "--expert-parallel"},
+	} {
+		o := finished(t, underMpirun(t, mpitest.Local(), ranks(2, args)))
+		if o.status != 1 || strings.Count(o.stderr, "scoria:") != 1 || !strings.Contains(o.stderr, cause) {
+			t.Errorf("got %+v, want one line with %q", o, cause)
+		}
+		expectCheckpoint(t, dir("run"), good)
+	}
+}
+
 func TestRanksAfterASignalToOne(t *testing.T) {
 	for name, c := range map[string]struct {
 		signal syscall.Signal
@@ -131,6 +147,7 @@ func TestRanksAfterASignalToOne(t *testing.T) {
 	}{
 		"killed":      {syscall.SIGKILL, "signal 9", []string{"--save-every", "1"}},
 		"hung":        {syscall.SIGSTOP, "timed out waiting for the other replicas", []string{"--save-every", "1", "--timeout", "4s"}},
+		"hung up":     {syscall.SIGHUP, "and saved; go on with --resume", nil},
 		"interrupted": {syscall.SIGTERM, "and saved; go on with --resume", nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -23,27 +23,35 @@ const (
 // trainRun is one invocation's part of a training run.
 type trainRun struct {
 	*trainOptions
-	engine  *oa.Engine
-	trainer *train.Trainer
-	times   []time.Duration // of each step
-	kernels oa.Profile
-	stopped bool // some rank was interrupted, which all learn after the same step
+	engine   *oa.Engine
+	trainer  *train.Trainer
+	guard    *train.Guard
+	folder   *train.Folder // nil where this rank saves nothing
+	lastSave time.Time
+	times    []time.Duration // of each step
+	kernels  oa.Profile
+	stopped  bool // some rank was interrupted, which all learn after the same step
+	saveDue  bool // by some rank's clock
 }
 
 func (r *trainRun) done() int { return len(r.trainer.Losses()) }
 
 // complete trains, saves and reports. An interruption is context.Canceled, and comes after the saving.
-func (r *trainRun) complete(ctx context.Context) error {
+func (r *trainRun) complete(ctx context.Context) (err error) {
 	if r.team.Leads() {
 		fmt.Fprintf(os.Stderr, "Training %d parameters on %s%s\n", r.trainer.Parameters(), r.engine.Device(), r.describeRanks())
 	}
+	if r.guard, err = train.NewGuard(r.trainer); err != nil {
+		return err
+	}
+	r.lastSave = time.Now()
 	if err := r.loop(ctx); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.saveCheckpoint(), r.saveProfile()); err != nil {
 		return err
 	}
-	if err := r.checkInterrupted(ctx); err != nil {
+	if err := r.confer(ctx); err != nil {
 		return err
 	}
 	if r.stopped {
@@ -52,8 +60,11 @@ func (r *trainRun) complete(ctx context.Context) error {
 	return r.report(ctx)
 }
 
-func (r *trainRun) checkInterrupted(ctx context.Context) (err error) {
-	r.stopped, err = r.team.Any(ctx.Err() != nil)
+// confer has the ranks agree on whether to stop and whether to save.
+func (r *trainRun) confer(ctx context.Context) error {
+	overdue := r.out != "" && r.saveInterval > 0 && time.Since(r.lastSave) >= r.saveInterval
+	votes, err := r.team.AnyOfEach(ctx.Err() != nil, overdue || r.saveEvery > 0 && r.done()%r.saveEvery == 0)
+	r.stopped, r.saveDue = votes[0], votes[1]
 	return err
 }
 
@@ -70,11 +81,11 @@ func (r *trainRun) loop(ctx context.Context) error {
 			}
 			r.times = append(r.times, time.Since(start))
 			progress.show(r.done(), loss, r.tokensPerSecond(r.times[max(len(r.times)-logInterval, 0):]))
-			if err := r.checkInterrupted(ctx); err != nil {
+			if err := r.confer(ctx); err != nil {
 				return err
 			}
-			if r.saveEvery > 0 && r.done()%r.saveEvery == 0 && r.done() < r.config.Steps && !r.stopped {
-				if err := r.saveCheckpoint(); err != nil {
+			if r.saveDue && r.done() < r.config.Steps && !r.stopped {
+				if err := r.saveOnTheWay(); err != nil {
 					return err
 				}
 			}

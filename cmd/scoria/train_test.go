@@ -141,6 +141,7 @@ func TestTrainRefusesBadInput(t *testing.T) {
 		"not written by scoria train": {"--out", filepath.Dir(fileWith(t, "checkpoint.json", "{}"))},
 		"belongs to no checkpoint":    {"--out", filepath.Dir(fileWith(t, plotName, "a picture"))},
 		"cannot write " + missing:     {"--profile", filepath.Join(missing, "trace.json")},
+		"--save-interval needs":       {"--save-interval", "1s"},
 		"--profile would replace":     {"--profile", text},
 		"no readable checkpoint":      {"--resume", missing},
 		"damaged: checkpoint.json":    {"--resume", filepath.Dir(fileWith(t, "checkpoint.json", `{"format": "sco`))},
@@ -163,7 +164,7 @@ func TestResumeChecksItsFlags(t *testing.T) {
 	if o := runScoria(t, "train", "--resume", out, "--steps", "15", "--json"); decoded[trainResults](t, []byte(o.stdout)).Steps != 15 {
 		t.Error(o)
 	}
-	if o := runScoria(t, tinyTraining(text, "--out", out, "--rate", "1e30")...); o.status != 1 || !strings.Contains(o.stderr, "diverged") {
+	if o := runScoria(t, "train", "--resume", out, "--steps", "30", "--rate", "1e30"); o.status != 1 || !strings.Contains(o.stderr, "diverged") {
 		t.Error(o)
 	}
 	if step := enginetest.Must(train.Open(out)).Step; step != 15 {

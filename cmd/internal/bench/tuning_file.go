@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -38,5 +38,5 @@ func TuningPath(device oa.Device) (string, error) {
 // StoreTuning replaces the file with one that holds these settings.
 func StoreTuning(path, settings string) error {
 	content := "scoria-vulkan-tuning 1\n" + settings + "\n"
-	return renameio.WriteFile(path, []byte(content), 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	return tensorfile.WriteFile(path, []byte(content))
 }

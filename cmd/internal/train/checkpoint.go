@@ -70,6 +70,9 @@ func Open(dir string) (*Checkpoint, error) {
 	digest, err := hashFile(filepath.Join(dir, manifest.tensorsName()))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if newer, err := readManifest(dir); err == nil && newer != manifest { // a run has just saved there
+			return Open(dir)
+		}
 		return nil, damaged(dir, "%s is missing", manifest.tensorsName())
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the checkpoint: %w", err)
@@ -126,6 +129,12 @@ func (c *Checkpoint) Model(e *oa.Engine) (*Model, error) {
 		return nil, err
 	}
 	return model, c.restore(model, nn.Group{"model": model})
+}
+
+// WithRate returns the checkpoint with another peak rate for the steps to come.
+func (c Checkpoint) WithRate(rate float64) *Checkpoint {
+	c.Config.Rate = rate
+	return &c
 }
 
 // Resume returns a trainer that goes on to that many steps in all. With the checkpoint's own number, it gives the same

@@ -125,8 +125,9 @@ func TestSaveReplacesOnlyTheCheckpoint(t *testing.T) {
 	trainer := trained(t, enginetest.Open(t, "cpu"), small, false, 1)
 	// The second time, the new tensors have the name of the old.
 	for range 2 {
-		check(t, PrepareDir(dir))
-		check(t, trainer.Save(dir))
+		folder := must(Claim(dir, must(Open(dir))))
+		check(t, folder.Save(trainer))
+		folder.Release()
 		checkpoint := must(Open(dir))
 		want := slices.Sorted(slices.Values(append(others, manifestName, checkpoint.tensorsName())))
 		if checkpoint.Config != small || !slices.Equal(namesIn(dir), want) {

@@ -2,53 +2,27 @@ package train
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 
-	"github.com/google/renameio/v2"
+	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
-// PrepareDir makes the folder, and checks that Save can write there without replacing anything but a checkpoint.
-func PrepareDir(dir string) error {
-	if _, err := replaceable(dir); err != nil {
-		return err
-	}
-	staging, err := stagingDir(dir)
-	if err != nil {
-		return err
-	}
-	return os.Remove(staging)
-}
-
-// replaceable returns the name of the tensors that the folder's present checkpoint has, if there is one.
-func replaceable(dir string) (string, error) {
-	if !IsCheckpoint(dir) {
-		return "", nil
-	}
-	manifest, err := readManifest(dir)
-	if err != nil {
-		return "", fmt.Errorf("%w; move it away or choose another --out", err)
-	}
-	return manifest.tensorsName(), nil
-}
-
-func stagingDir(dir string) (staging string, err error) {
-	if err = os.MkdirAll(dir, 0o777); err == nil {
-		staging, err = os.MkdirTemp(dir, ".checkpoint-")
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot write a checkpoint in %s: %w", dir, err)
-	}
-	return staging, nil
-}
+// ErrNotSaved says that the files could not be written. The trainer and its team can go on.
+var ErrNotSaved = errors.New("cannot save the checkpoint")
 
 // Save replaces the folder's checkpoint, after at least one step. Wherever the process dies, the folder has either the
 // old checkpoint or the new one, whole. Every rank of a team calls it, and the leader writes.
 func (t *Trainer) Save(dir string) error {
+	return t.save(func(state tensors) error { return t.replace(dir, state) }, dir)
+}
+
+func (t *Trainer) save(write func(state tensors) error, dir string) error {
 	return scoped(func() error {
 		losses, err := oa.FromF32On(t.engine, []int{len(t.losses)}, t.losses)
 		if err != nil {
@@ -69,28 +43,25 @@ func (t *Trainer) Save(dir string) error {
 		if !t.team.Leads() {
 			return nil
 		}
-		return t.replace(dir, state)
+		if err := write(state); err != nil {
+			return fmt.Errorf("%w in %s: %w", ErrNotSaved, dir, err)
+		}
+		return nil
 	})
 }
 
 func (t *Trainer) replace(dir string, state tensors) error {
-	previous, err := replaceable(dir)
+	previous, err := present(dir)
 	if err != nil {
 		return err
 	}
-	staging, err := stagingDir(dir)
-	if err != nil {
-		return err
+	staged := filepath.Join(dir, stagedName)
+	defer os.Remove(staged) // the next Claim removes a leftover
+	current, err := t.write(dir, staged, state)
+	if err == nil && previous.Step > 0 && previous.tensorsName() != current {
+		_ = os.Remove(filepath.Join(dir, previous.tensorsName())) // and this one
 	}
-	defer os.RemoveAll(staging) // a leftover does no harm
-	current, err := t.write(dir, filepath.Join(staging, "tensors"), state)
-	if err != nil {
-		return fmt.Errorf("cannot save the checkpoint in %s: %w", dir, err)
-	}
-	if previous != "" && previous != current {
-		_ = os.Remove(filepath.Join(dir, previous)) // nor does this one
-	}
-	return nil
+	return err
 }
 
 // write returns the name of the new tensors.
@@ -115,7 +86,7 @@ func (t *Trainer) write(dir, staged string, state tensors) (string, error) {
 	if err := syncDir(dir); err != nil {
 		return "", err
 	}
-	if err := renameio.WriteFile(filepath.Join(dir, manifestName), append(data, '\n'), 0o666, renameio.WithTempDir(dir)); err != nil {
+	if err := tensorfile.WriteFile(filepath.Join(dir, manifestName), append(data, '\n')); err != nil {
 		return "", err
 	}
 	return m.tensorsName(), syncDir(dir)

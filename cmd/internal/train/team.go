@@ -62,9 +62,21 @@ func (team Team) LeastBytes(c Config) float64 {
 
 // Any reports whether the condition holds on any rank.
 func (team Team) Any(condition bool) (bool, error) {
-	votes := []float64{float64(tensor.Flag(condition))}
+	holds, err := team.AnyOfEach(condition)
+	return holds[0], err
+}
+
+// AnyOfEach is Any for several conditions, in one meeting.
+func (team Team) AnyOfEach(conditions ...bool) ([]bool, error) {
+	votes, holds := make([]float64, len(conditions)), make([]bool, len(conditions))
+	for i, condition := range conditions {
+		votes[i] = float64(tensor.Flag(condition))
+	}
 	err := team.add("deciding whether to go on", votes)
-	return votes[0] > 0, err
+	for i, count := range votes {
+		holds[i] = count > 0
+	}
+	return holds, err
 }
 
 // add replaces the values with their sums over the ranks.

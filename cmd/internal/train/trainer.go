@@ -2,8 +2,6 @@ package train
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"math/rand/v2"
 
 	"github.com/scoria-ml/scoria/oa"
@@ -115,6 +113,9 @@ func (t *Trainer) Step() (float32, error) {
 		return 0, err
 	}
 	t.losses = append(t.losses, float32(loss))
+	if err := checkRecent(t.losses); err != nil {
+		return 0, err
+	}
 	if t.team.spreadsExperts() {
 		return float32(loss), t.evenOut()
 	}
@@ -153,11 +154,4 @@ func (t *Trainer) update(windows ...*oa.Matrix) ([]*oa.Matrix, error) {
 		return nil, err
 	}
 	return []*oa.Matrix{loss.Detach()}, t.optimizer.Step()
-}
-
-func checkLoss(loss float64, step int) error {
-	if math.IsNaN(loss) || math.IsInf(loss, 0) {
-		return fmt.Errorf("training diverged: the loss is %v at step %d; try a lower --rate", loss, step)
-	}
-	return nil
 }

@@ -18,9 +18,17 @@ type Validation struct {
 
 // Validate scores the held-out text in windows that follow each other, or that are spread evenly if it is long.
 func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
+	v, err := t.evaluate(ctx, t.text.held, maxValidationWindows)
+	if err != nil {
+		return v, err
+	}
+	return v, checkLoss(v.Loss, len(t.losses))
+}
+
+func (t *Trainer) evaluate(ctx context.Context, text []byte, mostWindows int) (Validation, error) {
 	c := t.config
-	available := (len(t.text.held) - 1) / c.Context
-	starts := make([]int, min(available, maxValidationWindows))
+	available := (len(text) - 1) / c.Context
+	starts := make([]int, min(available, mostWindows))
 	for i := range starts {
 		starts[i] = i * available / len(starts) * c.Context
 	}
@@ -40,7 +48,7 @@ func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
 		if rank := t.team.rank(); rank < len(round) {
 			batch, weight = round[rank], 1/float64(len(starts))
 		}
-		if err := inference(func() error { return t.score(&v, batch, weight) }); err != nil {
+		if err := inference(func() error { return t.score(&v, text, batch, weight) }); err != nil {
 			return v, err
 		}
 	}
@@ -51,12 +59,12 @@ func (t *Trainer) Validate(ctx context.Context) (Validation, error) {
 		}
 	}
 	v.Loss = loss[0]
-	return v, checkLoss(v.Loss, len(t.losses))
+	return v, nil
 }
 
 // score adds the part of one batch, in which each window has that weight.
-func (t *Trainer) score(v *Validation, starts []int, weight float64) error {
-	windows, err := t.windows(t.text.held, starts)
+func (t *Trainer) score(v *Validation, text []byte, starts []int, weight float64) error {
+	windows, err := t.windows(text, starts)
 	if err != nil {
 		return err
 	}
