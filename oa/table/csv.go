@@ -2,7 +2,6 @@ package table
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -23,6 +23,7 @@ type Options struct {
 	Separator rune  // between cells
 	Decimal   rune  // '.' or ','
 	Header    *bool // whether the first row names the columns, as in new(true)
+	SkipLines int   // lines above the table, which are not read
 }
 
 // ReadCSV reads a file in which every row has the same number of cells. It drops the spaces around each cell, and
@@ -40,121 +41,92 @@ func ReadCSV(path string, options Options) (*Table, error) {
 	return t, nil
 }
 
-func (t *Table) read(file io.Reader, options Options) (err error) {
-	if !slices.Contains([]rune{0, '.', ','}, options.Decimal) {
-		return fmt.Errorf("the decimal mark must be '.' or ',', got %q", options.Decimal)
+func (o Options) check() error {
+	switch {
+	case !slices.Contains([]rune{0, '.', ','}, o.Decimal):
+		return fmt.Errorf("the decimal mark must be '.' or ',', got %q", o.Decimal)
+	case !utf8.ValidRune(o.Separator) || strings.ContainsRune("\"\r\n\uFFFD", o.Separator):
+		return fmt.Errorf("%q cannot separate cells", o.Separator)
+	case o.SkipLines < 0:
+		return fmt.Errorf("SkipLines must not be negative, got %d", o.SkipLines)
 	}
+	return nil
+}
+
+func (t *Table) read(file io.Reader, options Options) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	text, err := readText(file, options)
+	if err != nil {
+		return err
+	}
+	if t.rows, err = text.split(math.MaxInt); err != nil {
+		return err
+	}
+	if len(t.rows) == 0 {
+		return errors.New("the file is empty")
+	}
+	if options.SkipLines == 0 {
+		t.rows = dropTitles(t.rows, options.Header)
+	}
+	margin, err := trimColumns(t.rows)
+	if err != nil {
+		return err
+	}
+	if err := t.takeHeader(options.Header, margin); err != nil {
+		return err
+	}
+	if t.marks = (marks{options.Decimal, true}); options.Decimal == 0 {
+		t.marks = findMarks(t.rows, text.separator)
+	}
+	return nil
+}
+
+// readText returns the lines that are not skipped, with their separator.
+func readText(file io.Reader, options Options) (splitter, error) {
+	s := splitter{line: 1, separator: options.Separator}
 	var text strings.Builder
 	for line, err := range textfile.Lines(file) {
-		if err != nil {
-			return err
+		// Excel reads the separator from such a first line.
+		named, isHint := strings.CutPrefix(line, "sep=")
+		switch {
+		case err != nil:
+			return s, err
+		case s.line <= options.SkipLines:
+			s.line++
+		case text.Len() == 0 && isHint && len(named) == 1 && named != `"`:
+			s.line, s.separator = s.line+1, cmp.Or(s.separator, rune(named[0]))
+		default:
+			text.WriteString(norm.NFC.String(line) + "\n")
 		}
-		text.WriteString(norm.NFC.String(line) + "\n")
 	}
-	separator := cmp.Or(options.Separator, findSeparator(text.String()))
-	if t.rows, err = split(text.String(), separator, math.MaxInt); err != nil {
-		return err
+	if s.text = text.String(); s.separator == 0 {
+		s.separator = findSeparator(s, options.Decimal)
 	}
-	if t.rows, err = trim(t.rows); err != nil {
-		return err
-	}
-	if options.Header == nil {
-		if options.Header, err = findHeader(t.rows); err != nil {
-			return err
+	return s, nil
+}
+
+// takeHeader names the columns. The margin of empty ones counts towards their places.
+func (t *Table) takeHeader(header *bool, margin int) error {
+	if header == nil {
+		verdict := judgeFirstRow(t.rows)
+		if verdict == isUnclear {
+			return fmt.Errorf("line %d may be a header or data: set Options.Header, or for a title Options.SkipLines", t.rows[0].line)
 		}
+		header = new(verdict != isData)
 	}
 	t.columns = make([]string, len(t.rows[0].cells))
-	if *options.Header {
+	if *header {
 		t.columns, t.rows = t.rows[0].cells, t.rows[1:]
 	}
 	if len(t.rows) == 0 {
 		return errors.New("there are no rows under the header")
 	}
+	t.places = map[string][]int{}
 	for i, name := range t.columns {
-		t.columns[i] = cmp.Or(name, strconv.Itoa(i+1))
+		t.columns[i] = cmp.Or(name, strconv.Itoa(margin+i+1))
+		t.places[t.columns[i]] = append(t.places[t.columns[i]], i)
 	}
-	t.decimal = cmp.Or(options.Decimal, findDecimal(t.rows, separator))
 	return nil
-}
-
-// split returns up to that many rows that are not empty, and those before an error.
-func split(text string, separator rune, most int) (rows []row, err error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-	for len(rows) < most {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return rows, err
-		}
-		for i, cell := range cells {
-			cells[i] = strings.TrimSpace(cell)
-		}
-		if line, _ := reader.FieldPos(0); filled(cells) > 0 {
-			rows = append(rows, row{line, cells})
-		}
-	}
-	return rows, nil
-}
-
-// filled counts the cells up to the last that is not empty.
-func filled(cells []string) int {
-	n := len(cells)
-	for n > 0 && cells[n-1] == "" {
-		n--
-	}
-	return n
-}
-
-// findSeparator returns the one that cuts the most of the first rows. A comma loses a tie, since it may be decimal.
-func findSeparator(text string) rune {
-	best, most := ',', 0
-	for _, separator := range "\t;|," {
-		rows, _ := split(text, separator, 50)
-		if cut := len(slices.DeleteFunc(rows, func(r row) bool { return len(r.cells) == 1 })); cut > most {
-			best, most = separator, cut
-		}
-	}
-	return best
-}
-
-// trim drops titles and the empty columns at the right, and checks that a rectangle is left.
-func trim(rows []row) ([]row, error) {
-	isTitle := func(r row) bool { return filled(r.cells) == 1 && !number.MatchString(r.cells[0]) }
-	if first := slices.IndexFunc(rows, func(r row) bool { return !isTitle(r) }); first > 0 && filled(rows[first].cells) > 1 {
-		rows = rows[first:]
-	}
-	if len(rows) == 0 {
-		return nil, errors.New("the file is empty")
-	}
-	width := 0
-	for _, r := range rows {
-		width = max(width, min(filled(r.cells), len(rows[0].cells)))
-	}
-	for i, r := range rows {
-		if len(r.cells) < width || filled(r.cells) > width {
-			return nil, fmt.Errorf("line %d has %d cells, but line %d has %d", r.line, len(r.cells), rows[0].line, width)
-		}
-		rows[i].cells = r.cells[:width]
-	}
-	return rows, nil
-}
-
-// findHeader takes a first row without numbers for names, and one that has numbers wherever the second has for data.
-func findHeader(rows []row) (*bool, error) {
-	first, second := rows[0].cells, rows[min(1, len(rows)-1)].cells
-	if !slices.ContainsFunc(first, number.MatchString) {
-		return new(true), nil
-	}
-	// pandas names columns 0, 1, 2...
-	counts, differs := len(first) > 2, false
-	for i, cell := range first {
-		counts = counts && cell == strconv.Itoa(i)
-		differs = differs || number.MatchString(second[i]) && !number.MatchString(cell)
-	}
-	if counts || differs {
-		return nil, fmt.Errorf("line %d may be a header or data: set Options.Header", rows[0].line)
-	}
-	return new(false), nil
 }

@@ -1,7 +1,7 @@
 // Package table reads CSV files into matrices of features and labels.
 //
 // It takes files as editors and spreadsheets save them: UTF-8, or UTF-16 with a byte order mark; any line ends; commas,
-// semicolons, tabs or bars; a decimal point or comma; and a header or none. Empty rows, and a title above the table, are
+// semicolons, tabs or bars; a decimal point or comma; and a header or none. Empty rows, and a title above the header, are
 // skipped. Where a file can be read in two ways, the error names the option that settles it. A table is held in memory.
 package table
 
@@ -22,13 +22,9 @@ import (
 type Table struct {
 	path    string
 	columns []string
+	places  map[string][]int // of the columns with each name
 	rows    []row
-	decimal rune // 0 if the file does not say
-}
-
-type row struct {
-	line  int
-	cells []string
+	marks   marks
 }
 
 // Columns returns the names in the header. A column that has none is named by its place: "1", "2" and so on.
@@ -38,7 +34,7 @@ func (t *Table) Columns() []string { return slices.Clone(cmp.Or(t, &Table{}).col
 func (t *Table) Numbers(e *oa.Engine, columns ...string) (*oa.Matrix, error) {
 	var values []float32
 	err := t.eachCell("table.Numbers", columns, func(cell string) error {
-		value, err := parseNumber(cell, t.decimal)
+		value, err := t.marks.parse(cell)
 		values = append(values, value)
 		return err
 	})
@@ -46,6 +42,19 @@ func (t *Table) Numbers(e *oa.Engine, columns ...string) (*oa.Matrix, error) {
 		return nil, err
 	}
 	return oa.FromF32On(e, []int{len(t.rows), len(columns)}, values)
+}
+
+// Text returns the cells of a column, one for each row. An empty cell is "".
+func (t *Table) Text(column string) ([]string, error) {
+	places, err := t.find("table.Text", []string{column})
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]string, len(t.rows))
+	for i, r := range t.rows {
+		cells[i] = r.cells[places[0]]
+	}
+	return cells, nil
 }
 
 // Classes returns the distinct values of a column: numbers by size, and then text in byte order.
@@ -86,20 +95,30 @@ func (t *Table) Labels(e *oa.Engine, column string, classes []string) (*oa.Matri
 	return oa.FromSlice(e, []int{len(labels)}, labels)
 }
 
-// eachCell visits those columns row by row, and says where a cell is empty or refused.
-func (t *Table) eachCell(call string, columns []string, visit func(cell string) error) error {
+// find returns the places of those columns.
+func (t *Table) find(call string, columns []string) ([]int, error) {
 	if t == nil || len(columns) == 0 {
-		return tensor.Errorf(oa.ErrArgument, call, "it needs a table and at least one column")
+		return nil, tensor.Errorf(oa.ErrArgument, call, "it needs a table and at least one column")
 	}
 	places := make([]int, len(columns))
 	for i, name := range columns {
-		name = norm.NFC.String(name)
-		if places[i] = slices.Index(t.columns, name); places[i] < 0 {
-			return tensor.Errorf(oa.ErrArgument, call, "%s: there is no column %q among %.40q", t.path, name, t.columns[:min(len(t.columns), 20)])
+		switch found := t.places[norm.NFC.String(name)]; len(found) {
+		case 0:
+			return nil, tensor.Errorf(oa.ErrArgument, call, "%s: there is no column %q among %.40q", t.path, name, t.columns[:min(len(t.columns), 20)])
+		case 1:
+			places[i] = found[0]
+		default:
+			return nil, tensor.Errorf(oa.ErrArgument, call, "%s: several columns are named %q", t.path, name)
 		}
-		if slices.Contains(t.columns[places[i]+1:], name) {
-			return tensor.Errorf(oa.ErrArgument, call, "%s: several columns are named %q", t.path, name)
-		}
+	}
+	return places, nil
+}
+
+// eachCell visits those columns row by row, and says where a cell is empty or refused.
+func (t *Table) eachCell(call string, columns []string, visit func(cell string) error) error {
+	places, err := t.find(call, columns)
+	if err != nil {
+		return err
 	}
 	for _, r := range t.rows {
 		for i, place := range places {
