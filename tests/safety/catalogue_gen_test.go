@@ -26,6 +26,7 @@ var exportedFunctions = map[string]any{
 	"hub.Open":                          hub.Open,
 	"hub.WithProgress":                  hub.WithProgress,
 	"hub.WithRevision":                  hub.WithRevision,
+	"hub.WithWaiting":                   hub.WithWaiting,
 	"mila.Add[float32]":                 mila.Add[float32],
 	"mila.Add[int8]":                    mila.Add[int8],
 	"mila.Divide[float32]":              mila.Divide[float32],
