@@ -9,4 +9,6 @@ check-tokenizers: peers ## Compare token ids with Hugging Face's, on published t
 format-fixtures: peers ## Remake the fixtures of the file formats, and the tokenizer's character tables
 	$(PYTHON) scripts/formats/arrays.py
 	$(PYTHON) scripts/formats/tokens.py fixtures oa/tokenizer/testdata
+	$(PYTHON) scripts/formats/token_settings.py oa/tokenizer/testdata
+	$(PYTHON) scripts/formats/token_gguf.py oa/tokenizer/testdata
 	tables=$$($(PYTHON) scripts/formats/unicode_tables.py) && echo "$$tables" > oa/tokenizer/tables.go

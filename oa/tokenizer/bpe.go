@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -94,6 +95,7 @@ func (m *bpe) appendIDs(ids []int32, word string, w *workspace) []int32 {
 			found, ok := m.merges[pairKey(tokens[left], tokens[right])]
 			return found, ok
 		})]
+		ids = ids[:start+len(slices.DeleteFunc(ids[start:], func(id int32) bool { return id == firstMissing }))]
 	}
 	w.remember(word, ids[start:])
 	return ids

@@ -123,6 +123,10 @@ func (g *GGUF) setByteLevel(t *Tokenizer) error {
 		t.splitters = append(t.splitters, isolated.split(find, false))
 	}
 	alphabet, err := newAlphabet(&modelConfig{}, t.vocab, true)
+	if err != nil {
+		return err
+	}
+	alphabet.unknown = firstMissing // a byte that the vocabulary lacks is dropped, but its neighbours stay apart
 	m := &bpe{alphabet: alphabet, merges: make(mergeTable, len(g.Merges))}
 	for rank, line := range slices.Backward(g.Merges) { // of two equal merges, the first counts
 		if left, right, ok := strings.Cut(line, " "); ok {
@@ -134,7 +138,7 @@ func (g *GGUF) setByteLevel(t *Tokenizer) error {
 	}
 	t.model, t.decoder = m, decodeBytes
 	g.AddBOS = new(orElse(g.AddBOS, pre.addBOS))
-	return err
+	return nil
 }
 
 func (g *GGUF) setSentencePiece(t *Tokenizer) error {

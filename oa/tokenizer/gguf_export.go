@@ -12,7 +12,7 @@ import (
 const maxGGUFTokens = 1 << 24
 
 // GGUF returns the metadata with which llama.cpp tokenizes as t does, padded with unused tokens to the size of the
-// model's embedding. If its Name is not empty, the file's general.name must contain that. A tokenizer that GGUF cannot
+// model's embedding. Added tokens past that size are left out. If its Name is not empty, the file's general.name must contain that. A tokenizer that GGUF cannot
 // describe matches [errors.ErrUnsupported]; but an NFC step is left out, as llama.cpp's converter leaves it out.
 func (t *Tokenizer) GGUF(vocabSize int) (GGUF, error) {
 	g, err := t.orEmpty().export(vocabSize)
@@ -27,8 +27,8 @@ func (t *Tokenizer) export(size int) (g GGUF, err error) {
 	switch {
 	case t.model == nil:
 		return g, errors.New("the tokenizer is nil or was never loaded")
-	case size < t.size || size > maxGGUFTokens:
-		return g, fmt.Errorf("the vocabulary's size must be from the tokenizer's %d to %d, got %d", t.size, maxGGUFTokens, size)
+	case size < len(t.vocab) || size > maxGGUFTokens:
+		return g, fmt.Errorf("the vocabulary's size must be from the tokenizer's %d to %d, got %d", len(t.vocab), maxGGUFTokens, size)
 	case t.recipe.gguf != nil:
 		g = *t.recipe.gguf
 		g.Tokens, g.Types, g.Scores = slices.Clone(g.Tokens), slices.Clone(g.Types[:t.size]), slices.Clone(g.Scores)
@@ -45,7 +45,9 @@ func (t *Tokenizer) export(size int) (g GGUF, err error) {
 	if g.Model == "gpt2" {
 		g.Merges = t.mergeLines(m.merges)
 	}
-	g.padTo(size)
+	if g.padTo(size); orElse(g.AddBOS, false) && g.BOS == nil || orElse(g.AddEOS, false) && g.EOS == nil {
+		return g, fmt.Errorf("the special tokens around a text lie past the vocabulary's size of %d", size)
+	}
 	return g, nil
 }
 
@@ -53,6 +55,11 @@ func (g *GGUF) padTo(size int) {
 	g.Tokens, g.Types = resized(g.Tokens, size), resized(g.Types, size)
 	if g.Scores != nil {
 		g.Scores = resized(g.Scores, size)
+	}
+	for _, id := range []**uint32{&g.BOS, &g.EOS, &g.Unknown, &g.Padding} {
+		if orElse(*id, 0) >= uint32(size) {
+			*id = nil
+		}
 	}
 	for id, token := range g.Tokens {
 		if token == "" {

@@ -17,6 +17,9 @@ type startReader struct {
 	unread  string
 	waiting string // normalised, and not yet kept or left out
 	kept    []byte
+
+	// What makes a text long and its ids few is mostly a run of one character, whose parts are all alike.
+	lastPart, lastNormalized, lastLeftOut string
 }
 
 // A stretch is this many times its context.
@@ -42,8 +45,11 @@ func (r *startReader) read(size int) (start string, whole bool) {
 		return r.tokenizer.normalize(r.unread[:end]), end == len(r.unread)
 	}
 	for len(r.kept) < size && r.unread != "" {
-		end := partEnd(r.unread)
-		r.waiting, r.unread = r.waiting+r.tokenizer.normalize(r.unread[:end]), r.unread[end:]
+		part := r.unread[:partEnd(r.unread)]
+		if part != r.lastPart {
+			r.lastPart, r.lastNormalized = part, r.tokenizer.normalize(part)
+		}
+		r.waiting, r.unread = r.waiting+r.lastNormalized, r.unread[len(part):]
 		r.sift()
 	}
 	return string(r.kept) + r.waiting, r.unread == ""
@@ -70,7 +76,9 @@ func (r *startReader) sift() {
 		stretch, after := r.waiting[:end], r.waiting[end:runeStart(r.waiting, end+r.context)]
 		before := string(r.kept[max(0, len(r.kept)-r.context-4):])
 		before = before[runeStart(before, max(0, len(before)-r.context)):]
-		if !slices.Equal(r.ids(before+stretch+after), r.ids(before+after)) {
+		if with := before + stretch + after; with == r.lastLeftOut || slices.Equal(r.ids(with), r.ids(before+after)) {
+			r.lastLeftOut = with
+		} else {
 			r.kept = append(r.kept, stretch...)
 		}
 		r.waiting = r.waiting[end:]

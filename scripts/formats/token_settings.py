@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import normalizers
-from tokens import Json, added, metaspace, typed, write
+from tokens import Json, added, metaspace, split, then_bytes, typed, write
 from transformers import AutoTokenizer
 
 TEXTS = [
@@ -19,6 +19,12 @@ TEXTS = [
     "<s>the</s> the <|endoftext|>the <unk> [CLS][PAD]<mask>",
 ]
 LIMIT = 8
+CAPITAL, SMALL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+O200K = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}*{SMALL}+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    rf"|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}+{SMALL}*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 def token(content: str, *flags: str) -> Json:
@@ -74,7 +80,7 @@ def byte_cases() -> dict[str, Json]:
         "olmoe": case("bpe", "olmoe", template | added(700, ("  ", "normalized")), config={"add_eos_token": True}),
         "roberta": case("bpe", "roberta"),
         "granite": case("bpe", "granitemoe", config={"tokenizer_class": "GPT2Tokenizer"} | cleaned | end),
-        "gpt-oss": case("bpe", "gpt_oss", config={"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<y>"}),
+        "gpt-oss": case("bpe", "gpt_oss", then_bytes(split(O200K)), config={"eos_token": "<y>"}),
     }
 
 
@@ -83,7 +89,12 @@ def character_cases() -> dict[str, Json]:
         return case("sentencepiece", model_type, config={"tokenizer_class": name} | config)
 
     stripping = {"2": token("</s>", "rstrip"), "600": token("<new>", "rstrip", "special")}
+    gemma = {
+        "normalizer": typed("Replace", pattern={"String": " "}, content="▁"),
+        "pre_tokenizer": typed("Split", pattern={"String": " "}, behavior="MergedWithPrevious", invert=False),
+    }
     return {
+        "gemma-file": case("sentencepiece", "gemma3_text", gemma, config={"tokenizer_class": "TokenizersBackend"}),
         "llama": llama(add_bos_token=False, add_eos_token=True),
         "llama-legacy": llama(legacy=True),
         "llama-no-prefix": llama(add_prefix_space=False),
