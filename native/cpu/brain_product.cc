@@ -4,16 +4,21 @@
 namespace scoria::cpu {
 
 void runWithBrainWeights(const Machine& machine, const Kernel& kernel) {
+  const Gemm& given = std::get<Gemm>(kernel.family);
+  const int64_t height = given.a.outer.count(), groups = given.grouping == Grouping::Rows ? given.b.batch.count() : 1;
+  // A few rows go at the speed of memory as they are.
+  const bool many = height > 4 * std::max<int64_t>(groups, 2);
+  if (many && runRounded(machine, kernel, quantizedKernels(machine.simd, Format::BF16))) return;
+
   Kernel plain = kernel;
   Gemm& gemm = std::get<Gemm>(plain.family);
   gemm.right.format = Format::Dense;
   gemm.right.dtype = DType::BF16;
 
-  const LeftRows rows(std::get<Gemm>(kernel.family));
-  const int64_t depth = rows.depth(), height = gemm.a.outer.count();
-  const int64_t groups = gemm.grouping == Grouping::Rows ? gemm.b.batch.count() : 1;
-  const bool repays = height > 4 * std::max<int64_t>(groups, 2) && gemm.b.depth.strides[0] == 1 && depth % 2 == 0 &&
-                      (!gemm.picks || rows.areTable()) && machine.simd.multiplier(DType::BF16).multiply != nullptr;
+  const LeftRows rows(given);
+  const int64_t depth = rows.depth();
+  const bool repays = many && gemm.b.depth.strides[0] == 1 && depth % 2 == 0 && (!gemm.picks || rows.areTable()) &&
+                      machine.simd.multiplier(DType::BF16).multiply != nullptr;
   if (!repays) return run(machine, plain, gemm);
 
   Lease rounded(machine.scratch, rows.count() * depth * sizeOf(DType::BF16));

@@ -181,7 +181,8 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
   if (family.right.format == Format::BF16) return runWithBrainWeights(machine, kernel);
-  if (family.right.isEncoded() && runInIntegers(machine, kernel)) return;
+  if (family.right.isEncoded() && runRounded(machine, kernel, quantizedKernels(machine.simd, family.right.format)))
+    return;
   const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
   runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }

@@ -1,55 +1,77 @@
 // Chooses the kernels for quantised weights. They need more of a processor than the rest of their instruction set does.
+#include <cstdlib>
 #include <string_view>
 
 #include "cpu/simd/quantized.h"
 
-#ifdef __aarch64__
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
 namespace scoria::cpu {
 
-namespace baseline {
-QuantizedKernels kernelsFor(Format format);
-}
 #ifdef __x86_64__
 namespace avx2 {
-QuantizedKernels kernelsFor(Format format);
-}
-namespace avx512 {
-QuantizedKernels kernelsFor(Format format);
+const Simd& table();
 }
 #endif
 
 namespace {
 
-using Table = std::array<QuantizedKernels, static_cast<size_t>(Format::MXFP4) + 1>;
+struct Table {
+  Table(const Simd& simd, bool tiles, bool dots) {
+#define X(name, number, length, bytes) kernels[number] = simd.quantized(Format::name, tiles);
+    SCORIA_FORMATS(X)
+#undef X
+    for (QuantizedKernels& each : kernels) each.round = dots ? each.round : nullptr;
+  }
 
-template <QuantizedKernels (*kKernelsFor)(Format)>
-const Table& tableOf() {
-  static const Table table = [] {
-    Table all{};
-    for (size_t i = 0; i < all.size(); ++i) {
-      all[i] = kKernelsFor(static_cast<Format>(i));
-#ifdef __aarch64__
-      if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) all[i].round = nullptr;
-#endif
-    }
-    return all;
-  }();
+  std::array<QuantizedKernels, 64> kernels{};
+};
+
+#ifdef __x86_64__
+// Linux lets a process use the tiles only once it has asked, and refuses if a signal stack is too small for them.
+bool claimTiles() {
+  constexpr unsigned kBrainsTilesAndBytes = 1U << 22 | 1U << 24 | 1U << 25;
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  if (const char* forced = std::getenv("SCORIA_CPU_ISA"); forced != nullptr && *forced != 0) return false;
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kBrainsTilesAndBytes) == kBrainsTilesAndBytes &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+
+const Table& tableFor(const Simd& simd) {
+  const std::string_view name = simd.name;
+  if (name == "avx512" && __builtin_cpu_supports("avx512vnni")) {
+    static const Table table(simd, claimTiles(), true);
+    return table;
+  }
+  if (name == "baseline") {
+    static const Table table(simd, false, true);
+    return table;
+  }
+  static const Table table(avx2::table(), false, true);
   return table;
 }
+#else
+const Table& tableFor(const Simd& simd) {
+#ifdef __aarch64__
+  static const Table table(simd, false, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+#else
+  static const Table table(simd, false, false);
+#endif
+  return table;
+}
+#endif
 
 }  // namespace
 
-const QuantizedKernels& quantizedKernels([[maybe_unused]] const Simd& simd, Format format) {
-  const auto index = static_cast<size_t>(format);
-#ifdef __x86_64__
-  const std::string_view name = simd.name;
-  if (name == "avx512" && __builtin_cpu_supports("avx512vnni")) return tableOf<avx512::kernelsFor>()[index];
-  if (name != "baseline") return tableOf<avx2::kernelsFor>()[index];
-#endif
-  return tableOf<baseline::kernelsFor>()[index];
+const QuantizedKernels& quantizedKernels(const Simd& simd, Format format) {
+  return tableFor(simd).kernels[static_cast<size_t>(format)];
 }
 
 }  // namespace scoria::cpu

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "cpu/kernels.h"
+#include "cpu/simd/quantized.h"
 
 namespace scoria::cpu {
 
-// Rounds the left factor to 8 bits. It does nothing, and returns false, if the processor, the strides or the factor's
-// values do not allow that.
-bool runInIntegers(const Machine& machine, const Kernel& kernel);
+// Rounds the left factor to 8 bits, or to BF16 for AMX. It does nothing, and returns false, if the processor, the
+// strides or the factor's values do not allow that.
+bool runRounded(const Machine& machine, const Kernel& kernel, const QuantizedKernels& kernels);
 
 // For Format::BF16. It rounds the left factor to BF16 where that is faster.
 void runWithBrainWeights(const Machine& machine, const Kernel& kernel);

@@ -85,9 +85,8 @@ HWY_INLINE V addGroup(V sum, VInt total, const Piece<kGroup, kAffine>& piece, co
   return sum;
 }
 
-bool roundRow(Rounded* out, const float* x, int64_t pieces, const Coding& coding);
-// Sets `multiply` and `stripRows`, for the kernels' coding.
-void chooseStrips(QuantizedKernels& kernels);
-QuantizedKernels kernelsFor(Format format);
+bool roundRow(std::byte* rounded, const float* x, int64_t pieces, const Coding& coding);
+QuantizedKernels::Strips stripsFor(const Coding& coding);
+void useTiles(QuantizedKernels& kernels, Format format);
 
 }  // namespace scoria::cpu::SCORIA_ISA

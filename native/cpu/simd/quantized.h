@@ -40,18 +40,19 @@ struct Upcoming {
   const std::byte* end = nullptr;
 };
 
-inline constexpr int64_t kMostRoundedRows = 16;
+inline constexpr int64_t kMostRoundedRows = 32;
 
 // Rounded rows times unpacked panels, whose number is even.
 struct RoundedStrip {
-  std::array<const Rounded*, kMostRoundedRows> rows;
+  std::array<const std::byte*, kMostRoundedRows> rows;
   int64_t rowCount;
   int64_t pieces;
   const std::byte* panels;
   int64_t panelCount;
-  float* sums;
+  float* sums;  // with room for a whole strip
   int64_t sumStride;
   Upcoming* ahead;
+  std::byte* scratch;  // with room for a whole strip's rows
 };
 
 struct QuantizedKernels {
@@ -64,15 +65,20 @@ struct QuantizedKernels {
   void (*expand)(float* out, const std::byte* panel, int64_t pieces, int64_t rows);
 
   // The rest is null on a processor without integer dot products.
+  int64_t roundedBytes;  // of a piece of the other factor: a Rounded, unless the format is BF16
   // False if some value is not finite, or too near the ends of F32's range for a scale.
-  bool (*round)(Rounded* out, const float* x, int64_t pieces, const Coding& coding);
-  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on.
-  void (*dot)(float* sums, const BlockRows& rows, const Rounded* x, const std::byte* ahead);
-  void (*multiply)(const RoundedStrip& strip);
-  int64_t stripRows;
+  bool (*round)(std::byte* out, const float* x, int64_t pieces, const Coding& coding);
+  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. BF16 has none.
+  void (*dot)(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead);
+  struct Strips {
+    void (*multiply)(const RoundedStrip& strip);
+    int64_t rows;  // at most
+  };
+  Strips strips;
+  Strips tallStrips;  // for more rows than those take: the same, but for AMX
 };
 
-// The best kernels, which may be those of a lower instruction set. BF16 has none.
+// The best kernels, which may be those of a lower instruction set. BF16 has some only with AMX.
 const QuantizedKernels& quantizedKernels(const Simd& simd, Format format);
 
 }  // namespace scoria::cpu

@@ -19,7 +19,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
     std::array<std::array<V, 2>, kRows> sums;
     unroll<2 * kRows>([&](auto i) SCORIA_INLINED { sums[i / 2][i % 2] = hn::Zero(kF); });
     std::array<const Rounded*, kRows> x;
-    std::copy_n(strip.rows.begin(), kRows, x.begin());
+    unroll<kRows>([&](auto row) SCORIA_INLINED { x[row] = reinterpret_cast<const Rounded*>(strip.rows[row]); });
     for (const Unpacked* end = left + pieces; left < end; ++left) {
       const std::array<const Unpacked*, 2> both{left, left + pieces};
       if (ahead < aheadEnd) {
@@ -63,11 +63,12 @@ void multiplyStrip(const RoundedStrip& strip) {
 
 }  // namespace
 
-bool roundRow(Rounded* out, const float* x, int64_t pieces, const Coding& coding) {
+bool roundRow(std::byte* rounded, const float* x, int64_t pieces, const Coding& coding) {
   constexpr int kVectors = kPiece / kLanes;
   constexpr auto kLeast = std::bit_cast<int32_t>(0x1p-100F), kMost = std::bit_cast<int32_t>(0x1p100F);
   const hn::Rebind<int8_t, Ints> bytes;
   bool fits = true;
+  auto* out = reinterpret_cast<Rounded*>(rounded);
   for (const Rounded* end = out + pieces; out < end; ++out, x += kPiece) {
     // Magnitudes are in the order of their bits, with NaN on top.
     VInt magnitudes = hn::Zero(kI);
@@ -97,22 +98,15 @@ bool roundRow(Rounded* out, const float* x, int64_t pieces, const Coding& coding
   return fits;
 }
 
-void chooseStrips([[maybe_unused]] QuantizedKernels& kernels) {
-  if constexpr (kHasByteDots) {
-    const auto [group, bits, offset, affine] = kernels.coding;
-    kernels.stripRows = kTileRows;
-    if (group == 16) {
-      kernels.multiply = affine      ? multiplyStrip<16, true, 2>
-                         : bits <= 4 ? multiplyStrip<16, false, 4>
-                                     : multiplyStrip<16, false, 6>;
-    } else if (affine) {
-      kernels.multiply = bits == 4 ? multiplyStrip<32, true, 4> : multiplyStrip<32, true, 5>;
-    } else {
-      kernels.multiply = bits == 4   ? multiplyStrip<32, false, 4>
-                         : bits == 5 ? multiplyStrip<32, false, 5>
-                                     : multiplyStrip<32, false, 8>;
-    }
-  }
+QuantizedKernels::Strips stripsFor(const Coding& coding) {
+  const auto choose = [&] {
+    if (coding.group == 16 && coding.affine) return &multiplyStrip<16, true, 2>;
+    if (coding.group == 16) return coding.bits <= 4 ? &multiplyStrip<16, false, 4> : &multiplyStrip<16, false, 6>;
+    if (coding.affine) return coding.bits == 4 ? &multiplyStrip<32, true, 4> : &multiplyStrip<32, true, 5>;
+    if (coding.bits == 8) return &multiplyStrip<32, false, 8>;
+    return coding.bits == 4 ? &multiplyStrip<32, false, 4> : &multiplyStrip<32, false, 5>;
+  };
+  return {choose(), kTileRows};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -195,6 +195,8 @@ using Sorters = std::pair<Sorter<int32_t>, Sorter<int64_t>>;
 
 inline constexpr int64_t kPhiloxBlock = 1024;
 
+struct QuantizedKernels;
+
 struct Simd {
   const char* name;
   Primitive (*primitive)(Code code, DType type);
@@ -213,6 +215,8 @@ struct Simd {
   Sorters sorters;
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
+  // With `tiles`, those of AVX-512 use AMX. See quantizedKernels.
+  QuantizedKernels (*quantized)(Format format, bool tiles);
 };
 
 // The best set that this processor runs, or the one that SCORIA_CPU_ISA names.

@@ -5,7 +5,7 @@ namespace scoria::cpu::SCORIA_ISA {
 const Simd& table() {
   static const Simd simd{
       HWY_STR(SCORIA_ISA), primitiveFor, castFor,        halfPower,  boundFor,       runChain,  foldFor, transferFor,
-      multiplierFor,       dots,         multiplyBundle, winograd(), rowFunctions(), sorters(), philox};
+      multiplierFor,       dots,         multiplyBundle, winograd(), rowFunctions(), sorters(), philox,  quantizedFor};
   return simd;
 }
 

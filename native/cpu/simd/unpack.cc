@@ -19,11 +19,12 @@ void unpackPanel(std::byte* panel, const BlockRows& rows) {
 }
 
 template <Format kFormat>
-void dotInPlace(float* sums, const BlockRows& rows, const Rounded* x, const std::byte* ahead) {
+void dotInPlace(float* sums, const BlockRows& rows, const std::byte* rounded, const std::byte* ahead) {
   using Unpacked = typename BlockOf<kFormat>::Unpacked;
   static constexpr Coding kCoding = BlockOf<kFormat>::kCoding;
   static constexpr int kGroupSteps = kCoding.group / 4;
   static constexpr int64_t kBytesPerPiece = kLanes * blockOf(kFormat).bytes * kPiece / blockOf(kFormat).length;
+  const auto* x = reinterpret_cast<const Rounded*>(rounded);
   V sum = hn::Zero(kF);
   Lanes lanes(rows);
   for (int64_t block = rows.blocks; block > 0; --block, lanes.advance(blockOf(kFormat).bytes)) {
@@ -81,17 +82,16 @@ QuantizedKernels kernelsOf() {
     QuantizedKernels kernels{kCoding, kLanes, sizeof(typename BlockOf<kFormat>::Unpacked), unpackPanel<kFormat>,
                              expandPanel<kCoding.group, kCoding.affine, kCoding.offset>};
     if constexpr (kHasByteDots) {
+      kernels.roundedBytes = sizeof(Rounded);
       kernels.round = roundRow;
       kernels.dot = dotInPlace<kFormat>;
-      chooseStrips(kernels);
+      kernels.strips = kernels.tallStrips = stripsFor(kCoding);
     }
     return kernels;
   }
 }
 
-}  // namespace
-
-QuantizedKernels kernelsFor(Format format) {
+QuantizedKernels vectorKernelsFor(Format format) {
   switch (format) {
 #define X(name, number, length, bytes) \
   case Format::name: return kernelsOf<Format::name>();
@@ -99,6 +99,16 @@ QuantizedKernels kernelsFor(Format format) {
 #undef X
     default: return {};
   }
+}
+
+}  // namespace
+
+QuantizedKernels quantizedFor(Format format, [[maybe_unused]] bool tiles) {
+  QuantizedKernels kernels = vectorKernelsFor(format);
+#ifdef __AVX512F__
+  if (tiles) useTiles(kernels, format);
+#endif
+  return kernels;
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

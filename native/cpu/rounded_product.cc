@@ -16,10 +16,10 @@ constexpr int64_t kUnit = 32;
 // The sums that go through the epilogue together.
 constexpr int64_t kFinishedSums = 4096;
 
-class IntegerProduct {
+class RoundedProduct {
  public:
-  IntegerProduct(const Machine& machine, const Kernel& kernel, const QuantizedKernels& kernels, const LeftRows& left,
-                 const Rounded* rounded)
+  RoundedProduct(const Machine& machine, const Kernel& kernel, const QuantizedKernels& kernels, const LeftRows& left,
+                 const std::byte* rounded)
       : gemm_(std::get<Gemm>(kernel.family)),
         kernels_(kernels),
         left_(left),
@@ -39,12 +39,12 @@ class IntegerProduct {
   // One thread's part.
   class Worker {
    public:
-    Worker(const IntegerProduct& product, Workspace& space)
+    Worker(const RoundedProduct& product, Workspace& space)
         : p_(product), space_(space), finisher_(product.epilogue_, space), sums_(space.take<float>(2 * kHalfSums)) {}
 
     // `next` is the task that this thread will do afterwards, if it has one.
     void run(Task task, const Task* next) {
-      const bool thin = lengthOf(task.rows) <= kMostDotRows;
+      const bool thin = lengthOf(task.rows) <= kMostDotRows && p_.kernels_.dot != nullptr;
       const int64_t most = thin ? kFinishedSums / kMostDotRows : p_.blockCols_;
       const Range cols = task.cols;
       const int64_t step = roundUp(ceilDiv(lengthOf(cols), ceilDiv(lengthOf(cols), most)), kUnit);
@@ -110,7 +110,10 @@ class IntegerProduct {
     void runPanels(const Task& task) {
       const QuantizedKernels& kernels = p_.kernels_;
       const int64_t pitch = roundUp(lengthOf(task.cols), kUnit), count = pitch / kernels.lanes;
-      if (panels_ == nullptr) panels_ = space_.take(p_.halves_ * p_.blockCols_ / kernels.lanes * p_.panelBytes_);
+      if (panels_ == nullptr) {
+        panels_ = space_.take(p_.halves_ * p_.blockCols_ / kernels.lanes * p_.panelBytes_);
+        scratch_ = space_.take(kernels.tallStrips.rows * p_.pieces_ * kernels.roundedBytes);
+      }
       for (int64_t panel = 0; panel < p_.halves_ * count; ++panel) {
         kernels.unpack(panels_ + panel * p_.panelBytes_,
                        rowsAt(task, panel / count, task.cols.begin + panel % count * kernels.lanes));
@@ -123,31 +126,32 @@ class IntegerProduct {
         ahead[half] = {first, first + std::min(lengthOf(task.next->cols), p_.blockCols_) * p_.stride_};
       }
 
-      RoundedStrip strip{.pieces = p_.pieces_, .panelCount = count, .sumStride = pitch};
+      RoundedStrip strip{.pieces = p_.pieces_, .panelCount = count, .sumStride = pitch, .scratch = scratch_};
       int64_t unfinished = task.rows.begin;
       for (int64_t row = task.rows.begin; row < task.rows.end;) {
         // A last strip of a row or two would be slow, so the last two share their rows evenly.
         const int64_t left = task.rows.end - row;
-        strip.rowCount = left > kernels.stripRows && left < 2 * kernels.stripRows ? (left + 1) / 2
-                                                                                  : std::min(left, kernels.stripRows);
+        const QuantizedKernels::Strips& strips = left > kernels.strips.rows ? kernels.tallStrips : kernels.strips;
+        strip.rowCount = left > strips.rows && left < strips.rows + 3 ? (left + 1) / 2 : std::min(left, strips.rows);
         for (int64_t i = 0; i < strip.rowCount; ++i) strip.rows[i] = p_.roundedRow(task.batch, row + i);
         for (int64_t half = 0; half < p_.halves_; ++half) {
           strip.panels = panels_ + half * count * p_.panelBytes_;
           strip.sums = sums_ + half * kHalfSums + (row - unfinished) * pitch;
           strip.ahead = &ahead[half];
-          kernels.multiply(strip);
+          strips.multiply(strip);
         }
         row += strip.rowCount;
-        if (row < task.rows.end && (row - unfinished + kernels.stripRows) * pitch <= kFinishedSums / 2) continue;
+        if (row < task.rows.end && (row - unfinished + kernels.tallStrips.rows) * pitch <= kFinishedSums / 2) continue;
         finish({task.batch, {std::exchange(unfinished, row), row}, task.cols});
       }
     }
 
-    const IntegerProduct& p_;
+    const RoundedProduct& p_;
     Workspace& space_;
     Epilogue::Finisher finisher_;
     float* const sums_;
     std::byte* panels_ = nullptr;
+    std::byte* scratch_ = nullptr;
     std::byte* edge_ = nullptr;
   };
 
@@ -157,12 +161,14 @@ class IntegerProduct {
     const int64_t start = batch.rank() == 1 ? task.bBatch * batch.strides[0] : batch.locate(task.bBatch);
     return weights_ + (start == 0 ? 0 : gemm_.right.bytesOf(start)) + (half * width_ + col) * stride_;
   }
-  const Rounded* roundedRow(int64_t batch, int64_t row) const { return rounded_ + left_.indexOf(batch, row) * pieces_; }
+  const std::byte* roundedRow(int64_t batch, int64_t row) const {
+    return rounded_ + left_.indexOf(batch, row) * pieces_ * kernels_.roundedBytes;
+  }
 
   const Gemm& gemm_;
   const QuantizedKernels& kernels_;
   const LeftRows& left_;
-  const Rounded* const rounded_;
+  const std::byte* const rounded_;
   const std::byte* const weights_ = dataOf(gemm_.right);
   const Epilogue epilogue_;
   const int64_t width_;
@@ -228,26 +234,26 @@ struct Runs {
 
 }  // namespace
 
-bool runInIntegers(const Machine& machine, const Kernel& kernel) {
+bool runRounded(const Machine& machine, const Kernel& kernel, const QuantizedKernels& kernels) {
   const Gemm& gemm = std::get<Gemm>(kernel.family);
-  const QuantizedKernels& kernels = quantizedKernels(machine.simd, gemm.right.format);
-  if (kernels.round == nullptr || gemm.b.depth.strides[0] != 1 || gemm.b.depth.count() < kPiece) return false;
-
   const LeftRows left(gemm);
-  const int64_t pieces = left.depth() / kPiece;
-  const Lease memory(machine.scratch, (left.count() + 1) * pieces * static_cast<int64_t>(sizeof(Rounded)));
-  auto* rounded = reinterpret_cast<Rounded*>(memory.address);
-  if (left.areTable()) std::fill_n(rounded + left.count() * pieces, pieces, Rounded{});
+  if (kernels.round == nullptr || gemm.b.depth.strides[0] != 1 || left.depth() == 0 || left.depth() % kPiece != 0)
+    return false;
+
+  const int64_t pieces = left.depth() / kPiece, rowBytes = pieces * kernels.roundedBytes;
+  const Lease memory(machine.scratch, (left.count() + 1) * rowBytes);
+  auto* rounded = reinterpret_cast<std::byte*>(memory.address);
+  if (left.areTable()) std::memset(rounded + left.count() * rowBytes, 0, rowBytes);
   std::atomic<bool> fits = true;
   left.forEach(machine.pool, [&](int64_t index, const float* row) {
-    if (!kernels.round(rounded + index * pieces, row, pieces, kernels.coding)) fits = false;
+    if (!kernels.round(rounded + index * rowBytes, row, pieces, kernels.coding)) fits = false;
   });
   if (!fits) return false;
 
-  const IntegerProduct product(machine, kernel, kernels, left, rounded);
+  const RoundedProduct product(machine, kernel, kernels, left, rounded);
   const Runs runs(listBands(kernel, gemm, machine.pool.threads()), machine.pool.threads());
   machine.pool.forEach(std::ssize(runs.starts) - 1, [&](int64_t run, Workspace& space) {
-    IntegerProduct::Worker worker(product, space);
+    RoundedProduct::Worker worker(product, space);
     const size_t end = runs.starts[run + 1];
     for (size_t i = runs.starts[run]; i < end; ++i)
       worker.run(runs.tasks[i], i + 1 < end ? &runs.tasks[i + 1] : nullptr);

@@ -1,0 +1,183 @@
+// Strips on Intel's matrix tiles. Their integer sums, and all that follows them, are those of the vector kernels.
+#include "cpu/simd/lanes.h"
+
+#ifdef __AVX512F__
+namespace scoria::cpu::SCORIA_ISA {
+namespace {
+
+constexpr int kTileHeight = 16;
+
+// The shapes of the eight tile registers, from construction to destruction. Letting them go keeps a thread's saved
+// state small, and leaves them to other libraries.
+class Tiles {
+ public:
+  // Registers 0 to 3 hold sums, 4 and 5 rows of the left factor, and 6 and 7 pieces of panels.
+  explicit Tiles(uint16_t depthBytes) {
+    struct alignas(64) Config {
+      uint8_t palette = 1;
+      std::array<uint8_t, 15> reserved{};
+      std::array<uint16_t, 16> bytes{};
+      std::array<uint8_t, 16> rows{};
+    } config;
+    for (int tile = 0; tile < 8; ++tile) {
+      config.rows[tile] = tile < 6 ? kTileHeight : depthBytes / 4;
+      config.bytes[tile] = tile == 4 || tile == 5 ? depthBytes : 64;
+    }
+    asm volatile("ldtilecfg %0" : : "m"(config));
+  }
+  Tiles(const Tiles&) = delete;
+  Tiles& operator=(const Tiles&) = delete;
+  ~Tiles() { asm volatile("tilerelease"); }
+};
+
+template <int kTile>
+HWY_INLINE void loadTile(const void* from, int64_t stride) {
+  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kTile) : "memory");
+}
+
+template <int kTile>
+HWY_INLINE void storeTile(void* to, int64_t stride) {
+  asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(to), "r"(stride), "i"(kTile) : "memory");
+}
+
+template <int kTile>
+HWY_INLINE void zeroTile() {
+  asm volatile("tilezero %%tmm%c0" : : "i"(kTile));
+}
+
+// Signed bytes of the left factor, times unsigned codes.
+template <int kSums, int kLeft, int kRight>
+HWY_INLINE void addByteProducts() {
+  asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kLeft), "i"(kRight));
+}
+
+template <int kSums, int kLeft, int kRight>
+HWY_INLINE void addBrainProducts() {
+  asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kLeft), "i"(kRight));
+}
+
+// A tile wants its rows evenly spaced, and all of them present. They are laid out piece by piece.
+template <class T, int kRows>
+const std::array<T, kRows>* gatherRows(const RoundedStrip& strip) {
+  auto* pieces = reinterpret_cast<std::array<T, kRows>*>(strip.scratch);
+  for (int row = 0; row < kRows; ++row) {
+    const auto* from = reinterpret_cast<const T*>(strip.rows[std::min<int64_t>(row, strip.rowCount - 1)]);
+    for (int64_t piece = 0; piece < strip.pieces; ++piece) pieces[piece][row] = from[piece];
+  }
+  return pieces;
+}
+
+HWY_INLINE void fetchALine(Upcoming& ahead) {
+  if (ahead.at >= ahead.end) return;
+  prefetch(ahead.at);
+  ahead.at += 64;
+}
+
+// Each group has scales of its own, so its integer sums leave the tile. The tiles work two groups ahead of the vectors.
+template <int kGroup, bool kAffine>
+void multiplyBytes(const RoundedStrip& strip) {
+  using Unpacked = Piece<kGroup, kAffine>;
+  constexpr int kGroups = Unpacked::kGroups;
+  const auto* x = gatherRows<Rounded, kTileHeight>(strip);
+  const int64_t groups = strip.pieces * kGroups;
+  const Tiles tiles(kGroup);
+  Upcoming ahead = *strip.ahead;
+  std::array<std::array<VInt, kTileHeight>, 4> totals;
+  for (int64_t panel = 0; panel < strip.panelCount; ++panel) {
+    const Unpacked* weights = reinterpret_cast<const Unpacked*>(strip.panels) + panel * strip.pieces;
+    const auto sumOn = [&](auto side, int64_t at) SCORIA_INLINED {
+      zeroTile<side>();
+      loadTile<4 + side>(x[at / kGroups][0].codes.data() + at % kGroups * kGroup, sizeof(Rounded));
+      loadTile<6 + side>(&weights[at / kGroups].codes[at % kGroups * kGroup / 4], sizeof(Words));
+      addByteProducts<side, 4 + side, 6 + side>();
+      storeTile<side>(totals[at % 4].data(), sizeof(VInt));
+    };
+    const auto sum = [&](int64_t at) SCORIA_INLINED {
+      if (at >= groups) return;
+      if (at % 2 == 0) sumOn(std::integral_constant<int, 0>(), at);
+      else sumOn(std::integral_constant<int, 1>(), at);
+    };
+    std::array<V, kTileHeight> sums;
+    unroll<kTileHeight>([&](auto row) SCORIA_INLINED { sums[row] = hn::Zero(kF); });
+    sum(0);
+    sum(1);
+    for (int64_t at = 0; at < groups; ++at) {
+      sum(at + 2);
+      fetchALine(ahead);
+      const auto group = static_cast<int>(at % kGroups);
+      unroll<kTileHeight>([&](auto row) SCORIA_INLINED {
+        const Rounded& piece = x[at / kGroups][row];
+        VInt total = totals[at % 4][row];
+        if constexpr (!kAffine) total = total + splatInt(static_cast<int32_t>(piece.terms[group]));
+        sums[row] = addGroup(sums[row], total, weights[at / kGroups], piece, group);
+      });
+    }
+    unroll<kTileHeight>([&](auto row)
+                            SCORIA_INLINED { store(strip.sums + row * strip.sumStride + panel * kLanes, sums[row]); });
+  }
+  *strip.ahead = ahead;
+}
+
+using BrainPiece = std::array<Brain, kPiece>;
+// Each lane has two neighbouring depths of its row.
+using BrainPanelPiece = std::array<Words, kPiece / 2>;
+
+bool roundToBrains(std::byte* out, const float* x, int64_t pieces, const Coding& /*coding*/) {
+  transferFor(DType::BF16).store({out, 0, 1, 1, pieces * kPiece}, x);
+  return true;
+}
+
+void unpackBrains(std::byte* panel, const BlockRows& rows) {
+  auto* next = reinterpret_cast<Words*>(panel);
+  Lanes lanes(rows);
+  for (int64_t left = rows.blocks; left > 0; left -= 8, lanes.advance(16))
+    next = std::ranges::copy(lanes.words<4>(0), next).out;
+}
+
+void multiplyBrains(const RoundedStrip& strip) {
+  const auto* x = gatherRows<BrainPiece, 2 * kTileHeight>(strip);
+  const bool tall = strip.rowCount > kTileHeight;
+  const Tiles tiles(sizeof(BrainPiece));
+  const int64_t stride = strip.sumStride * static_cast<int64_t>(sizeof(float));
+  for (int64_t panel = 0; panel < strip.panelCount; panel += 2) {
+    const auto* weights = reinterpret_cast<const BrainPanelPiece*>(strip.panels) + panel * strip.pieces;
+    unroll<4>([](auto tile) SCORIA_INLINED { zeroTile<tile>(); });
+    for (int64_t piece = 0; piece < strip.pieces; ++piece) {
+      fetchALine(*strip.ahead);
+      fetchALine(*strip.ahead);
+      loadTile<4>(x[piece].data(), sizeof(BrainPiece));
+      loadTile<6>(&weights[piece], sizeof(Words));
+      addBrainProducts<0, 4, 6>();
+      loadTile<7>(&weights[strip.pieces + piece], sizeof(Words));
+      addBrainProducts<1, 4, 7>();
+      if (!tall) continue;
+      loadTile<5>(&x[piece][kTileHeight], sizeof(BrainPiece));
+      addBrainProducts<2, 5, 6>();
+      addBrainProducts<3, 5, 7>();
+    }
+    unroll<4>([&](auto tile) SCORIA_INLINED {
+      storeTile<tile>(strip.sums + tile / 2 * kTileHeight * strip.sumStride + (panel + tile % 2) * kLanes, stride);
+    });
+  }
+}
+
+}  // namespace
+
+void useTiles(QuantizedKernels& kernels, Format format) {
+  if (format == Format::BF16) {
+    kernels = {.lanes = kLanes,
+               .pieceBytes = sizeof(BrainPanelPiece),
+               .unpack = unpackBrains,
+               .roundedBytes = sizeof(BrainPiece),
+               .round = roundToBrains,
+               .strips = {multiplyBrains, 2 * kTileHeight}};
+    kernels.tallStrips = kernels.strips;
+  } else if (kernels.coding.group == 16) {
+    kernels.tallStrips = {kernels.coding.affine ? multiplyBytes<16, true> : multiplyBytes<16, false>, kTileHeight};
+  } else {
+    kernels.tallStrips = {kernels.coding.affine ? multiplyBytes<32, true> : multiplyBytes<32, false>, kTileHeight};
+  }
+}
+
+}  // namespace scoria::cpu::SCORIA_ISA
+#endif
