@@ -37,7 +37,7 @@ void fetch(const Rows& rows, Range range, int64_t width) {
 class Panels {
  public:
   Panels(const Simd& simd, Workspace& space, int64_t cols, int64_t mostDepth)
-      : loops_(attentionLoopsOf(simd)),
+      : loops_(*simd.attention),
         multiplier_(simd.multiplier(DType::F32)),
         transfer_(simd.transfer(DType::F32)),
         cols_(cols),

@@ -11,7 +11,7 @@ namespace scoria::cpu {
 
 struct Heads {
   Heads(const Simd& simd, const Attention& attention)
-      : loops(attentionLoopsOf(simd)),
+      : loops(*simd.attention),
         family(attention),
         batches(family.queries.layout.shape[0]),
         queries(family.queries.layout.shape[1]),

@@ -2,23 +2,20 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "cpu/simd/attention.h"
+#include "cpu/simd/simd.h"
 
 namespace scoria::cpu {
 
 namespace baseline {
 const Simd& table();
-extern const AttentionLoops kAttentionLoops;
-}  // namespace baseline
+}
 #ifdef __x86_64__
 namespace avx2 {
 const Simd& table();
-extern const AttentionLoops kAttentionLoops;
-}  // namespace avx2
+}
 namespace avx512 {
 const Simd& table();
-extern const AttentionLoops kAttentionLoops;
-}  // namespace avx512
+}
 #endif
 
 namespace {
@@ -44,14 +41,6 @@ std::vector<Choice> choicesFromBest() {
 }
 
 }  // namespace
-
-const AttentionLoops& attentionLoopsOf([[maybe_unused]] const Simd& simd) {
-#ifdef __x86_64__
-  if (simd.name == std::string_view("avx512")) return avx512::kAttentionLoops;
-  if (simd.name == std::string_view("avx2")) return avx2::kAttentionLoops;
-#endif
-  return baseline::kAttentionLoops;
-}
 
 const Simd& chooseSimd() {
   const char* setting = std::getenv("SCORIA_CPU_ISA");

@@ -112,6 +112,4 @@ struct AttentionLoops {
   bool (*allFinite)(const float* x, int64_t pitch, int64_t rows, int64_t width);
 };
 
-const AttentionLoops& attentionLoopsOf(const Simd& simd);
-
 }  // namespace scoria::cpu

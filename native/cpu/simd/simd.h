@@ -195,6 +195,7 @@ using Sorters = std::pair<Sorter<int32_t>, Sorter<int64_t>>;
 
 inline constexpr int64_t kPhiloxBlock = 1024;
 
+struct AttentionLoops;
 struct QuantizedKernels;
 
 struct Simd {
@@ -215,6 +216,7 @@ struct Simd {
   Sorters sorters;
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
+  const AttentionLoops* attention;
   // With `tiles`, those of AVX-512 use AMX. See quantizedKernels.
   QuantizedKernels (*quantized)(Format format, bool tiles);
 };

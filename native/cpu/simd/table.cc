@@ -3,9 +3,23 @@
 namespace scoria::cpu::SCORIA_ISA {
 
 const Simd& table() {
-  static const Simd simd{
-      HWY_STR(SCORIA_ISA), primitiveFor, castFor,        halfPower,  boundFor,       runChain,  foldFor, transferFor,
-      multiplierFor,       dots,         multiplyBundle, winograd(), rowFunctions(), sorters(), philox,  quantizedFor};
+  static const Simd simd{HWY_STR(SCORIA_ISA),
+                         primitiveFor,
+                         castFor,
+                         halfPower,
+                         boundFor,
+                         runChain,
+                         foldFor,
+                         transferFor,
+                         multiplierFor,
+                         dots,
+                         multiplyBundle,
+                         winograd(),
+                         rowFunctions(),
+                         sorters(),
+                         philox,
+                         &kAttentionLoops,
+                         quantizedFor};
   return simd;
 }
 

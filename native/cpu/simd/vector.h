@@ -120,6 +120,7 @@ void multiplyBundle(const Bundle& bundle);
 RowFunctions rowFunctions();
 Sorters sorters();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
+extern const AttentionLoops kAttentionLoops;
 QuantizedKernels quantizedFor(Format format, bool tiles);
 
 }  // namespace scoria::cpu::SCORIA_ISA
