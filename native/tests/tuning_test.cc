@@ -12,9 +12,9 @@ namespace scoria::vulkan {
 namespace {
 
 GemmPlan planFor(const Adapter& adapter, DType dtype, int64_t m, int64_t n, int64_t k, const char* settings = "") {
-  const Gemm gemm{Factor::of(Layout::dense({m, k}), 0, 1), Factor::of(Layout::dense({n, k}), 0, 1)};
-  return planGemm(targetFor(adapter, {.tuning = settings}), {gemm, {{.dtype = dtype}, {.dtype = dtype}}, {{1, m, n}}},
-                  gemm);
+  Gemm gemm{Factor::of(Layout::dense({m, k}), 0, 1), Factor::of(Layout::dense({n, k}), 0, 1)};
+  gemm.left.dtype = gemm.right.dtype = dtype;
+  return planGemm(targetFor(adapter, {.tuning = settings}), {gemm, {{1, m, n}}}, gemm);
 }
 
 TEST(Variants, FollowTheShape) {
