@@ -3,9 +3,11 @@
 LLAMA_CPP := $(CACHE)/llama.cpp
 QUIET_HUB := HF_HUB_DISABLE_PROGRESS_BARS=1 TRANSFORMERS_VERBOSITY=error
 
-check-models: build peers ## Download MiniLM, GPT-2 and SmolLM2 (0.9 GB), and compare their answers with transformers'
+check-models: build peers ## Download MiniLM, GPT-2, SmolLM2 and Granite MoE (3.6 GB), and compare their answers with transformers'
 	$(QUIET_HUB) $(PYTHON) scripts/models/published.py $(CACHE)/model-answers
 	go test -C oa/models -count=1 -timeout 0 -v -run TestSameAnswers -answers=$(CACHE)/model-answers
+	go test -C oa/models -count=1 -run TestTrainedModels -saved=$(CACHE)/saved-models
+	$(QUIET_HUB) $(PYTHON) scripts/models/reopen.py $(CACHE)/saved-models
 
 bench-models: build peers $(LLAMA_CPP)/bin/llama-completion ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
 	$(QUIET_HUB) $(PYTHON) bench/models.py --llama-cpp $(LLAMA_CPP) $(ARGS)

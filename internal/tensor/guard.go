@@ -12,6 +12,13 @@ func Guard[T any](p *T) {
 	}
 }
 
+// GuardPointee is [Guard] for a pointer of any type. It ignores any other value.
+func GuardPointee(p any) {
+	if recording, v := current().trace, reflect.ValueOf(p); recording != nil && v.Kind() == reflect.Pointer && !v.IsNil() {
+		recording.guards.note(v.Elem())
+	}
+}
+
 // guards are the Go values that a trace relied on. They never change after it, so any number of runs may check them.
 type guards struct {
 	spans []span

@@ -13,6 +13,7 @@ import (
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models"
+	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
@@ -40,6 +41,10 @@ type decoderCase struct {
 	recorded
 	Prompt, Text string
 	Greedy       []int32
+	Edits        map[string]json.RawMessage // members for each file of a copy of the model
+	Without      []string                   // keys that first leave its config.json
+	Adapter      string
+	Gradient     string // the parameter whose gradient is recorded
 }
 
 type answers struct {
@@ -115,15 +120,61 @@ func (c encoderCase) check(t *testing.T, e *oa.Engine, model string) {
 }
 
 func (c decoderCase) check(t *testing.T, e *oa.Engine, model string) {
-	m := loadDecoder(t, e, model)
+	var opts []models.Option
+	if c.Adapter != "" {
+		opts = append(opts, models.WithAdapter(filepath.Join(*answersFolder, c.Adapter)))
+	}
+	if c.Edits != nil {
+		edits := []edit{without(c.Without...)}
+		for file, members := range c.Edits {
+			edits = append(edits, set(file, string(members[1:len(members)-1])))
+		}
+		model = edited(t, c.Model, edits...)
+	}
+	c.compare(t, loadDecoder(t, e, model, opts...))
+}
+
+func (c decoderCase) compare(t *testing.T, m *models.Decoder) {
+	e := m.Engine()
 	single, double := recordedValues(e, c.Name), recordedValues(e, c.Name+".f64")
 	logits := enginetest.Must(m.Logits(t.Context(), append(m.Tokenizer().Encode(c.Prompt), c.Greedy...)))
 	all := enginetest.Must(logits.ReadF32())
 	compareLogits(t, all[len(all)-len(single):], single, double, logits.Size(1))
-	got := generate(t, m, c.Prompt, models.GenerateOptions{MaxTokens: len(c.Greedy), IgnoreEnd: true})
-	if !slices.Equal(got.ids, c.Greedy) || got.text != c.Text {
+	ends := c.Edits["generation_config.json"] != nil
+	got := generate(t, m, c.Prompt, models.GenerateOptions{MaxTokens: len(c.Greedy), IgnoreEnd: !ends})
+	if !slices.Equal(got.ids, c.Greedy) || got.text != c.Text && got.stop != models.StopEnd {
 		t.Errorf("greedy tokens are %v, %q; want %v, %q", got.ids, got.text, c.Greedy, c.Text)
 	}
+	if c.Gradient != "" {
+		c.compareGradient(t, m)
+	}
+}
+
+func (c decoderCase) compareGradient(t *testing.T, m *models.Decoder) {
+	ids := append(m.Tokenizer().Encode(c.Prompt), c.Greedy...)
+	must(t, nn.Unfreeze(m.Model(), c.Gradient))
+	must(t, loss(m, enginetest.Must(oa.FromSlice(m.Engine(), []int{1, len(ids)}, ids))).Backward())
+	got, want := enginetest.Must(m.Model().State()[c.Gradient].GradMatrix().ReadF32()), recordedValues(m.Engine(), c.Name+".gradient")
+	if d, size := largestDifference(got, want), largestDifference(want, make([]float32, len(want))); !(d <= 1e-3*size) {
+		t.Errorf("the gradient of %s, of size %g, differs by %g", c.Gradient, size, d)
+	}
+}
+
+// loss scores each token of texts [batch, time] as the one after those before it.
+func loss(m *models.Decoder, texts *oa.Matrix) *oa.Matrix {
+	time := texts.Size(1)
+	return m.Model().Forward(texts.Narrow(1, 0, time-1), nn.Pass{}).CrossEntropy(texts.Narrow(1, 1, time))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (a answers) decoder(name string) decoderCase {
+	return a.Decoders[slices.IndexFunc(a.Decoders, func(d decoderCase) bool { return d.Name == name })]
 }
 
 // compareLogits takes transformers' answer in F64 as the truth, since two answers in F32 can err in opposite directions.
@@ -166,9 +217,9 @@ func loadEncoder(t *testing.T, e *oa.Engine, model string) *models.Encoder {
 	return m
 }
 
-func loadDecoder(t *testing.T, e *oa.Engine, model string) *models.Decoder {
+func loadDecoder(t *testing.T, e *oa.Engine, model string, opts ...models.Option) *models.Decoder {
 	t.Helper()
-	m, err := models.LoadDecoder(t.Context(), e, model)
+	m, err := models.LoadDecoder(t.Context(), e, model, opts...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,54 +1,28 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/generation"
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
+	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
 // Decoder continues texts. It is safe for concurrent use: each call has a KV cache of its own.
 type Decoder struct {
-	parts
-	special specialTokens
-	network *causal.Network
-}
+	tokenizer  *tokenizer.Tokenizer
+	generation *generation.Rules
+	network    *causal.Network
 
-type specialTokens struct {
-	Begin checkpoint.OneOrMany[int32] `json:"bos_token_id"`
-	End   checkpoint.OneOrMany[int32] `json:"eos_token_id"`
-}
-
-// LoadDecoder loads a language model from a folder or by its Hub name. Its config.json must have the model_type gpt2,
-// llama, mistral, mixtral, qwen2, qwen3 or qwen3_moe.
-func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (*Decoder, error) {
-	m, err := loadDecoder(ctx, e, model, opts)
-	if err != nil {
-		return nil, fmt.Errorf("models.LoadDecoder: %s: %w", model, err)
-	}
-	return m, nil
-}
-
-func loadDecoder(ctx context.Context, e *oa.Engine, model string, opts []Option) (*Decoder, error) {
-	s, err := openSource(ctx, e, model, opts)
-	if err != nil {
-		return nil, err
-	}
-	config, err := causal.Parse(s.config)
-	if err != nil {
-		return nil, err
-	}
-	m := &Decoder{}
-	if err := cmp.Or(s.config.Decode(&m.special), s.decodeOptional("generation_config.json", &m.special)); err != nil {
-		return nil, err
-	}
-	m.parts, err = s.load(func(w *checkpoint.Weights) { m.network = causal.Load(config, w) })
-	return m, err
+	// What Save needs.
+	config checkpoint.Config
+	files  container
+	bound  *checkpoint.Bound
 }
 
 func (m *Decoder) loaded() bool { return m != nil && m.network != nil }
@@ -58,7 +32,19 @@ func (m *Decoder) Engine() *oa.Engine {
 	if !m.loaded() {
 		return nil
 	}
-	return m.weights.Engine()
+	return m.network.Engine()
+}
+
+// Model returns the decoder's own modules, under the checkpoint's names and frozen. Its Forward maps tokens [batch,
+// time] to logits [batch, time, vocabulary]. In the families that come with Scoria it is an [*nn.Transformer].
+//
+// The decoder runs the model as it is at each call, so it follows [nn.Replace], [nn.Unfreeze] and training. No other
+// goroutine may use the decoder while the model changes.
+func (m *Decoder) Model() nn.SequenceLayer {
+	if !m.loaded() {
+		return nil
+	}
+	return m.network.Model
 }
 
 // Tokenizer returns the model's tokenizer.
@@ -85,13 +71,21 @@ func (m *Decoder) VocabSize() int {
 	return m.network.Vocabulary
 }
 
-// Close frees the weights. Calls in progress and later ones fail with [oa.ErrClosed]. Closing again does nothing.
+// Close frees the model's matrices, with those of any module put into it. Calls in progress and later ones fail with
+// [oa.ErrClosed]. Closing again does nothing.
 func (m *Decoder) Close() error {
-	if m.loaded() {
-		m.network.Close()
-		m.weights.Close()
+	if !m.loaded() {
+		return nil
 	}
-	return nil
+	m.network.Close()
+	closeState(m.network.Model)
+	return m.bound.Close()
+}
+
+func closeState(model nn.Module) {
+	for _, matrix := range model.State() {
+		_ = matrix.Close()
+	}
 }
 
 // Logits returns F32 [len(ids), vocabulary], whose row i scores each token as the one after ids[i].
@@ -105,7 +99,7 @@ func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
 		}
 		sequence := m.network.NewSequence()
 		defer sequence.Close()
-		return sequence.Prefill(ctx, ids, len(ids))
+		return sequence.Append(ctx, ids, len(ids))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("models.Decoder.Logits: %w", err)

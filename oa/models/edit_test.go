@@ -1,10 +1,12 @@
 package models_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +64,34 @@ func set(file, members string) edit {
 
 func config(members string) edit { return set("config.json", members) }
 
+// without removes keys from config.json.
+func without(keys ...string) edit {
+	return rewrite("config.json", func(text []byte) []byte {
+		object := map[string]json.RawMessage{}
+		if err := json.Unmarshal(text, &object); err != nil {
+			panic(err)
+		}
+		for _, key := range keys {
+			delete(object, key)
+		}
+		return enginetest.Must(json.Marshal(object))
+	})
+}
+
+// withAdapter puts one of the adapters beside the weights.
+func withAdapter(name string) edit {
+	return func(folder string) error {
+		return os.CopyFS(folder, os.DirFS(filepath.Join("testdata/adapters", name)))
+	}
+}
+
+// adapter is withAdapter("lora"), with other members in its settings.
+func adapter(members string) edit {
+	return func(folder string) error {
+		return cmp.Or(withAdapter("lora")(folder), set("adapter_config.json", members)(folder))
+	}
+}
+
 func changeTensors(change func(tensors)) edit {
 	return func(folder string) error {
 		e := enginetest.Must(oa.NewEngine(oa.WithDevice("cpu")))
@@ -81,6 +111,12 @@ func rename(pairs ...string) edit {
 		for name, m := range before {
 			all[strings.NewReplacer(pairs...).Replace(name)] = m
 		}
+	})
+}
+
+func extra(name string) edit {
+	return changeTensors(func(all tensors) {
+		all[name] = enginetest.Must(oa.Ones(slices.Collect(maps.Values(all))[0].Engine(), []int{2}))
 	})
 }
 

@@ -46,6 +46,9 @@ func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []Option)
 	if err != nil {
 		return nil, err
 	}
+	if s.adapter != nil {
+		return nil, fmt.Errorf("adapter_config.json: an adapter on an encoder is %w", oa.ErrUnsupported)
+	}
 	m := &Encoder{}
 	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+	"github.com/scoria-ml/scoria/oa/models/internal/generation"
 )
 
 // GenerateOptions say how tokens are drawn, and how many. The zero value takes the likeliest token each time, until the
@@ -100,9 +101,13 @@ func (m *Decoder) tokens(ctx context.Context, method string, prompt func() ([]in
 
 func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOptions, yield func(Token) bool) error {
 	if len(unread) == 0 {
-		unread = m.special.Begin
+		unread = m.generation.Begin
 	}
 	if err := m.checkPrompt(unread); err != nil {
+		return err
+	}
+	rules, err := m.generation.Start(len(unread), o.Temperature > 0, o.IgnoreEnd)
+	if err != nil {
 		return err
 	}
 	sequence := m.network.NewSequence()
@@ -112,13 +117,13 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 		text.Next(id)
 	}
 	for drawn, room := 0, m.network.Context-len(unread); ; drawn++ {
-		id, err := draw(ctx, sequence, unread, drawn, o)
+		id, err := draw(ctx, sequence, rules, unread, drawn, o)
 		if err != nil {
 			return err
 		}
 		token := Token{ID: id, Text: text.Next(id)}
 		switch {
-		case !o.IgnoreEnd && slices.Contains(m.special.End, id):
+		case !o.IgnoreEnd && slices.Contains(m.generation.End, id):
 			token.Stop, token.Text = StopEnd, ""
 		case drawn+1 == o.MaxTokens:
 			token.Stop = StopMaxTokens
@@ -136,13 +141,13 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 }
 
 // draw appends tokens to the sequence and picks the next.
-func draw(ctx context.Context, sequence *causal.Sequence, unread []int32, step int, o GenerateOptions) (id int32, err error) {
+func draw(
+	ctx context.Context, sequence *causal.Sequence, rules *generation.Text, unread []int32, step int, o GenerateOptions,
+) (id int32, err error) {
 	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
-		var logits *oa.Matrix
-		if step == 0 {
-			logits, err = sequence.Prefill(ctx, unread, 1)
-		} else {
-			logits, err = sequence.Step(ctx, unread[0])
+		logits, err := sequence.Append(ctx, unread, 1)
+		if err == nil {
+			err = rules.Adjust(logits, sequence.IDs())
 		}
 		if err != nil {
 			return nil, err

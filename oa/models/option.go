@@ -1,18 +1,38 @@
 package models
 
-import "github.com/scoria-ml/scoria/oa/hub"
+import (
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+)
 
 // Option changes how a model is loaded.
 type Option func(*settings)
 
 type settings struct {
-	hub []hub.Option
+	hub          []hub.Option
+	adapterName  string
+	cache        *oa.DType
+	withoutRules bool
+	// wrap, if any, comes between a model and its tensors, which have the names and forms that the layers use.
+	wrap func(checkpoint.Source) checkpoint.Source
 }
 
 // WithHub passes options to hub.Open, such as the revision or a report of downloads.
 func WithHub(opts ...hub.Option) Option {
 	return func(s *settings) { s.hub = append(s.hub, opts...) }
 }
+
+// WithAdapter adds the PEFT adapter in that folder, or of that Hub name, to the model.
+func WithAdapter(name string) Option { return func(s *settings) { s.adapterName = name } }
+
+// WithCacheDType sets the dtype in which a decoder keeps keys and values: F32, F16 or BF16. For safetensors weights the
+// default is F32.
+func WithCacheDType(dtype oa.DType) Option { return func(s *settings) { s.cache = &dtype } }
+
+// WithoutGenerationRules reads only the begin and end tokens from generation_config.json. Its other rules, such as a
+// repetition penalty, are then neither applied nor refused.
+func WithoutGenerationRules() Option { return func(s *settings) { s.withoutRules = true } }
 
 func settingsOf(opts []Option) (s settings) {
 	for _, opt := range opts {

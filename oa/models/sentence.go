@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 )
 
@@ -105,7 +105,7 @@ func (s *source) readModules(settings *sentenceSettings) error {
 
 func (s *source) poolingModes(file string) ([]string, error) {
 	var current struct {
-		Modes checkpoint.OneOrMany[string] `json:"pooling_mode"`
+		Modes pyjson.OneOrMany[string] `json:"pooling_mode"`
 	}
 	var old map[string]any
 	if err := cmp.Or(s.decode(file, &current), s.decode(file, &old)); err != nil {

@@ -1,33 +1,37 @@
 package models
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 
-	"github.com/scoria-ml/scoria/internal/textfile"
+	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
-	"github.com/scoria-ml/scoria/oa/safetensors"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
-const maxSettingsBytes = 64 << 20
-
 var errNilContext = fmt.Errorf("%w: the context is nil", oa.ErrArgument)
 
-// source is a model's files while they are being loaded. Settings are read before weights, so that a model that will
-// be refused costs no large download.
+// container is a model's files in some format, presented as those that transformers saves.
+type container interface {
+	// read returns a settings file, such as config.json, in UTF-8. The error for an absent one matches fs.ErrNotExist.
+	read(ctx context.Context, name string) ([]byte, error)
+	tokenizer(ctx context.Context) (*tokenizer.Tokenizer, error)
+	// weights returns a source that the caller closes.
+	weights(ctx context.Context) (checkpoint.Source, checkpoint.Layout, error)
+}
+
+// source is a model while it is being loaded. Settings are read before weights, so that a model that will be refused
+// costs no large download.
 type source struct {
-	ctx    context.Context
-	engine *oa.Engine
-	files  *hub.Model
-	config checkpoint.Config
+	settings
+	ctx     context.Context
+	engine  *oa.Engine
+	files   container
+	config  checkpoint.Config
+	adapter *adapter // or nil
 }
 
 func openSource(ctx context.Context, e *oa.Engine, model string, opts []Option) (*source, error) {
@@ -37,46 +41,24 @@ func openSource(ctx context.Context, e *oa.Engine, model string, opts []Option) 
 	if err := e.Sync(ctx); err != nil { // a nil or closed engine
 		return nil, err
 	}
-	files, err := hub.Open(model, settingsOf(opts).hub...)
-	if err != nil {
+	s := &source{settings: settingsOf(opts), ctx: ctx, engine: e}
+	var err error
+	if s.files, err = openContainer(model, s.hub); err != nil {
 		return nil, err
 	}
-	s := &source{ctx: ctx, engine: e, files: files}
-	s.config, err = s.read("config.json")
+	if err := s.findAdapter(); err != nil {
+		return nil, err
+	}
+	s.config, err = s.files.read(ctx, "config.json")
 	return s, err
 }
 
-// read returns a settings file in UTF-8, however an editor has saved it.
-func (s *source) read(name string) ([]byte, error) {
-	path, err := s.files.File(s.ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var text bytes.Buffer
-	limited := &io.LimitedReader{R: file, N: maxSettingsBytes}
-	for line, err := range textfile.Lines(limited) {
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		text.WriteString(line + "\n")
-	}
-	if limited.N == 0 {
-		return nil, fmt.Errorf("%s is over the limit of %d bytes", name, maxSettingsBytes)
-	}
-	return text.Bytes(), nil
-}
-
 func (s *source) decode(name string, settings any) error {
-	text, err := s.read(name)
+	text, err := s.files.read(s.ctx, name)
 	if err != nil {
 		return err
 	}
-	return checkpoint.Decode(name, text, settings)
+	return pyjson.Decode(name, text, settings)
 }
 
 // decodeOptional leaves the settings as they are if the model has no such file.
@@ -94,21 +76,11 @@ type parts struct {
 }
 
 // load reads the tokenizer, and has build take the tensors that it needs.
-func (s *source) load(build func(*checkpoint.Weights)) (parts, error) {
-	path, err := s.files.File(s.ctx, "tokenizer.json")
-	if err != nil {
+func (s *source) load(build func(*checkpoint.Weights)) (p parts, err error) {
+	if p.tokenizer, err = s.files.tokenizer(s.ctx); err != nil {
 		return parts{}, err
 	}
-	var p parts
-	if p.tokenizer, err = tokenizer.Load(path); errors.Is(err, errors.ErrUnsupported) {
-		return parts{}, fmt.Errorf("%w tokenizer: %w", oa.ErrUnsupported, err)
-	} else if err != nil {
-		return parts{}, err
-	}
-	if path, err = s.files.Weights(s.ctx); err != nil {
-		return parts{}, err
-	}
-	file, err := safetensors.Open(path)
+	file, _, err := s.files.weights(s.ctx)
 	if err != nil {
 		return parts{}, err
 	}

@@ -86,9 +86,9 @@ func TestGenerateSaysWhyItStopped(t *testing.T) {
 		t.Errorf("got %+v, want %v and the end", got, want)
 	}
 
-	const window = 300
-	full := generate(t, m, strings.Repeat("a", window-2), models.GenerateOptions{IgnoreEnd: true})
-	if m.ContextLength() != window || len(full.ids) != 3 || full.stop != models.StopContext {
+	const positions = 320
+	full := generate(t, m, strings.Repeat("a", positions-2), models.GenerateOptions{IgnoreEnd: true})
+	if m.ContextLength() != positions || len(full.ids) != 3 || full.stop != models.StopContext {
 		t.Errorf("with a context of %d: %+v", m.ContextLength(), full)
 	}
 }

@@ -50,10 +50,11 @@ func (l *RoPE) Forward(x *oa.Matrix) *oa.Matrix {
 	return x.RoPE(l.cos.Narrow(0, 0, time), l.sin.Narrow(0, 0, time))
 }
 
-// CausalAttention is multi-head self-attention in which a position sees itself and those before it.
+// CausalAttention is multi-head self-attention in which a position sees itself and those before it. It is the
+// plainest [Attention].
 type CausalAttention struct {
-	QKV   *Linear // to the queries, then the keys, then the values, each head by head
-	Out   *Linear
+	QKV   *Linear `nn:"qkv"` // to the queries, then the keys, then the values, each head by head
+	Out   *Linear `nn:"out"`
 	Heads int
 	RoPE  *RoPE // applied to queries and keys, unless nil
 }
@@ -73,20 +74,18 @@ func NewCausalAttention(e *oa.Engine, width, heads int, rope *RoPE, opts ...Opti
 // Forward maps [batch, time, width] to the same shape.
 func (l *CausalAttention) Forward(x *oa.Matrix) *oa.Matrix {
 	l = guarded(l)
-	if x.Rank() != 3 {
-		return wrongShape("nn.CausalAttention", x, "[batch, time, width]")
-	}
-	packed := l.QKV.Forward(x).Reshape(x.Size(0), x.Size(1), 3*l.Heads, x.Size(2)/max(l.Heads, 1))
-	parts, err := oa.Split(packed, []int{l.Heads, l.Heads, l.Heads}, 2)
-	if err != nil {
-		return failed(err)
-	}
-	q, k, v := parts[0], parts[1], parts[2]
+	whole := Attention{QKV: l.QKV, Out: l.Out, Heads: l.Heads}
 	if l.RoPE != nil {
-		q, k = l.RoPE.Forward(q), l.RoPE.Forward(k)
+		whole.Rotary = fromZero{l.RoPE}
 	}
-	return l.Out.Forward(q.Attention(k, v, oa.AttentionOptions{Causal: true}).Reshape(x.Shape()...))
+	return whole.Forward(x, Pass{})
 }
+
+// fromZero is a RoPE as a SequenceLayer, for a pass without positions.
+type fromZero struct{ rope *RoPE }
+
+func (l fromZero) Forward(x *oa.Matrix, _ Pass) *oa.Matrix { return l.rope.Forward(x) }
+func (fromZero) State() map[string]*oa.Matrix              { return nil }
 
 // State returns the projections' matrices, under "qkv" and "out".
 func (l *CausalAttention) State() map[string]*oa.Matrix {

@@ -4,8 +4,8 @@ import "github.com/scoria-ml/scoria/oa"
 
 // Linear is an affine map of the last axis.
 type Linear struct {
-	Weight *oa.Matrix // [out, in]
-	Bias   *oa.Matrix // [out], or nil
+	Weight *oa.Matrix `nn:"weight"` // [out, in]
+	Bias   *oa.Matrix `nn:"bias"`   // [out], or nil
 }
 
 // NewLinear returns a map from in features to out. Its weight starts uniform within 1/sqrt(in), and its bias at zero.
@@ -28,8 +28,8 @@ func (l *Linear) State() map[string]*oa.Matrix {
 
 // Conv2d is a convolution over images.
 type Conv2d struct {
-	Weight  *oa.Matrix // [out, in, height, width]
-	Bias    *oa.Matrix // [out], or nil
+	Weight  *oa.Matrix `nn:"weight"` // [out, in, height, width]
+	Bias    *oa.Matrix `nn:"bias"`   // [out], or nil
 	Options oa.Conv2dOptions
 }
 
@@ -53,7 +53,7 @@ func (l *Conv2d) State() map[string]*oa.Matrix {
 
 // Embedding is a table with a row for each token.
 type Embedding struct {
-	Weight *oa.Matrix // [tokens, width]
+	Weight *oa.Matrix `nn:"weight"` // [tokens, width]
 }
 
 // NewEmbedding returns a table for that many tokens, drawn from N(0, 0.02).

@@ -9,10 +9,10 @@ import (
 // bias, and their outputs are weighed by the probabilities alone, scaled to sum to one. With TopK 1 that weight is 1,
 // and the router learns as if it were the probability. Routing stays on the device, so one plan serves every routing.
 type MoE struct {
-	Router *oa.Matrix // [experts, width]
-	Bias   *oa.Matrix // [experts]; moved by Balance, not by gradients
-	Up     *oa.Matrix // [experts, 2*hidden, width]: the gate's rows, then the value's
-	Down   *oa.Matrix // [experts, width, hidden]
+	Router *oa.Matrix `nn:"router"`      // [experts, width]
+	Bias   *oa.Matrix `nn:"bias,buffer"` // [experts]; moved by Balance, not by gradients
+	Up     *oa.Matrix `nn:"up"`          // [experts, 2*hidden, width]: the gate's rows, then the value's
+	Down   *oa.Matrix `nn:"down"`        // [experts, width, hidden]
 	TopK   int        // experts for each token
 }
 

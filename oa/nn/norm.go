@@ -16,7 +16,7 @@ func normBuilder(call string, e *oa.Engine, epsilon float64, opts []Option) *bui
 
 // RMSNorm divides the last axis by its root mean square, and scales it by a weight.
 type RMSNorm struct {
-	Weight  *oa.Matrix // [width]
+	Weight  *oa.Matrix `nn:"weight"` // [width]
 	Epsilon float64    // added to the mean square
 }
 
@@ -40,8 +40,9 @@ func (l *RMSNorm) State() map[string]*oa.Matrix {
 
 // LayerNorm gives the last axis mean 0 and variance 1, and then scales and shifts it.
 type LayerNorm struct {
-	Weight, Bias *oa.Matrix // [width]
-	Epsilon      float64    // added to the variance
+	Weight  *oa.Matrix `nn:"weight"` // [width]
+	Bias    *oa.Matrix `nn:"bias"`   // [width]
+	Epsilon float64    // added to the variance
 }
 
 // NewLayerNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.
@@ -65,12 +66,14 @@ func (l *LayerNorm) State() map[string]*oa.Matrix {
 // BatchNorm gives each channel mean 0 and variance 1, and then scales and shifts it. In training it uses the batch's own
 // statistics, and moves its running ones towards them. In evaluation it uses the running ones.
 type BatchNorm struct {
-	Weight, Bias            *oa.Matrix // [channels]
-	RunningMean, RunningVar *oa.Matrix // [channels]
-	Epsilon                 float64    // added to the variance
-	Momentum                float64    // the share of each batch in the running statistics; starts as 0.1
-	Frozen                  bool       // use the running statistics in training too
-	mode                    Mode
+	Weight      *oa.Matrix `nn:"weight"`              // [channels]
+	Bias        *oa.Matrix `nn:"bias"`                // [channels]
+	RunningMean *oa.Matrix `nn:"running_mean,buffer"` // [channels]
+	RunningVar  *oa.Matrix `nn:"running_var,buffer"`  // [channels]
+	Epsilon     float64    // added to the variance
+	Momentum    float64    // the share of each batch in the running statistics; starts as 0.1
+	Frozen      bool       // use the running statistics in training too
+	mode        Mode
 }
 
 // NewBatchNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.

@@ -9,13 +9,15 @@ from typing import Any
 
 import torch
 import transformers
+from adapters import add_adapters
 from answers import Answers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Normalize, Pooling, Transformer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from variants import add_variants
 
 END = "<|endoftext|>"
-# A token to a byte: it outgrows one chunk of a prompt, and the continuation outgrows the cache that the prompt needs.
+# A token to a byte: after 250 of them, a continuation outgrows the cache that the prompt needs.
 STORY = "Scoria is a dark volcanic rock, full of the bubbles that gas left in the lava as it cooled. " * 3
 TEXTS = ["the rock", "", "Café lava!", STORY, "the gas", "the lava", "a rock of the lava"]
 
@@ -39,6 +41,11 @@ LLAMA3_ROPE = {
 }
 LINEAR_ROPE = {"rope_type": "linear", "rope_theta": 100.0, "factor": 2.0}
 EXPERTS = {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "mlp_only_layers": [1]}
+TIED = LLAMA | {"tie_word_embeddings": True}
+NARROW_HEADS = {key: value for key, value in TIED.items() if key != "head_dim"} | {"num_attention_heads": 2}
+FEW_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 8}
+GRANITE = {"embedding_multiplier": 3.0, "attention_multiplier": 0.2, "residual_multiplier": 0.7, "logits_scaling": 1.5}
+GEMMA = TIED | {"sliding_window": 6, "query_pre_attn_scalar": 5}
 
 # For each model_type: the settings, the dtype, and the options with which it is saved.
 DECODERS: dict[str, tuple[dict[str, Any], torch.dtype, dict[str, Any]]] = {
@@ -53,6 +60,13 @@ DECODERS: dict[str, tuple[dict[str, Any], torch.dtype, dict[str, Any]]] = {
     "qwen2": (LLAMA | {"tie_word_embeddings": True}, torch.bfloat16, {}),
     "qwen3": (LLAMA | {"tie_word_embeddings": True}, torch.bfloat16, {}),
     "qwen3_moe": (LLAMA | EXPERTS, torch.bfloat16, {"save_original_format": False}),
+    "granite": (TIED | GRANITE | {"attention_bias": True, "mlp_bias": True}, torch.bfloat16, {}),
+    "granitemoe": (TIED | GRANITE | FEW_EXPERTS, torch.bfloat16, {}),
+    "gemma2": (GEMMA | {"attn_logit_softcapping": 1.5, "final_logit_softcapping": 4.0}, torch.bfloat16, {}),
+    "gemma3_text": (GEMMA | {"layer_types": ["sliding_attention", "full_attention"]}, torch.bfloat16, {}),
+    "phi3": (NARROW_HEADS | {"pad_token_id": None, "sliding_window": 7}, torch.bfloat16, {}),
+    "olmoe": (NARROW_HEADS | FEW_EXPERTS | {"clip_qkv": 1.25}, torch.bfloat16, {}),
+    "gpt_oss": (TIED | FEW_EXPERTS | {"sliding_window": 5, "swiglu_limit": 1.0}, torch.bfloat16, {}),
 }
 
 
@@ -77,6 +91,14 @@ def save_decoder(folder: Path, config: Any, dtype: torch.dtype, **options: Any) 
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
+def save_gemma_with_vision(folder: Path) -> None:
+    text = DECODERS["gemma3_text"][0] | {"rope_scaling": {"rope_type": "linear", "factor": 8.0}}
+    sizes = {"hidden_size": 2, "intermediate_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1}
+    vision = sizes | {"image_size": 2, "patch_size": 1, "vision_use_head": False}
+    config = transformers.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=1)
+    save_decoder(folder, config, torch.bfloat16)
+
+
 def save_encoder(folder: Path) -> None:
     letters = [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "rock", "lava", "gas", "of", ".", ",", *letters]
@@ -94,15 +116,20 @@ def save_encoder(folder: Path) -> None:
 
 def main(folder: Path) -> None:
     answers = Answers(folder)
-    for name in ["bert", *DECODERS]:
+    for name in ["bert", "gemma3", "adapters", *DECODERS]:
         shutil.rmtree(folder / name, ignore_errors=True)
     save_encoder(folder / "bert")
     answers.add_encoder("bert", "bert", TEXTS)
     for name, (settings, dtype, options) in DECODERS.items():
         save_decoder(folder / name, transformers.AutoConfig.for_model(name, **settings), dtype, **options)
-        answers.add_decoder(name, name, STORY[:12], tokens=12, rows=3)
+        first_norm = "transformer.h.0.ln_1.weight" if name == "gpt2" else "model.layers.0.input_layernorm.weight"
+        answers.add_decoder(name, name, STORY[:12], tokens=12, rows=3, gradient=first_norm)
     for name in ["gpt2", "llama"]:
-        answers.add_decoder(f"{name}-long", name, STORY[:250], tokens=16, rows=12, cpu_only=name != "llama")
+        answers.add_decoder(f"{name}-long", name, STORY[:250], tokens=16, rows=12, cpuOnly=name != "llama")
+    save_gemma_with_vision(folder / "gemma3")
+    answers.add_decoder("gemma3", "gemma3", STORY[:12], tokens=4, rows=1)
+    add_variants(answers, STORY)
+    add_adapters(answers, STORY)
     answers.save()
 
 

@@ -19,7 +19,12 @@ TEXTS = [
     STORY * 6,
 ]
 CHAT = "<|im_start|>user\nHow do volcanoes form, and why do some explode?<|im_end|>\n<|im_start|>assistant\n"
-# The published mixtures of experts have tens of gigabytes, so random ones stand in.
+GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
+GRANITE_CHAT = (
+    "<|start_of_role|>user<|end_of_role|>How do volcanoes form, and why do some explode?<|end_of_text|>\n"
+    "<|start_of_role|>assistant<|end_of_role|>"
+)
+# These published mixtures of experts have tens of gigabytes, so random ones stand in.
 MIXTURE = LLAMA | {"hidden_size": 256, "intermediate_size": 192, "num_hidden_layers": 4, "head_dim": 64}
 MIXTURES = {
     "mixtral": MIXTURE | {"num_local_experts": 8},
@@ -39,7 +44,8 @@ def main(folder: Path) -> None:
         *((name, name, STORY[:40]) for name in MIXTURES),
     ]:
         answers.add_decoder(f"{name}-short", model, "Lava is", tokens=3, rows=4)
-        answers.add_decoder(name, model, prompt, tokens=64, rows=72, cpu_only=True)
+        answers.add_decoder(name, model, prompt, tokens=64, rows=72, cpuOnly=True)
+    answers.add_decoder("granitemoe", GRANITE, GRANITE_CHAT, tokens=64, rows=72, cpuOnly=True)
     answers.save()
 
 

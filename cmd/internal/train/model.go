@@ -2,7 +2,6 @@ package train
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/nn"
@@ -21,7 +20,7 @@ type Model struct {
 
 type block struct {
 	attentionNorm, moeNorm *nn.RMSNorm
-	attention              *nn.CausalAttention
+	attention              *nn.Attention
 	moe                    *nn.MoE
 	shard                  *expertShard // nil where the rank holds every expert
 }
@@ -32,13 +31,13 @@ func newModel(e *oa.Engine, c Config, team Team) (*Model, error) {
 		return nil, err
 	}
 	e.SetRNGSeed(c.Seed)
-	rope, err := nn.NewRoPE(e, c.Context, c.Width/c.Heads, ropeBase)
+	rotary, err := nn.NewRotary(c.Width/c.Heads, ropeBase)
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{config: c, team: team, engine: e, blocks: make([]block, c.Layers)}
 	for i := range m.blocks {
-		if m.blocks[i], err = newBlock(e, c, rope); err == nil && team.spreadsExperts() {
+		if m.blocks[i], err = newBlock(e, c, rotary); err == nil && team.spreadsExperts() {
 			m.blocks[i].shard, err = newExpertShard(team, m.blocks[i].moe)
 		}
 		if err != nil {
@@ -48,35 +47,67 @@ func newModel(e *oa.Engine, c Config, team Team) (*Model, error) {
 	var errs [3]error
 	m.embedding, errs[0] = nn.NewEmbedding(e, vocabulary, c.Width)
 	m.norm, errs[1] = nn.NewRMSNorm(e, c.Width, normEpsilon)
-	m.head, errs[2] = nn.NewLinear(e, c.Width, vocabulary, nn.WithoutBias(), nn.WithNormalWeights(0.02))
+	m.head, errs[2] = newProjection(e, c.Width, vocabulary)
 	return m, cmp.Or(errs[:]...)
 }
 
-func newBlock(e *oa.Engine, c Config, rope *nn.RoPE) (b block, _ error) {
-	var errs [4]error
+func newBlock(e *oa.Engine, c Config, rotary *nn.Rotary) (b block, _ error) {
+	var errs [5]error
+	b.attention = &nn.Attention{Rotary: rotary, Heads: c.Heads, Names: nn.Names{"QKV": "qkv", "Out": "out"}}
 	b.attentionNorm, errs[0] = nn.NewRMSNorm(e, c.Width, normEpsilon)
-	b.attention, errs[1] = nn.NewCausalAttention(e, c.Width, c.Heads, rope)
-	b.moeNorm, errs[2] = nn.NewRMSNorm(e, c.Width, normEpsilon)
-	b.moe, errs[3] = nn.NewMoE(e, c.Width, c.Hidden, c.Experts, c.TopK)
+	b.attention.QKV, errs[1] = newProjection(e, c.Width, 3*c.Width)
+	b.attention.Out, errs[2] = newProjection(e, c.Width, c.Width)
+	b.moeNorm, errs[3] = nn.NewRMSNorm(e, c.Width, normEpsilon)
+	b.moe, errs[4] = nn.NewMoE(e, c.Width, c.Hidden, c.Experts, c.TopK)
 	return b, cmp.Or(errs[:]...)
 }
 
-func (b block) mix(x *oa.Matrix) (*oa.Matrix, nn.Routing) {
-	if b.shard == nil {
-		return b.moe.Forward(x)
+func newProjection(e *oa.Engine, in, out int) (*nn.Linear, error) {
+	return nn.NewLinear(e, in, out, nn.WithoutBias(), nn.WithNormalWeights(0.02))
+}
+
+// mixing is a block's experts as a layer, which notes where it sent its tokens.
+type mixing struct {
+	block
+	routing *nn.Routing
+}
+
+func (l mixing) Forward(x *oa.Matrix) (y *oa.Matrix) {
+	if l.shard == nil {
+		y, *l.routing = l.moe.Forward(x)
+	} else {
+		y, *l.routing = l.moe.ForwardWith(x, l.shard.visit)
 	}
-	return b.moe.ForwardWith(x, b.shard.visit)
+	return y
+}
+
+func (l mixing) State() map[string]*oa.Matrix { return l.moe.State() }
+
+// transformer joins the layers for one pass, under the names that checkpoints have. The pass fills in the routings.
+func (m *Model) transformer(dropout float64) (*nn.Transformer, []nn.Routing) {
+	var drop nn.Layer
+	if dropout != 0 {
+		drop = nn.Func(func(x *oa.Matrix) *oa.Matrix { return x.Dropout(float32(dropout), 0) })
+	}
+	whole := &nn.Transformer{
+		Embedding: m.embedding, Norm: m.norm, Head: m.head,
+		Names: nn.Names{"Embedding": "embedding", "Blocks": "blocks", "Norm": "norm", "Head": "head"},
+	}
+	routings := make([]nn.Routing, len(m.blocks))
+	for i, b := range m.blocks {
+		whole.Blocks = append(whole.Blocks, &nn.Block{
+			AttentionNorm: b.attentionNorm, Attention: b.attention, AfterAttention: drop,
+			FeedForwardNorm: b.moeNorm, FeedForward: mixing{b, &routings[i]}, AfterFeedForward: drop,
+			Names: nn.Names{"AttentionNorm": "attention_norm", "Attention": "attention", "FeedForwardNorm": "moe_norm", "FeedForward": "moe"},
+		})
+	}
+	return whole, routings
 }
 
 // State returns the weights and the routing biases.
 func (m *Model) State() map[string]*oa.Matrix {
-	parts := nn.Group{"embedding": m.embedding, "norm": m.norm, "head": m.head}
-	for i, b := range m.blocks {
-		parts[fmt.Sprint("blocks.", i)] = nn.Group{
-			"attention_norm": b.attentionNorm, "attention": b.attention, "moe_norm": b.moeNorm, "moe": b.moe,
-		}
-	}
-	return parts.State()
+	whole, _ := m.transformer(0)
+	return whole.State()
 }
 
 // Parameters returns the number of trained values, on all ranks together.
@@ -93,21 +124,8 @@ func (m *Model) Parameters() (count int) {
 
 // forward maps bytes [batch, time] to logits [batch, time, 256], and gives each layer's routing.
 func (m *Model) forward(tokens *oa.Matrix, dropout float64) (*oa.Matrix, []nn.Routing) {
-	drop := func(branch *oa.Matrix) *oa.Matrix {
-		if dropout == 0 {
-			return branch
-		}
-		return branch.Dropout(float32(dropout), 0)
-	}
-	routings := make([]nn.Routing, len(m.blocks))
-	x := m.embedding.Forward(tokens)
-	for i, b := range m.blocks {
-		x = x.Add(drop(b.attention.Forward(b.attentionNorm.Forward(x))))
-		var mixed *oa.Matrix
-		mixed, routings[i] = b.mix(b.moeNorm.Forward(x))
-		x = x.Add(drop(mixed))
-	}
-	return m.head.Forward(m.norm.Forward(x)), routings
+	whole, routings := m.transformer(dropout)
+	return whole.Forward(tokens, nn.Pass{}), routings
 }
 
 // loss scores windows [batch, context+1], in which each byte is the label of the one before.

@@ -1,71 +1,122 @@
 package causal
 
-import "github.com/scoria-ml/scoria/oa"
+import (
+	"cmp"
+	"context"
+	"fmt"
 
-// The capacity doubles from here, so that few sizes are ever traced.
-const leastCapacity = 128
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+)
 
-// cache holds keys and values, in turn for each block. Each is [head, capacity, width], so that attention reads a
-// head's past as one stretch of memory.
-type cache []*oa.Matrix
-
-func (c cache) capacity() int {
-	if len(c) == 0 {
-		return 0
-	}
-	return c[0].Size(1)
+// layer is what one attention layer stores for each token.
+type layer struct {
+	heads, width int
+	window       int // how many tokens it sees; 0 is all
 }
 
-// grown returns a copy of the cache with room for so many tokens. It must run in a Scope.
-func (c cache) grown(n *Network, tokens int) (cache, error) {
-	capacity := leastCapacity
-	for capacity < tokens {
-		capacity *= 2
+func layerOf(k *oa.Matrix, options oa.AttentionOptions, context int) layer {
+	if options.Window >= context {
+		options.Window = 0
 	}
-	larger := make(cache, 2*len(n.blocks))
-	for i := range larger {
-		var err error
-		// Masked slots get zero weight, which would not hide a NaN left in memory.
-		if larger[i], err = oa.Zeros(n.engine, []int{n.keyHeads, min(capacity, n.Context), n.headWidth}); err != nil {
-			return nil, err
+	return layer{heads: k.Size(2), width: k.Size(3), window: options.Window}
+}
+
+// surveyor is an nn.Cache that only notes the layers.
+type surveyor struct {
+	context int
+	layers  []layer
+}
+
+func (s *surveyor) Attend(q, k, v *oa.Matrix, options oa.AttentionOptions) *oa.Matrix {
+	if !options.Causal || options.Mask != nil || options.Bias != nil {
+		return oa.Chain(nil, fmt.Errorf("in a decoder, attention that is not causal, or has a mask or a bias, is %w", oa.ErrUnsupported))
+	}
+	s.layers = append(s.layers, layerOf(k, options, s.context))
+	return q.Attention(k, v, options)
+}
+
+// cache is the nn.Cache of one pass over one text.
+//
+// A layer's store is [2*heads, capacity, width], with the keys' heads and then the values', so that attention reads a
+// head's past as one stretch of memory. Position p lies in slot p % capacity. Only the store of a layer with a window
+// ever wraps around, and it has room for the window and a whole piece.
+type cache struct {
+	context int
+	layers  []layer
+	stores  []*oa.Matrix
+	// Outside a shared plan: the length of the text once the piece is in it, and what stops the pass.
+	length int
+	ctx    context.Context
+
+	sights map[layer]sight
+	next   int
+}
+
+// sight is where a piece goes in the stores of one kind of layer, and what it then sees.
+type sight struct {
+	rows *oa.Matrix // I32 [time*heads]
+	mask *oa.Matrix // Bool [time, capacity], or nil if the text lies in order in the first slots
+}
+
+func (c *cache) prepare(positions *oa.Matrix) {
+	c.sights = map[layer]sight{}
+	for i, l := range c.layers {
+		if _, made := c.sights[l]; !made {
+			c.sights[l] = c.sightOf(l, c.stores[i].Size(1), positions.Unsqueeze(1))
 		}
-		if c == nil {
-			continue
-		}
-		if err := larger[i].Narrow(1, 0, c.capacity()).CopyFrom(c[i]); err != nil {
-			return nil, err
-		}
-		_ = c[i].Close()
 	}
-	return larger, nil
 }
 
-// rowsAt returns where each head of the tokens at those positions goes, as I32 [tokens * head].
-func (c cache) rowsAt(positions *oa.Matrix) (*oa.Matrix, error) {
-	starts, err := multiples(positions.Engine(), 0, c[0].Size(0), c.capacity())
-	return positions.Unsqueeze(1).Add(starts).Flatten(), err
-}
-
-// write stores one block's keys and values [tokens, head, width].
-func (c cache) write(block int, rows, keys, values *oa.Matrix) error {
-	for i, source := range []*oa.Matrix{keys, values} {
-		target := c[2*block+i]
-		width := target.Size(2)
-		if err := target.View(target.Size(0)*target.Size(1), width).SetRows(rows, source.Reshape(rows.Size(0), width)); err != nil {
-			return err
-		}
+func (c *cache) sightOf(l layer, capacity int, positions *oa.Matrix) (s sight) {
+	count := func(n int) *oa.Matrix { return oa.Chain(oa.Arange(positions.Engine(), oa.I32, n)) }
+	slots, size := positions, float64(capacity)
+	if l.window > 0 {
+		slots = positions.Sub(positions.DivScalar(size).Scale(size))
 	}
-	return nil
-}
-
-// read returns views of one block's first slots, as [1, slots, head, width].
-func (c cache) read(block, slots int) (keys, values *oa.Matrix) {
-	view := func(m *oa.Matrix) *oa.Matrix { return m.Narrow(1, 0, slots).Permute(1, 0, 2).Unsqueeze(0) }
-	return view(c[2*block]), view(c[2*block+1])
-}
-
-func (c cache) close() {
-	for _, m := range c {
-		_ = m.Close()
+	s.rows = slots.Add(count(l.heads).Scale(size)).Flatten()
+	switch {
+	case c.length > 0 && c.length <= capacity:
+	case l.window == 0:
+		s.mask = count(capacity).Le(positions)
+	default:
+		age := slots.Sub(count(capacity))
+		age = age.Lt(age.FullLike(0)).Where(age.AddScalar(size), age)
+		s.mask = age.Le(positions.ClampMax(float64(l.window - 1)))
 	}
+	return s
+}
+
+func (c *cache) Attend(q, k, v *oa.Matrix, options oa.AttentionOptions) *oa.Matrix {
+	if c.ctx != nil && c.ctx.Err() != nil {
+		return oa.Chain(nil, c.ctx.Err())
+	}
+	if c.next == len(c.layers) || c.layers[c.next] != layerOf(k, options, c.context) {
+		return oa.Chain(nil, cmp.Or(k.Err(), errChanged))
+	}
+	l, store := c.layers[c.next], c.stores[c.next]
+	c.next++
+	s := c.sights[l]
+	keys, values := store.Narrow(0, 0, l.heads), store.Narrow(0, l.heads, 2*l.heads)
+	if err := cmp.Or(write(keys, s.rows, k), write(values, s.rows, v)); err != nil {
+		return oa.Chain(nil, err)
+	}
+	seen := c.length
+	if s.mask != nil {
+		seen, options.Mask, options.Causal, options.Window = store.Size(1), s.mask, false, 0
+	}
+	past := func(m *oa.Matrix) *oa.Matrix { return m.Narrow(1, 0, seen).Permute(1, 0, 2).Unsqueeze(0) }
+	return q.Attention(past(keys), past(values), options)
+}
+
+// write stores x [1, time, heads, width].
+func write(store, rows, x *oa.Matrix) error {
+	if x.DType() != store.DType() {
+		x = x.Cast(store.DType())
+	}
+	width := store.Size(2)
+	target, source := store.View(store.Size(0)*store.Size(1), width), x.Reshape(rows.Size(0), width)
+	// The rows are known to be in range, which spares a kernel.
+	return tensor.Mutate("oa.Matrix.SetRows", abi.OpSetRows, tensor.Args{}, (*tensor.Tensor)(target), (*tensor.Tensor)(rows), (*tensor.Tensor)(source))
 }

@@ -1,138 +1,166 @@
-// Package causal has the decoders: transformers in which a token sees only those before it. Each architecture loads its
-// own layers into one kind of Network.
+// Package causal runs a language model over a text piece by piece, with a cache of keys and values.
 package causal
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
-	"github.com/scoria-ml/scoria/oa/models/internal/layer"
+	"github.com/scoria-ml/scoria/oa/nn"
 )
 
-// Config is the checked settings of some architecture.
-type Config interface {
-	load(w *checkpoint.Weights) *Network
-}
-
-// Parse checks the settings, which needs no weights.
-func Parse(text checkpoint.Config) (Config, error) {
-	modelType, err := text.ModelType("decoders", append([]string{"gpt2"}, slices.Sorted(maps.Keys(llamaFamily))...)...)
-	if err != nil {
-		return nil, err
-	}
-	if modelType == "gpt2" {
-		return parseGPT2(text)
-	}
-	return parseLlama(text, llamaFamily[modelType])
-}
-
-// Network is a loaded decoder. It is safe for concurrent use.
-type Network struct {
+// Description is what a family makes of config.json. It has the fields of family.Decoder.
+type Description struct {
+	Model      nn.SequenceLayer
 	Vocabulary int
-	Context    int // the most tokens that it can see at once
-
-	engine                     *oa.Engine
-	heads, keyHeads, headWidth int
-	words                      *oa.Matrix
-	places                     *oa.Matrix // learned positions, or nil
-	frequencies                *oa.Matrix // of rotary positions, or nil
-	blocks                     []block
-	norm, head                 layer.Func
-	step                       *oa.Plan
+	Context    int
+	Begin, End []int32
 }
 
-type block struct {
-	attentionNorm, qkv, out layer.Func
-	queryNorm, keyNorm      layer.Func // over each head, or nil
-	feedForwardNorm         layer.Func
-	feedForward             func(x *oa.Matrix) (*oa.Matrix, error)
+// Families are the kinds of decoder.
+var Families checkpoint.Registry[Description]
+
+// A long prompt is read in chunks, which bounds the activations.
+const chunkTokens = 512
+
+// Network runs a model as it is at each call, whatever has been trained or replaced in it. It is safe for concurrent use.
+type Network struct {
+	Description
+	engine    *oa.Engine
+	cacheType oa.DType
+	chunk     int
+	survey    *oa.Plan
+
+	mutex  sync.Mutex
+	layers []layer // that the plan is for
+	plan   *oa.Plan
 }
 
-// Load builds the network. The weights' Err tells whether that worked.
-func Load(c Config, w *checkpoint.Weights) *Network {
-	n := c.load(w)
-	n.engine = w.Engine()
-	n.step = oa.Capture(n.traceStep)
-	return n
-}
-
-// Close frees the plan. The weights have their own Close.
-func (n *Network) Close() { _ = n.step.Close() }
-
-// loadEnds loads the token embeddings and the head, which are one tensor if they are tied.
-func (n *Network) loadEnds(w *checkpoint.Weights, words string, width int, tied bool) {
-	const head = "lm_head.weight"
-	if tied {
-		n.words = w.Matrix(w.Either(words, head), n.Vocabulary, width)
-		n.head = layer.Affine(n.words, nil)
-		return
-	}
-	n.words = w.Matrix(words, n.Vocabulary, width)
-	n.head = layer.Affine(w.Matrix(head, n.Vocabulary, width), nil)
-}
-
-// traceStep maps a token [1], its position [1] and the cache to the next token's logits. The position is data, and
-// masks the cache's unused tail, so one trace serves every step and every sequence with a cache of that size.
-func (n *Network) traceStep(in ...*oa.Matrix) ([]*oa.Matrix, error) {
-	token, position, past := in[0], in[1], cache(in[2:])
-	slots, err := multiples(n.engine, 0, past.capacity(), 1)
-	if err != nil {
+// New takes a model that has its weights, and checks that it runs.
+func New(ctx context.Context, e *oa.Engine, d Description, cacheType oa.DType) (*Network, error) {
+	n := &Network{Description: d, engine: e, cacheType: cacheType, chunk: chunkTokens}
+	n.survey = oa.Capture(n.traceSurvey)
+	_, err := oa.Scope(func() ([]*oa.Matrix, error) {
+		_, err := n.needs(ctx)
 		return nil, err
-	}
-	filled := position.Sub(slots).AddScalar(1).Cast(oa.F32).ClampMin(0).Cast(oa.Bool)
-	x, err := n.forward(context.Background(), token, position, past, past.capacity(), oa.AttentionOptions{Mask: filled})
-	return []*oa.Matrix{n.logits(x)}, err
-}
-
-func (n *Network) logits(hidden *oa.Matrix) *oa.Matrix { return n.head(n.norm(hidden)) }
-
-// forward adds tokens to the cache, and returns their last hidden states. They attend to its first slots.
-func (n *Network) forward(
-	ctx context.Context, tokens, positions *oa.Matrix, past cache, slots int, sight oa.AttentionOptions,
-) (*oa.Matrix, error) {
-	count := tokens.Size(0)
-	x := layer.Lookup(n.words, tokens)
-	if n.places != nil {
-		x = x.Add(layer.Lookup(n.places, positions))
-	}
-	rotate := rotation(n.frequencies, positions)
-	rows, err := past.rowsAt(positions)
-	if err != nil {
-		return nil, err
-	}
-	return layer.Stack(ctx, x, len(n.blocks), func(i int, x *oa.Matrix) (*oa.Matrix, error) {
-		b := n.blocks[i]
-		heads := b.qkv(b.attentionNorm(x)).View(count, n.heads+2*n.keyHeads, n.headWidth)
-		q, k := n.queriesAndKeys(b, heads, rotate)
-		if err := past.write(i, rows, k, heads.Narrow(1, n.heads+n.keyHeads, heads.Size(1))); err != nil {
-			return nil, err
-		}
-		keys, values := past.read(i, slots)
-		x = b.out(q.Unsqueeze(0).Attention(keys, values, sight).Reshape(count, n.heads*n.headWidth)).Add(x)
-		y, err := b.feedForward(b.feedForwardNorm(x))
-		return y.Add(x), err
 	})
+	return n, err
 }
 
-func (n *Network) queriesAndKeys(b block, heads *oa.Matrix, rotate layer.Func) (q, k *oa.Matrix) {
-	split := func(x *oa.Matrix) (q, k *oa.Matrix) {
-		return x.Narrow(1, 0, n.heads), x.Narrow(1, n.heads, n.heads+n.keyHeads)
-	}
-	if b.queryNorm == nil {
-		return split(rotate(heads.Narrow(1, 0, n.heads+n.keyHeads)))
-	}
-	q, k = split(heads)
-	return rotate(b.queryNorm(q)), rotate(b.keyNorm(k))
+// Engine returns the engine that holds the weights.
+func (n *Network) Engine() *oa.Engine { return n.engine }
+
+// Close frees the plans.
+func (n *Network) Close() {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	_, _ = n.survey.Close(), n.plan.Close()
 }
 
-// multiples returns first*step, (first+1)*step and so on, as I32 [count].
-func multiples(e *oa.Engine, first, count, step int) (*oa.Matrix, error) {
-	values := make([]int32, count)
-	for i := range values {
-		values[i] = int32((first + i) * step)
+// needs is what a model asks of a sequence.
+type needs struct {
+	layers []layer
+	plan   *oa.Plan
+	// A text that grows past one of these lengths is read again, because its earlier positions now turn otherwise.
+	turningPoints []int32
+}
+
+// needs must run in a Scope. It replays a plan, so it costs little until the model changes.
+func (n *Network) needs(ctx context.Context) (found needs, err error) {
+	results, err := inference(func() ([]*oa.Matrix, error) { return n.survey.Run(ctx) })
+	if err != nil {
+		return found, err
 	}
-	return oa.FromSlice(e, []int{count}, values)
+	values, err := oa.Read[int32](results[0])
+	if err != nil {
+		return found, err
+	}
+	end := 1 + 3*values[0]
+	for l := range slices.Chunk(values[1:end], 3) {
+		found.layers = append(found.layers, layer{heads: int(l[0]), width: int(l[1]), window: int(l[2])})
+	}
+	found.plan, found.turningPoints = n.planFor(found.layers), values[end:]
+	return found, nil
+}
+
+// traceSurvey returns the needs as a constant. Nothing uses what the model computes, so the plan drops all that.
+func (n *Network) traceSurvey(...*oa.Matrix) ([]*oa.Matrix, error) {
+	n.guard()
+	zero, s := oa.Chain(oa.FullOf(n.engine, oa.I32, []int{1, 1}, 0)), &surveyor{context: n.Context}
+	logits := n.Model.Forward(zero, nn.Pass{Positions: zero, Cache: s})
+	if err := logits.Err(); err != nil {
+		return nil, err
+	}
+	if want := []int{1, 1, n.Vocabulary}; !slices.Equal(logits.Shape(), want) {
+		return nil, fmt.Errorf("the model's logits for one token have the %w: they are %v, not %v", oa.ErrShape, logits.Shape(), want)
+	}
+	values := []int32{int32(len(s.layers))}
+	for _, l := range s.layers {
+		values = append(values, int32(l.heads), int32(l.width), int32(l.window))
+	}
+	for _, module := range nn.Modules(n.Model) {
+		if r, is := module.(*nn.Rotary); is && len(r.LongFrequencies) > 0 && !slices.Equal(r.Frequencies, r.LongFrequencies) {
+			values = append(values, int32(r.ShortLength))
+		}
+	}
+	result, err := oa.FromSlice(n.engine, []int{len(values)}, values)
+	return []*oa.Matrix{result}, err
+}
+
+// guard has a trace follow changes to the model, since a family's own modules need not guard themselves.
+func (n *Network) guard() {
+	tensor.GuardPointee(n.Model)
+	for _, module := range nn.Modules(n.Model) {
+		tensor.GuardPointee(module)
+	}
+}
+
+// planFor returns a plan that takes what read does, and then the stores. Positions are data, and mask the unused slots,
+// so one trace serves every step and every sequence with a cache of that size.
+func (n *Network) planFor(layers []layer) *oa.Plan {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if n.plan == nil || !slices.Equal(layers, n.layers) {
+		n.layers, n.plan = layers, oa.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+			n.guard()
+			return n.read(in[0], in[1], &cache{context: n.Context, layers: layers, stores: in[2:]})
+		})
+	}
+	return n.plan
+}
+
+var errChanged = errors.New("the model's attention layers changed in the middle of a text")
+
+// read adds a piece to the cache, and returns the logits [wanted, vocabulary] at those of its places, if there are any.
+// The piece is I32 [3, time]: the tokens, their positions, and the length of the whole text.
+func (n *Network) read(piece, wanted *oa.Matrix, past *cache) ([]*oa.Matrix, error) {
+	pass := nn.Pass{Positions: piece.Narrow(0, 1, 2), Length: piece.Narrow(0, 2, 3), Cache: past}
+	past.prepare(pass.Positions.Flatten())
+	count := wanted.Size(0)
+	if count > 0 && count < piece.Size(1) {
+		pass.Wanted = wanted
+	}
+	logits := n.Model.Forward(piece.Narrow(0, 0, 1), pass)
+	if count == 0 {
+		return nil, logits.Err()
+	}
+	if logits.Size(1) != count { // the model did not look at Wanted
+		logits = logits.IndexSelect(wanted, 1)
+	}
+	logits = logits.Reshape(count, n.Vocabulary)
+	return []*oa.Matrix{logits}, logits.Err()
+}
+
+// inference runs f without gradients.
+func inference(f func() ([]*oa.Matrix, error)) (results []*oa.Matrix, err error) {
+	err = oa.NoGrad(func() error {
+		results, err = f()
+		return err
+	})
+	return results, err
 }

@@ -1,108 +1,119 @@
 package causal
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 )
 
-// A long prompt is read in chunks, which bounds the activations and, on Vulkan, the scores.
-const chunkTokens = 256
+// A store's capacity doubles from here, so that few sizes are ever traced.
+const leastCapacity = 128
 
 // Sequence is one text in progress. Its methods must run in a Scope, and after an error it is good only for Close.
 // The caller keeps it within the network's context.
 type Sequence struct {
 	network *Network
-	past    cache
-	length  int
+	needs
+	ids    []int32
+	stores []*oa.Matrix
+	room   int // the stores need not grow until the text is longer
 }
 
 // NewSequence starts an empty text.
 func (n *Network) NewSequence() *Sequence { return &Sequence{network: n} }
 
 // Close frees the cache.
-func (s *Sequence) Close() { s.past.close() }
+func (s *Sequence) Close() {
+	for _, store := range s.stores {
+		_ = store.Close()
+	}
+}
 
-// Prefill appends tokens, at least one, and returns the logits [last, vocabulary] that follow each of the last few.
-// It runs eagerly: a prompt has enough work in each kernel, and seldom the length of another.
-func (s *Sequence) Prefill(ctx context.Context, ids []int32, last int) (*oa.Matrix, error) {
-	if err := s.reserve(len(ids)); err != nil {
+// IDs returns the text so far, which the caller must not change.
+func (s *Sequence) IDs() []int32 { return s.ids }
+
+// Append adds tokens, at least one, and returns the logits [last, vocabulary] that follow each of the last few.
+func (s *Sequence) Append(ctx context.Context, ids []int32, last int) (_ *oa.Matrix, err error) {
+	if len(s.ids) == 0 {
+		if s.needs, err = s.network.needs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	start := len(s.ids)
+	s.ids = append(s.ids, ids...)
+	if slices.ContainsFunc(s.turningPoints, func(at int32) bool { return start <= int(at) && int(at) < len(s.ids) }) {
+		start = 0
+	}
+	if err := s.reserve(); err != nil {
 		return nil, err
 	}
-	firstWanted := s.length + len(ids) - last
-	var wanted []*oa.Matrix
-	for chunk := range slices.Chunk(ids, chunkTokens) {
-		skipped := max(firstWanted-s.length, 0)
-		kept, err := oa.Scope(func() ([]*oa.Matrix, error) {
-			hidden, err := s.read(ctx, chunk)
-			if err != nil || skipped >= len(chunk) {
-				return nil, err
-			}
-			return []*oa.Matrix{hidden.Narrow(0, skipped, len(chunk))}, nil
-		})
+	var logits []*oa.Matrix
+	for ; start < len(s.ids); start += s.network.chunk {
+		end := min(start+s.network.chunk, len(s.ids))
+		part, err := inference(func() ([]*oa.Matrix, error) { return s.read(ctx, start, end, len(s.ids)-last) })
 		if err != nil {
 			return nil, err
 		}
-		wanted = append(wanted, kept...)
+		logits = append(logits, part...)
 	}
-	hidden, err := oa.Concat(wanted, 0)
-	if err != nil {
-		return nil, err
+	if len(logits) == 1 {
+		return logits[0], nil
 	}
-	logits := s.network.logits(hidden)
-	return logits, logits.Err()
+	return oa.Concat(logits, 0)
 }
 
-func (s *Sequence) read(ctx context.Context, ids []int32) (*oa.Matrix, error) {
-	tokens, err := oa.FromSlice(s.network.engine, []int{len(ids)}, ids)
-	if err != nil {
-		return nil, err
+// read passes positions start to end-1 through the model, and returns the logits of those from firstWanted on.
+func (s *Sequence) read(ctx context.Context, start, end, firstWanted int) ([]*oa.Matrix, error) {
+	n, time := s.network, end-start
+	values := make([]int32, 3*time)
+	var places []int32
+	for i := range time {
+		values[i], values[time+i], values[2*time+i] = s.ids[start+i], int32(start+i), int32(len(s.ids))
+		if start+i >= firstWanted {
+			places = append(places, int32(i))
+		}
 	}
-	positions, err := s.advance(len(ids))
-	if err != nil {
-		return nil, err
+	piece, wanted := oa.Chain(oa.FromSlice(n.engine, []int{3, time}, values)), oa.Chain(oa.FromSlice(n.engine, []int{len(places)}, places))
+	in := append([]*oa.Matrix{piece, wanted}, s.stores...)
+	if time == 1 || time == n.chunk {
+		return s.plan.Run(ctx, in...)
 	}
-	return s.network.forward(ctx, tokens, positions, s.past, s.length, oa.AttentionOptions{Causal: true})
+	return oa.Scope(func() ([]*oa.Matrix, error) {
+		return n.read(piece, wanted, &cache{context: n.Context, layers: s.layers, stores: s.stores, length: end, ctx: ctx})
+	})
 }
 
-// Step appends one token by replaying the network's plan, and returns the logits [1, vocabulary] that follow it.
-func (s *Sequence) Step(ctx context.Context, id int32) (*oa.Matrix, error) {
-	if err := s.reserve(1); err != nil {
-		return nil, err
-	}
-	token, err := oa.FromSlice(s.network.engine, []int{1}, []int32{id})
-	if err != nil {
-		return nil, err
-	}
-	position, err := s.advance(1)
-	if err != nil {
-		return nil, err
-	}
-	results, err := s.network.step.Run(ctx, append([]*oa.Matrix{token, position}, s.past...)...)
-	if err != nil {
-		return nil, err
-	}
-	return results[0], nil
-}
-
-// advance returns the positions of the next tokens.
-func (s *Sequence) advance(tokens int) (*oa.Matrix, error) {
-	s.length += tokens
-	return multiples(s.network.engine, s.length-tokens, tokens, 1)
-}
-
-func (s *Sequence) reserve(tokens int) error {
-	if s.length+tokens <= s.past.capacity() {
+// reserve makes room for the whole text. A layer with a window never needs more than that and a chunk.
+func (s *Sequence) reserve() error {
+	if len(s.ids) <= s.room {
 		return nil
 	}
-	larger, err := s.past.grown(s.network, s.length+tokens)
-	if err != nil {
-		return err
+	n := s.network
+	for s.room = leastCapacity; s.room < len(s.ids); {
+		s.room *= 2
 	}
-	for _, m := range larger {
-		m.Keep()
+	if s.stores == nil {
+		s.stores = make([]*oa.Matrix, len(s.layers))
 	}
-	s.past = larger
+	for i, l := range s.layers {
+		capacity, old := min(s.room, n.Context), s.stores[i]
+		if l.window > 0 {
+			capacity = min(capacity, l.window+n.chunk)
+		}
+		if old.Size(1) == capacity {
+			continue
+		}
+		larger, err := oa.FullOf(n.engine, n.cacheType, []int{2 * l.heads, capacity, l.width}, 0)
+		if old != nil && err == nil {
+			used := larger.Narrow(1, 0, old.Size(1))
+			err = cmp.Or(used.CopyFrom(old), used.Close(), old.Close())
+		}
+		if err != nil {
+			return err
+		}
+		s.stores[i] = larger.Keep()
+	}
 	return nil
 }

@@ -3,15 +3,13 @@
 package checkpoint
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -21,34 +19,8 @@ const maxSize = 1 << 24
 // Config is the text of a config.json.
 type Config []byte
 
-// Decode fills in the fields that a JSON file has, and leaves the others at their defaults.
-func Decode(file string, text []byte, settings any) error {
-	err := json.Unmarshal(text, settings)
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: %s cannot be a JSON %s", file, cmp.Or(mistyped.Field, "its content"), mistyped.Value)
-	}
-	if err != nil {
-		return fmt.Errorf("%s is damaged: %w", file, err)
-	}
-	return nil
-}
-
-// Decode is the function of that name.
-func (c Config) Decode(settings any) error { return Decode("config.json", c, settings) }
-
-// OneOrMany is a setting that holds either a value or a list of them.
-type OneOrMany[T any] []T
-
-// UnmarshalJSON leaves the list as it is for null.
-func (list *OneOrMany[T]) UnmarshalJSON(text []byte) error {
-	switch {
-	case string(text) == "null":
-		return nil
-	case !bytes.HasPrefix(text, []byte("[")):
-		text = slices.Concat([]byte("["), text, []byte("]"))
-	}
-	return json.Unmarshal(text, (*[]T)(list))
-}
+// Decode fills in the fields that the file has, and leaves the others at their defaults.
+func (c Config) Decode(settings any) error { return pyjson.Decode("config.json", c, settings) }
 
 // ModelType returns the architecture's name, if it is one of those supported.
 func (c Config) ModelType(role string, supported ...string) (string, error) {

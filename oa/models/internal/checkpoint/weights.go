@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
 // Weights loads tensors of expected shapes, and owns them. After its first failure it loads nothing more and returns
@@ -14,14 +13,15 @@ import (
 type Weights struct {
 	ctx    context.Context
 	engine *oa.Engine
-	file   *safetensors.File
+	file   Source
+	names  []string
 	loaded []*oa.Matrix
 	err    error
 }
 
 // NewWeights reads from a file that stays open until the last tensor is loaded.
-func NewWeights(ctx context.Context, e *oa.Engine, file *safetensors.File) *Weights {
-	return &Weights{ctx: ctx, engine: e, file: file}
+func NewWeights(ctx context.Context, e *oa.Engine, file Source) *Weights {
+	return &Weights{ctx: ctx, engine: e, file: file, names: file.Names()}
 }
 
 // Engine returns the engine that holds the tensors.
@@ -38,7 +38,7 @@ func (w *Weights) Close() {
 }
 
 // Has reports whether the file has a tensor of that name.
-func (w *Weights) Has(name string) bool { return w.file.Has(name) }
+func (w *Weights) Has(name string) bool { return slices.Contains(w.names, name) }
 
 // Either returns the first of a tensor's spellings that the file has, or else the first of all.
 func (w *Weights) Either(names ...string) string {

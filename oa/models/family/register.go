@@ -1,0 +1,34 @@
+// Package family holds the architectures that package models can load, and lets a program add its own.
+//
+// A family is a function from the settings in config.json to modules of package nn. It names no tensor: each matrix
+// that the [Builder] hands out is later loaded from the tensor that has its name in the model's State. So settings are
+// checked before any weight is downloaded, and a model is listed, trained and saved under the checkpoint's own names.
+package family
+
+import (
+	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/nn"
+)
+
+// Decoder describes a language model.
+type Decoder struct {
+	// Model maps tokens [batch, time] to logits [batch, time, Vocabulary], as an [nn.Transformer] does. Its layers may
+	// look at other positions only through [nn.Pass.Attend].
+	Model      nn.SequenceLayer
+	Vocabulary int
+	// Context is the most tokens that the model reads.
+	Context int
+	// Begin and End are the tokens that begin and end a text, where the model's files name none.
+	Begin, End []int32
+}
+
+// RegisterDecoder makes models.LoadDecoder call build for a config.json with that model_type, in place of any family
+// that it had for it. Call it from an init function. A nil build does nothing.
+func RegisterDecoder(modelType string, build func(*Builder) Decoder) {
+	if build != nil {
+		causal.Families.Register(modelType, func(b *checkpoint.Blueprint) causal.Description {
+			return causal.Description(build(&Builder{b}))
+		})
+	}
+}

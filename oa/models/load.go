@@ -1,0 +1,143 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/scoria-ml/scoria/oa"
+	_ "github.com/scoria-ml/scoria/oa/models/family" // registers the families that come with Scoria
+	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/generation"
+	"github.com/scoria-ml/scoria/oa/nn"
+	"github.com/scoria-ml/scoria/oa/tokenizer"
+)
+
+// LoadDecoder loads a language model from a folder or by its Hub name. The model_type in its config.json must be one
+// that package family has registered.
+//
+// A PEFT adapter that lies beside the weights is added to them. The name may also be that of an adapter alone, whose
+// settings then name the model.
+func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (m *Decoder, err error) {
+	s, err := openSource(ctx, e, model, opts)
+	if err == nil {
+		m, err = s.loadDecoder()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("models.LoadDecoder: %s: %w", model, err)
+	}
+	return m, nil
+}
+
+func (s *source) loadDecoder() (*Decoder, error) {
+	if s.cache != nil && !slices.Contains([]oa.DType{oa.F32, oa.F16, oa.BF16}, *s.cache) {
+		return nil, fmt.Errorf("%w: the cache must be F32, F16 or BF16, got %v", oa.ErrArgument, *s.cache)
+	}
+	description, blueprint, err := describeDecoder(s.config)
+	if err != nil {
+		return nil, err
+	}
+	m := &Decoder{config: s.config, files: s.files}
+	if m.tokenizer, err = s.files.tokenizer(s.ctx); err != nil {
+		return nil, err
+	}
+	if m.generation, err = s.generationRules(description, blueprint.Config, m.tokenizer); err != nil {
+		return nil, err
+	}
+	if m.bound, err = s.bind(description.Model, blueprint); err != nil {
+		return nil, err
+	}
+	if err = s.fill(m.bound); err == nil {
+		cache := cmp.Or(m.bound.Layout.Cache, oa.F32)
+		m.network, err = causal.New(s.ctx, s.engine, description, *cmp.Or(s.cache, &cache))
+	}
+	if err != nil {
+		closeState(description.Model)
+		return nil, errors.Join(err, m.bound.Close())
+	}
+	return m, nil
+}
+
+// describeDecoder builds the modules, without their weights.
+func describeDecoder(config checkpoint.Config) (causal.Description, *checkpoint.Blueprint, error) {
+	d, blueprint, err := causal.Families.Build("decoders", config)
+	if err != nil {
+		return d, nil, err
+	}
+	if d.Model == nil || d.Vocabulary < 1 || d.Context < 1 {
+		return d, nil, fmt.Errorf("%w: the family gave no Model, Vocabulary or Context", oa.ErrArgument)
+	}
+	return d, blueprint, checkAnyDecoder(blueprint.Config)
+}
+
+// checkAnyDecoder refuses what transformers reads whatever the family.
+func checkAnyDecoder(config checkpoint.Settings) error {
+	var saved struct {
+		Classes []string `json:"architectures"`
+	}
+	if err := config.Read(&saved); err != nil {
+		return err
+	}
+	for _, class := range saved.Classes {
+		if _, task, _ := strings.Cut(class, "For"); strings.HasSuffix(task, "Classification") || task == "QuestionAnswering" {
+			return fmt.Errorf("config.json: architectures has %s, and the head of such a task is %w", class, oa.ErrUnsupported)
+		}
+	}
+	return cmp.Or(
+		config.Allow("is_causal", "true"), config.Allow("is_encoder_decoder", "false"),
+		config.Allow("per_layer_config", "{}"), config.Allow("pruned_heads", "{}"),
+		config.Allow("attention_chunk_size"), config.Allow("kv_sharing_modes"), config.Allow("num_kv_shared_layers", "0"),
+		config.Allow("transformers_weights", `"model.safetensors"`, `"model.safetensors.index.json"`),
+	)
+}
+
+func (s *source) generationRules(d causal.Description, config checkpoint.Settings, t *tokenizer.Tokenizer) (*generation.Rules, error) {
+	const name = "generation_config.json"
+	rules, own := &generation.Rules{}, config
+	text, err := s.files.read(s.ctx, name)
+	if errors.Is(err, fs.ErrNotExist) { // transformers then looks in config.json, with its defaults
+		rules.Begin, rules.End, err = d.Begin, d.End, nil
+	} else if err == nil {
+		own, err = checkpoint.ParseSettings(name, text)
+	}
+	if err := cmp.Or(err, rules.ReadTokens(config, own)); err != nil {
+		return nil, err
+	}
+	if id, named := t.BeginID(); named && len(rules.Begin) == 0 {
+		rules.Begin = []int32{id}
+	}
+	if rules.End = slices.Concat(rules.End, t.EndIDs()); s.withoutRules {
+		return rules, nil
+	}
+	return rules, rules.Read(own, d.Vocabulary)
+}
+
+// bind finds the model's tensors, and loads none. The caller closes the result.
+func (s *source) bind(model nn.Module, blueprint *checkpoint.Blueprint) (*checkpoint.Bound, error) {
+	tensors, layout, err := s.files.weights(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := blueprint.Bind(s.engine, model, tensors, layout)
+	if err != nil {
+		return nil, errors.Join(err, tensors.Close())
+	}
+	return bound, nil
+}
+
+// fill loads the tensors, and then any adapter.
+func (s *source) fill(bound *checkpoint.Bound) error {
+	var from checkpoint.Source = bound
+	if s.wrap != nil {
+		from = s.wrap(bound)
+	}
+	if err := bound.Fill(s.ctx, s.engine, from); err != nil || s.adapter == nil {
+		return err
+	}
+	return s.adapter.apply(s.ctx, s.engine, bound)
+}
