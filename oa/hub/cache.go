@@ -16,7 +16,6 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/scoria-ml/scoria/internal/filelock"
-	"github.com/scoria-ml/scoria/internal/tensorfile"
 )
 
 // cacheFolder is a model's folder in the cache:
@@ -120,25 +119,31 @@ func (r *repo) fetch(ctx context.Context, commit, name string, remote *remoteFil
 	case isNew:
 		return cacheError(os.Rename(blob, link))
 	}
-	return cacheError(copyFile(link, blob)) // another snapshot may link to it
+	return cacheError(copyBlob(blob, link)) // another snapshot may link to it
 }
 
-func copyFile(to, from string) error {
-	source, err := os.Open(from)
+// copyBlob goes through the partial file, which the next attempt reuses if this one is killed.
+func copyBlob(blob, to string) error {
+	source, err := os.Open(blob)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	return tensorfile.Replace(to, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
+	partial, err := os.Create(partialPath(blob))
+	if err != nil {
 		return err
-	})
+	}
+	_, err = io.Copy(partial, source)
+	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), to)
 }
 
 // writeRecord writes what the present call can do without, since the cache may be read-only.
 func writeRecord(path, contents string) {
 	_ = os.MkdirAll(filepath.Dir(path), 0o777)
-	_ = tensorfile.WriteFile(path, []byte(contents))
+	_ = renameio.WriteFile(path, []byte(contents), 0o666, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // listFolder returns the sorted names of the files below a folder, and of the links to files.

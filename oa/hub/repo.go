@@ -46,7 +46,10 @@ func (r *repo) find(ctx context.Context, name string) (string, error) {
 	case r.offline:
 		return "", r.notCached(name)
 	case remote == nil:
-		if remote, err = r.describe(ctx, commit, name, false); err != nil {
+		remote, err = r.describe(ctx, commit, name, false)
+		if errors.As(err, new(passingError)) && commit == r.folder.commitOf(r.revision) {
+			return "", fmt.Errorf("asking for %s: %w (with HF_HUB_OFFLINE=1, the cache serves alone)", name, err)
+		} else if err != nil {
 			return "", err
 		}
 	}
