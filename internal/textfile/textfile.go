@@ -21,6 +21,7 @@ const MaxLineBytes = 64 << 20
 
 var (
 	errEncoding = errors.New("it is not UTF-8, or UTF-16 with a byte order mark: save the input as UTF-8")
+	errNUL      = errors.New("it has a NUL byte, which no text has: save the input as UTF-8")
 	errTooLong  = fmt.Errorf("it is over the limit of %d MiB", MaxLineBytes>>20)
 )
 
@@ -91,8 +92,8 @@ func (r *lineReader) next() (Line, error) {
 		}
 		end := bytes.IndexAny(chunk, "\n\r\x00")
 		if end >= 0 {
-			if chunk[end] == 0 { // valid UTF-8, but no text has it
-				return Line{}, errEncoding
+			if chunk[end] == 0 {
+				return Line{}, errNUL
 			}
 			chunk, r.afterCR = chunk[:end], chunk[end] == '\r'
 		}

@@ -63,7 +63,7 @@ func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("a", 
 func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	for cause, r := range map[string]io.Reader{
 		"line 2: it is not UTF-8":      strings.NewReader("whole\ncaf\xe9\n"),
-		"line 1: it is not UTF-8":      strings.NewReader(utf16("whole\n", unicode.LittleEndian, unicode.IgnoreBOM)),
+		"line 1: it has a NUL":         strings.NewReader(utf16("whole\n", unicode.LittleEndian, unicode.IgnoreBOM)),
 		"save the input as UTF-8":      strings.NewReader("\xff\xfe\x00\x00a\x00\x00\x00"),
 		"line 1: it is over the limit": endless{},
 		"line 2: unplugged":            io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(errors.New("unplugged"))),

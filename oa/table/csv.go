@@ -23,11 +23,12 @@ type Options struct {
 	Separator rune  // between cells
 	Decimal   rune  // '.' or ','
 	Header    *bool // whether the first row names the columns, as in new(true)
+	Totals    *bool // whether the last row holds totals, and is dropped
 	SkipLines int   // lines above the table, which are not read
 }
 
 // ReadCSV reads a file in which every row has the same number of cells. It drops the spaces around each cell, and
-// puts text into Unicode's form NFC, so that an accent has one spelling.
+// puts text into Unicode's form NFC, so that an accent has one spelling. No-break spaces become plain ones.
 func ReadCSV(path string, options Options) (*Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -41,11 +42,13 @@ func ReadCSV(path string, options Options) (*Table, error) {
 	return t, nil
 }
 
+func normalize(text string) string { return norm.NFC.String(strings.ReplaceAll(text, "\u00A0", " ")) }
+
 func (o Options) check() error {
 	switch {
 	case !slices.Contains([]rune{0, '.', ','}, o.Decimal):
 		return fmt.Errorf("the decimal mark must be '.' or ',', got %q", o.Decimal)
-	case !utf8.ValidRune(o.Separator) || strings.ContainsRune("\"\r\n\uFFFD", o.Separator):
+	case !utf8.ValidRune(o.Separator) || strings.ContainsRune("\"\r\n\u00A0\uFFFD", o.Separator):
 		return fmt.Errorf("%q cannot separate cells", o.Separator)
 	case o.SkipLines < 0:
 		return fmt.Errorf("SkipLines must not be negative, got %d", o.SkipLines)
@@ -80,7 +83,7 @@ func (t *Table) read(file io.Reader, options Options) error {
 	if t.marks = (marks{options.Decimal, true}); options.Decimal == 0 {
 		t.marks = findMarks(t.rows, text.separator)
 	}
-	return nil
+	return t.dropTotals(options.Totals)
 }
 
 // readText returns the lines that are not skipped, with their separator.
@@ -98,7 +101,7 @@ func readText(file io.Reader, options Options) (splitter, error) {
 		case text.Len() == 0 && isHint && len(named) == 1 && named != `"`:
 			s.line, s.separator = s.line+1, cmp.Or(s.separator, rune(named[0]))
 		default:
-			text.WriteString(norm.NFC.String(line) + "\n")
+			text.WriteString(normalize(line) + "\n")
 		}
 	}
 	if s.text = text.String(); s.separator == 0 {

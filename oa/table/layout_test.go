@@ -51,11 +51,16 @@ func TestTheRightTableOrTheCause(t *testing.T) {
 			"cat,red⏎dog,red":                     asks,
 			"name,city⏎bob,Rome":                  "name=bob city=Rome",
 
-			"mass⏎1,5⏎2,5⏎3,25":         "mass=1,5/2,5/3,25",
-			"mass⏎1⏎2⏎3,25⏎n/a":         "mass=1/2/3,25/n/a",
-			"1,5⏎2,5":                   "1=1/2 2=5/5",
-			"name⏎Smith, John⏎Doe, Ann": "line 2 has 2 cells, but line 1 has 1",
-			"a|b,1⏎c|d,2":               "1=a|b/c|d 2=1/2",
+			"mass⏎1,5⏎2,5⏎3,25":          "mass=1,5/2,5/3,25",
+			"mass⏎1⏎2⏎3,25⏎n/a":          "mass=1/2/3,25/n/a",
+			`mass⏎1⏎""⏎2`:                "mass=1//2",
+			"Report⏎⏎mass⏎1,5⏎2":         "mass=1,5/2",
+			"mass⏎lost⏎1⏎2":              "mass=lost/1/2",
+			"k,n⏎a\u00A0b,1⏎c,2⏎Total,3": "line 4 seems to hold the totals",
+			"k,n⏎Shell,1⏎BP,2⏎Total,7":   "k=Shell/BP/Total n=1/2/7",
+			"1,5⏎2,5":                    "1=1/2 2=5/5",
+			"name⏎Smith, John⏎Doe, Ann":  "line 2 has 2 cells, but line 1 has 1",
+			"a|b,1⏎c|d,2":                "1=a|b/c|d 2=1/2",
 
 			"Report, March 2024⏎x,y⏎1,2":          "x=1 y=2",
 			"Report, March 2024⏎x,y,z⏎1,2,3":      "x=1 y=2 z=3",
@@ -85,12 +90,14 @@ func TestTheRightTableOrTheCause(t *testing.T) {
 			"x,⏎a,b⏎c,d":      "x=a/c 2=b/d",
 			"Report,⏎x,y⏎1,2": "x=1 y=2",
 		},
-		{Separator: ','}: {"mass⏎1,5⏎2,5": "line 2 has 2 cells"},
-		{Separator: '¦'}: {"sep=;⏎a;b¦c⏎1¦2": "a;b=1 c=2"},
-		{Separator: '"'}: {"a": "cannot separate"},
-		{Decimal: ','}:   {"1,5⏎2,5": "1=1,5/2,5"},
-		{Decimal: '.'}:   {"mass⏎1,5⏎2,5": "line 2 has 2 cells"},
-		{SkipLines: 2}:   {`"open⏎a,b⏎x,y⏎1,2⏎3`: "line 5 has 1 cells, but line 3 has 2"},
+		{Totals: new(true)}:  {"k,n⏎a\u00A0b,1⏎c,2⏎Total,3": "k=a b/c n=1/2"},
+		{Totals: new(false)}: {"k,n⏎a,1⏎c,2⏎Total,3": "k=a/c/Total n=1/2/3"},
+		{Separator: ','}:     {"mass⏎1,5⏎2,5": "line 2 has 2 cells"},
+		{Separator: '¦'}:     {"sep=;⏎a;b¦c⏎1¦2": "a;b=1 c=2"},
+		{Separator: '"'}:     {"a": "cannot separate"},
+		{Decimal: ','}:       {"1,5⏎2,5": "1=1,5/2,5"},
+		{Decimal: '.'}:       {"mass⏎1,5⏎2,5": "line 2 has 2 cells"},
+		{SkipLines: 2}:       {`"open⏎a,b⏎x,y⏎1,2⏎3`: "line 5 has 1 cells, but line 3 has 2"},
 	} {
 		for text, want := range cases {
 			if got := layout(t, text, options); got != want && (strings.Contains(want, "=") || !strings.Contains(got, want)) {
@@ -118,6 +125,18 @@ func TestMarksInNumbers(t *testing.T) {
 		data := enginetest.Must(read(t, c.text, table.Options{Decimal: c.decimal}))
 		if got := fmt.Sprint(oa.Chain(data.Numbers(e, "x")).ReadF32()); !strings.Contains(got, c.want) {
 			t.Errorf("%s gives %s, want %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestARareSpellingIsNoNewClass(t *testing.T) {
+	for cells, want := range map[string]string{
+		"basalt⏎Basalt.⏎basalt": `line 3, column "k": "Basalt." may be "basalt"`,
+		"1⏎1⏎1.0":               `line 4, column "k": "1.0" may be "1"`,
+		"Aa⏎AA⏎AA⏎aa":           "[AA Aa aa] <nil>",
+	} {
+		if got := fmt.Sprint(enginetest.Must(read(t, "k⏎"+cells, table.Options{})).Classes("k")); !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", cells, got, want)
 		}
 	}
 }

@@ -15,7 +15,7 @@ type notation struct {
 }
 
 func newNotation(decimal, thousands string) notation {
-	const sign, spaces = `^[-+−]?`, " \u00A0\u202F\u2009'’"
+	const sign, spaces = `^[-+−]?`, " \u202F\u2009'’"
 	replacements := []string{decimal, ".", "−", "-"}
 	for _, mark := range thousands + spaces {
 		replacements = append(replacements, string(mark), "")

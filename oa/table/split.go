@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// row is a record that is not empty.
+// row is a record that is not blank.
 type row struct {
 	line, lastLine int
 	cells          []string
@@ -38,6 +38,8 @@ type splitter struct {
 func (s splitter) split(most int) (rows []row, err error) {
 	for s.text != "" && len(rows) < most {
 		r := row{line: s.line, prose: s.separator == ','}
+		// In a table of one column, this is how an empty cell is written.
+		emptyCell := strings.HasPrefix(s.text, "\"\"\n")
 		for ended := false; !ended; {
 			r.prose = r.prose && (len(r.cells) == 0 || s.text[0] == ' ')
 			cell, err := s.cell()
@@ -50,7 +52,7 @@ func (s splitter) split(most int) (rows []row, err error) {
 			}
 		}
 		r.lastLine, r.prose = s.line, r.prose && len(r.cells) > 1
-		if s.line++; r.filled() > 0 {
+		if s.line++; r.filled() > 0 || emptyCell {
 			rows = append(rows, r)
 		}
 	}

@@ -10,7 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -57,15 +60,19 @@ func (t *Table) Text(column string) ([]string, error) {
 	return cells, nil
 }
 
-// Classes returns the distinct values of a column: numbers by size, and then text in byte order.
+// Classes returns the distinct values of a column: numbers by size, and then text in byte order. A rarer spelling
+// of a class, such as "Basalt." among "basalt" or "1.0" among "1", is an error.
 func (t *Table) Classes(column string) ([]string, error) {
-	sizes := map[string]float64{}
+	sizes, counts := map[string]float64{}, map[string]int{}
 	err := t.eachCell("table.Classes", []string{column}, func(cell string) error {
-		if _, seen := sizes[cell]; !seen {
+		if counts[cell]++; counts[cell] == 1 {
 			sizes[cell] = sizeOf(cell)
 		}
 		return nil
 	})
+	if err == nil {
+		err = t.checkSpellings(column, counts)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +81,33 @@ func (t *Table) Classes(column string) ([]string, error) {
 	}), nil
 }
 
+func (t *Table) checkSpellings(column string, counts map[string]int) error {
+	keys, usual := map[string]string{}, map[string]string{}
+	for _, class := range slices.Sorted(maps.Keys(counts)) {
+		key := class // in short codes such as "Aa", case has a meaning
+		if size := sizeOf(class); size == math.Trunc(size) && math.Abs(size) < 1e9 {
+			key = fmt.Sprint(size)
+		} else if utf8.RuneCountInString(class) > 2 {
+			key = strings.ToLower(strings.TrimSuffix(norm.NFKC.String(class), "."))
+		}
+		if keys[class] = key; counts[class] > counts[usual[key]] {
+			usual[key] = class
+		}
+	}
+	return t.eachCell("table.Classes", []string{column}, func(cell string) error {
+		if other := usual[keys[cell]]; counts[cell] < counts[other] {
+			return fmt.Errorf("%.40q may be %.40q misspelt: correct it, or if they differ, give Labels your own classes", cell, other)
+		}
+		return nil
+	})
+}
+
 // Labels returns, as I32 [rows], the place of each of a column's values among the classes. Give every file the classes
 // of the one that the model was trained on.
 func (t *Table) Labels(e *oa.Engine, column string, classes []string) (*oa.Matrix, error) {
 	places := map[string]int32{}
 	for i, class := range slices.Backward(classes) {
-		places[norm.NFC.String(class)] = int32(i)
+		places[normalize(class)] = int32(i)
 	}
 	var labels []int32
 	err := t.eachCell("table.Labels", []string{column}, func(cell string) error {
@@ -102,7 +130,7 @@ func (t *Table) find(call string, columns []string) ([]int, error) {
 	}
 	places := make([]int, len(columns))
 	for i, name := range columns {
-		switch found := t.places[norm.NFC.String(name)]; len(found) {
+		switch found := t.places[normalize(name)]; len(found) {
 		case 0:
 			return nil, tensor.Errorf(oa.ErrArgument, call, "%s: there is no column %q among %.40q", t.path, name, t.columns[:min(len(t.columns), 20)])
 		case 1:
