@@ -80,6 +80,7 @@ func (c *call) run(f func() abi.Status) {
 func (c *call) makeRoom() bool {
 	c.retries++
 	if c.retries == 1 {
+		current().scope.loosen()
 		collect()
 		return true
 	}

@@ -55,6 +55,8 @@ type growth struct {
 	limit int64
 	share float64 // of the room below the limit, which garbage may fill
 	least lowWater
+	// What scopes may hold, less their slack. It does not fall with the live bytes, or each large step would pass it.
+	scopedBound atomic.Int64
 }
 
 // bound takes the engine's memory limit. Without one, the memory is shared with the rest of the machine.
@@ -100,8 +102,12 @@ func (e *Engine) observe(live int64) {
 		return
 	}
 	if took, collected := processCollector.consider(&e.growth, e.liveBytes); collected {
-		e.logger.Debug("scoria: prompted a collection", "took", took, "live_bytes", e.liveBytes())
+		e.logCollection(took)
 	}
+}
+
+func (e *Engine) logCollection(took time.Duration) {
+	e.logger.Debug("scoria: prompted a collection", "took", took, "live_bytes", e.liveBytes())
 }
 
 func (e *Engine) liveBytes() int64 { return e.Stats().LiveBytes }

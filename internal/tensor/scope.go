@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"runtime"
+	"weak"
 
 	"github.com/scoria-ml/scoria/cgo"
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -11,6 +12,7 @@ import (
 type scope struct {
 	parent *scope
 	made   []*Tensor
+	loose  []weak.Pointer[Tensor] // those that the collector may free before the scope ends
 	// The engine of the last call inside, and its live bytes then.
 	engine *Engine
 	live   int64
@@ -20,7 +22,9 @@ func (s *scope) note(e *Engine, live int64) {
 	if s.engine != e {
 		s.engine = e
 	}
-	s.live = live
+	if s.live = live; e.outgrowsScopes(live) {
+		e.collectInside(s)
+	}
 }
 
 // Scope runs f and frees the tensors that it made, except those that it returns without an error.
@@ -61,6 +65,7 @@ func (s *scope) close() {
 		releaseAll(released)
 	}
 	s.made = nil
+	s.closeLoose()
 
 	// What was returned, kept or captured may be garbage by now.
 	switch {
@@ -86,7 +91,7 @@ func (s *scope) isInside(other *scope) bool {
 func (t *Tensor) moveTo(owner *scope) {
 	previous := t.owner.swap(owner)
 	if owner != nil {
-		owner.made = append(owner.made, t)
+		owner.hold(t)
 	} else if previous != nil {
 		t.leaveToCollector()
 	}
@@ -95,7 +100,7 @@ func (t *Tensor) moveTo(owner *scope) {
 func (t *Tensor) leaveToCollector() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if handle := abi.Handle(t.handle.Load()); handle != 0 {
+	if handle := abi.Handle(t.handle.Load()); handle != 0 && t.cleanup == (runtime.Cleanup{}) {
 		t.cleanup = runtime.AddCleanup(t, release, handle)
 	}
 }

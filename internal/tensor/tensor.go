@@ -53,7 +53,7 @@ func newTensor(e *Engine, owner *scope, made *abi.Tensor) *Tensor {
 	if owner == nil {
 		t.leaveToCollector()
 	} else {
-		owner.made = append(owner.made, t)
+		owner.hold(t)
 	}
 	return t
 }

@@ -23,7 +23,7 @@ std::shared_ptr<Pipeline> Pipelines::get(const PipelineKey& key, User user) {
   std::unique_lock tableLock(mutex_);
   Entry& entry = entries_[key];
   if (entry.pipeline == nullptr) {
-    if (entry.lastUse != 0 && user == User::Launch) room_ = std::min(room_ + 1, kMostRoom);
+    if (entry.lastUse != 0 && user == User::Launch) room_ = std::min(room_ + kRoomStep, kMostRoom);
     entry.pipeline = std::make_shared<Pipeline>();
     grown_ = true;
   }

@@ -41,6 +41,7 @@ class Pipelines {
   enum class User : uint8_t { Plan, Launch };
   // The room for idle pipelines starts small, and grows whenever a launch asks for one that was dropped.
   static constexpr size_t kFirstRoom = 32;
+  static constexpr size_t kRoomStep = 4;
   static constexpr size_t kMostRoom = 512;
 
   explicit Pipelines(Device& device);

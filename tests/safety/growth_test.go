@@ -23,6 +23,7 @@ type habit struct {
 	rounds  int
 	bound   int // in MiB
 	options []oa.Option
+	scoped  bool // one Scope is around all the rounds
 	start   func(e *oa.Engine) (round func(i int))
 }
 
@@ -82,21 +83,23 @@ func castAnew(x *oa.Matrix, i int) {
 }
 
 var habits = map[string]habit{
-	"results":    {"cpu", 200, 300, nil, on(4*mebibyte, func(x *oa.Matrix, _ int) { x.Neg() })},
-	"tiny":       {"cpu", 1_000_000, 350, nil, on(4, func(x *oa.Matrix, _ int) { x.Neg() })},
-	"views":      {"cpu", 1_000_000, 350, nil, on(16, func(x *oa.Matrix, _ int) { x.Narrow(0, 1, 2) })},
-	"graphs":     {"cpu", 1000, 350, nil, on(4, forgetAGraph)},
-	"plans":      {"cpu", 2000, 350, nil, on(16, forgetAPlan)},
-	"gpuResults": {"vulkan", 100, 250, nil, on(4*mebibyte, func(x *oa.Matrix, _ int) { x.Neg() })},
-	"queuedWork": {"vulkan", 8, 200, []oa.Option{oa.WithCacheLimit(0)}, on(40*mebibyte, func(x *oa.Matrix, _ int) {
+	"results":       {"cpu", 200, 300, nil, false, on(4*mebibyte, func(x *oa.Matrix, _ int) { x.Neg() })},
+	"tiny":          {"cpu", 1_000_000, 350, nil, false, on(4, func(x *oa.Matrix, _ int) { x.Neg() })},
+	"views":         {"cpu", 1_000_000, 350, nil, false, on(16, func(x *oa.Matrix, _ int) { x.Narrow(0, 1, 2) })},
+	"graphs":        {"cpu", 1000, 350, nil, false, on(4, forgetAGraph)},
+	"plans":         {"cpu", 2000, 350, nil, false, on(16, forgetAPlan)},
+	"scopedResults": {"cpu", 200, 350, nil, true, on(4*mebibyte, func(x *oa.Matrix, _ int) { x.Neg() })},
+	"scopedViews":   {"cpu", 1_200_000, 500, nil, true, on(16, func(x *oa.Matrix, _ int) { x.Narrow(0, 1, 2) })},
+	"gpuResults":    {"vulkan", 100, 250, nil, false, on(4*mebibyte, func(x *oa.Matrix, _ int) { x.Neg() })},
+	"queuedWork": {"vulkan", 8, 200, []oa.Option{oa.WithCacheLimit(0)}, false, on(40*mebibyte, func(x *oa.Matrix, _ int) {
 		_ = x.Neg().Close()
 	})},
-	"closedPlans": {"vulkan", 100, 130, nil, on(16, func(x *oa.Matrix, i int) {
+	"closedPlans": {"vulkan", 100, 130, nil, false, on(16, func(x *oa.Matrix, i int) {
 		plan := numberedPlan(i, 12)
 		_ = must(plan.Run(context.Background(), x))[0].Close()
 		_ = plan.Close()
 	})},
-	"eagerPrograms": {"vulkan", 100, 130, nil, on(1024, castAnew)},
+	"eagerPrograms": {"vulkan", 100, 130, nil, false, on(1024, castAnew)},
 }
 
 func residentMebibytes(field string) int {
@@ -119,8 +122,16 @@ func printGrowth() error {
 		return err
 	}
 	before := residentMebibytes("VmRSS")
-	for i := range h.rounds * scale {
-		round(1 + i)
+	repeat := func() ([]*oa.Matrix, error) {
+		for i := range h.rounds * scale {
+			round(1 + i)
+		}
+		return nil, nil
+	}
+	if h.scoped {
+		must(oa.Scope(repeat))
+	} else {
+		must(repeat())
 	}
 	err := e.Sync(context.Background())
 	fmt.Print(residentMebibytes("VmHWM") - before)

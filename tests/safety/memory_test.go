@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
@@ -101,6 +102,43 @@ func TestForgottenThingsStayBounded(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALongScopeFreesWhatItForgetsAndKeepsTheRest(t *testing.T) {
+	eachDevice(t, func(t *testing.T, device string) {
+		e := enginetest.Open(t, device, oa.WithMemoryLimit(8*mebibyte))
+		var held, kept *oa.Matrix
+		returned := must(oa.Scope(func() ([]*oa.Matrix, error) {
+			held, kept = block(e, 8), block(e, 12)
+			result := block(e, 16)
+			for range 20 {
+				must(oa.Scope(func() ([]*oa.Matrix, error) { return []*oa.Matrix{block(e, mebibyte)}, nil }))
+			}
+			kept.Keep()
+			return []*oa.Matrix{result}, held.Neg().Err()
+		}))[0]
+		expectKind(t, "a tensor that the scope still held", held.Err(), oa.ErrClosed)
+		runtime.GC()
+		if a, b := must(kept.At(2)), must(returned.At(3)); a != 1 || b != 1 {
+			t.Errorf("the kept tensor holds %v, and the returned one %v", a, b)
+		}
+	})
+}
+
+func TestAScopeDoesNotListWhatWasClosed(t *testing.T) {
+	x := block(enginetest.Open(t, "cpu"), 4)
+	must(oa.Scope(func() ([]*oa.Matrix, error) {
+		first := x.Neg()
+		gone := weak.Make(first)
+		_ = first.Close()
+		for range 20_000 {
+			_ = x.Neg().Close()
+		}
+		if runtime.GC(); gone.Value() != nil {
+			t.Error("the scope still refers to the first tensor")
+		}
+		return nil, nil
+	}))
 }
 
 func TestIdleArenasGiveWay(t *testing.T) {
