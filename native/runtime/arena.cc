@@ -1,6 +1,7 @@
 #include "runtime/arena.h"
 
 #include <map>
+#include <set>
 
 #include "base/dims.h"
 
@@ -13,36 +14,43 @@ class Space {
   int64_t size() const { return size_; }
 
   int64_t take(int64_t bytes) {
-    auto best = gaps_.end();
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
-      if (gap->second >= bytes && (best == gaps_.end() || gap->second < best->second)) best = gap;
-    }
-    if (best == gaps_.end()) {
+    if (bySize_.lower_bound({bytes, 0}) == bySize_.end()) {
       const int64_t end = size_;
       size_ += bytes - (!gaps_.empty() && endOf(*gaps_.rbegin()) == end ? gaps_.rbegin()->second : 0);
-      best = give(end, size_ - end);
+      give(end, size_ - end);
     }
-    const auto [offset, length] = *best;
-    gaps_.erase(best);
-    if (length > bytes) gaps_.emplace(offset + bytes, length - bytes);
+    const auto [length, offset] = *bySize_.lower_bound({bytes, 0});
+    close(gaps_.find(offset));
+    if (length > bytes) give(offset + bytes, length - bytes);
     return offset;
   }
 
-  std::map<int64_t, int64_t>::iterator give(int64_t offset, int64_t bytes) {
-    auto gap = gaps_.emplace(offset, bytes).first;
-    if (const auto next = std::next(gap); next != gaps_.end() && next->first == endOf(*gap)) {
-      gap->second += next->second;
-      gaps_.erase(next);
+  void give(int64_t offset, int64_t bytes) {
+    if (const auto next = gaps_.find(offset + bytes); next != gaps_.end()) bytes += close(next);
+    if (const auto next = gaps_.lower_bound(offset); next != gaps_.begin() && endOf(*std::prev(next)) == offset) {
+      const int64_t before = close(std::prev(next));
+      offset -= before;
+      bytes += before;
     }
-    if (gap == gaps_.begin() || endOf(*std::prev(gap)) != offset) return gap;
-    std::prev(gap)->second += gap->second;
-    return std::prev(gaps_.erase(gap));
+    gaps_.emplace(offset, bytes);
+    bySize_.emplace(bytes, offset);
   }
 
  private:
-  static int64_t endOf(const std::pair<const int64_t, int64_t>& gap) { return gap.first + gap.second; }
+  using Gaps = std::map<int64_t, int64_t>;  // lengths, by offset
 
-  std::map<int64_t, int64_t> gaps_;
+  static int64_t endOf(const Gaps::value_type& gap) { return gap.first + gap.second; }
+
+  // Returns its length.
+  int64_t close(Gaps::iterator gap) {
+    const auto [offset, length] = *gap;
+    bySize_.erase({length, offset});
+    gaps_.erase(gap);
+    return length;
+  }
+
+  Gaps gaps_;
+  std::set<std::pair<int64_t, int64_t>> bySize_;  // length, then offset
   int64_t size_ = 0;
 };
 

@@ -3,6 +3,10 @@
 namespace scoria {
 namespace {
 
+// A search gives up, with the answer that changes nothing, once it has passed this many steps that use other parts of
+// its buffer. Otherwise a loop over the rows of one tensor would take quadratic time.
+constexpr int kLongestSearch = 64;
+
 template <class Predicate>
 bool anyOperand(const Kernel& kernel, const Predicate& predicate) {
   bool found = false;
@@ -54,20 +58,24 @@ int Schedule::lastWriter(const Operand& operand, int at) const {
   const auto found = writers_.find(operand.buffer);
   if (found == writers_.end()) return -1;
   const std::set<int>& writers = found->second;
+  int passed = 0;
   for (auto writer = std::make_reverse_iterator(writers.lower_bound(at)); writer != writers.rend(); ++writer) {
-    if (anyOperand(steps_[*writer]->kernel, [&](const Operand& o) { return o.writes() && o.overlaps(operand); })) {
-      return *writer;
-    }
+    const auto writesIt = [&](const Operand& o) { return o.writes() && o.overlaps(operand); };
+    if (++passed > kLongestSearch || anyOperand(steps_[*writer]->kernel, writesIt)) return *writer;
   }
   return -1;
 }
 
 bool Schedule::isBlocked(const Kernel& kernel, int after, int before) const {
   return anyOperand(kernel, [&](const Operand& mine) {
-    const std::set<int>& users = users_.at(mine.buffer);
+    const auto& rivals = mine.writes() ? users_ : writers_;
+    const auto found = rivals.find(mine.buffer);
+    if (found == rivals.end()) return false;
+    const std::set<int>& users = found->second;
+    int passed = 0;
     const auto conflicts = [&](const Operand& o) { return (o.writes() || mine.writes()) && o.overlaps(mine); };
     for (auto user = users.upper_bound(after); user != users.end() && *user < before; ++user) {
-      if (anyOperand(steps_[*user]->kernel, conflicts)) return true;
+      if (++passed > kLongestSearch || anyOperand(steps_[*user]->kernel, conflicts)) return true;
     }
     return false;
   });
@@ -75,7 +83,9 @@ bool Schedule::isBlocked(const Kernel& kernel, int after, int before) const {
 
 bool Schedule::isSeenOnlyBy(const Operand& written, int at, int reader) const {
   const std::set<int>& users = users_.at(written.buffer);
+  int passed = 0;
   for (auto user = users.upper_bound(at); user != users.end(); ++user) {
+    if (++passed > kLongestSearch) return false;
     const Kernel& kernel = steps_[*user]->kernel;
     if (*user != reader && anyOperand(kernel, [&](const Operand& o) { return o.reads() && o.overlaps(written); })) {
       return false;

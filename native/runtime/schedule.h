@@ -22,7 +22,8 @@ class Schedule {
   void replace(int at, Step step);
   std::vector<Step> finish();
 
-  // The last step before `at` that writes any of the operand, or -1.
+  // The last step before `at` that writes any of the operand, or -1. A search that gives up returns a later step,
+  // which writes other parts of the buffer.
   int lastWriter(const Operand& operand, int at) const;
   // Whether a step between the two positions must stay on its side of the kernel.
   bool isBlocked(const Kernel& kernel, int after, int before) const;
