@@ -161,14 +161,18 @@ func PullBack(c *abi.Call, value abi.Handle, watched []abi.Handle, results []abi
 }
 
 // TraceBegin calls scoria_trace_begin.
-func TraceBegin(c *abi.Call, inputs []abi.Handle, standIns []abi.Tensor) abi.Status {
-	return abi.Status(C.scoria_trace_begin(record(c), handles(inputs), count(inputs), tensors(standIns)))
+func TraceBegin(c *abi.Call, inputs []abi.Handle, keepLayouts int, standIns []abi.Tensor) abi.Status {
+	return abi.Status(C.scoria_trace_begin(record(c), handles(inputs), count(inputs), C.int32_t(keepLayouts), tensors(standIns)))
 }
 
 // TraceFinish calls scoria_trace_finish.
-func TraceFinish(c *abi.Call, results []abi.Handle, plan *abi.Handle) abi.Status {
-	return abi.Status(C.scoria_trace_finish(record(c), handles(results), count(results), as[C.scoria_handle](plan)))
+func TraceFinish(c *abi.Call, results []abi.Handle, plan *abi.Handle, traits *int32) abi.Status {
+	return abi.Status(C.scoria_trace_finish(record(c), handles(results), count(results), as[C.scoria_handle](plan),
+		as[C.int32_t](traits)))
 }
+
+// LastStorage calls scoria_last_storage.
+func LastStorage() uint64 { return uint64(C.scoria_last_storage()) }
 
 // PlanRun calls scoria_plan_run.
 func PlanRun(c *abi.Call, plan abi.Handle, inputs []abi.Handle, round uint64, cancel *atomic.Int32,

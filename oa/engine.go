@@ -114,12 +114,10 @@ func (e *Engine) ReleaseCache() error {
 }
 
 // SetRNGSeed sets the state of the sequence from which random ops take a seed when theirs is 0.
-func (e *Engine) SetRNGSeed(seed uint64) {
-	_ = e.core().Do("oa.Engine.SetRNGSeed", abi.SeedEngine, seed) // a closed engine draws nothing more
-}
+func (e *Engine) SetRNGSeed(seed uint64) { e.core().SetSeedState(seed) }
 
 // RNGState returns the value with which [Engine.SetRNGSeed] resumes the sequence.
-func (e *Engine) RNGState() uint64 { return e.core().Stats().RNGState }
+func (e *Engine) RNGState() uint64 { return e.core().SeedState() }
 
 // SetRNGSeed calls [Engine.SetRNGSeed] on the default engine.
 func SetRNGSeed(seed uint64) {

@@ -61,13 +61,7 @@ func (m *Matrix) details() abi.Details {
 }
 
 // Stride returns the step along each axis, in elements.
-func (m *Matrix) Stride() []int {
-	details, ok := m.core().Details()
-	if !ok {
-		return nil
-	}
-	return details.Strides[:m.Rank():m.Rank()]
-}
+func (m *Matrix) Stride() []int { return m.core().Strides() }
 
 // ByteOffset returns where the first element lies in the shared storage.
 func (m *Matrix) ByteOffset() int { return m.details().ByteOffset }

@@ -85,7 +85,7 @@ func compareWithEager(t *rapid.T, e *oa.Engine) {
 	var inputs, outputs []int
 	for i := range outer {
 		if a.choose(2) == 0 {
-			inputs, a.views[i].foreign = append(inputs, i), i >= len(roots)
+			inputs = append(inputs, i)
 		}
 	}
 	t.Logf("the function starts here, with the inputs %v", inputs)

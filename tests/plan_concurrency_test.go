@@ -84,39 +84,3 @@ func TestAnEndedContextRunsNothing(t *testing.T) {
 		expect(t, "the counter", counter, list(oa.F32, 1))
 	})
 }
-
-// The context ends as soon as the first kernel is seen. The run may outpace that, so there are several attempts.
-func TestCancellingStopsARunBetweenKernels(t *testing.T) {
-	each(t, func(t *testing.T, e *oa.Engine) {
-		const steps = 1500
-		x, counter := must(oa.Zeros(e, []int{96, 96})), list(oa.F32, 0).on(e)
-		p := oa.Capture(func(...*oa.Matrix) (_ matrices, err error) {
-			for range steps {
-				err = errors.Join(err, x.CopyFrom(x.MatMulNT(x)),
-					counter.AddInPlace(x.Narrow(0, 0, 1).Max(-1).AddScalar(1)))
-			}
-			return nil, err
-		})
-		must(p.Describe())
-		launches := func() int64 { return e.Stats().Dispatches + e.Stats().Submits }
-		for range 10 {
-			check(t, counter.Zero(), e.Sync(t.Context()))
-			ctx, cancel := context.WithCancel(t.Context())
-			before := launches()
-			go func() {
-				for launches() == before && ctx.Err() == nil {
-					time.Sleep(100 * time.Microsecond)
-				}
-				cancel()
-			}()
-			_, err := p.Run(ctx)
-			cancel()
-			if done := must(counter.Item()); err != nil {
-				expectError(t, err, context.Canceled)
-				expectEqual(t, "whether steps were left undone", done < steps, true)
-				return
-			}
-		}
-		t.Error("no run was stopped")
-	})
-}

@@ -85,7 +85,8 @@ func TestEffectsHappenOncePerRun(t *testing.T) {
 		expect(t, "a weight's gradient", w.GradMatrix(), list(oa.F32, 9, 12))
 		expect(t, "an input's gradient", x.GradMatrix(), list(oa.F32, 3, 6))
 		expect(t, "a written input", written, list(oa.F32, 8, 40))
-		expectError(t, errorOf(p.Run(t.Context(), x.Neg(), written)), oa.ErrArgument)
+		must(p.Run(t.Context(), x.Neg(), written))
+		expect(t, "the gradient behind an input", x.GradMatrix(), list(oa.F32, 2, 4))
 	})
 }
 

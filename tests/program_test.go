@@ -15,7 +15,6 @@ import (
 type view struct {
 	storage *[]float64
 	places  array
-	foreign bool // a plan sees other strides than the model does
 }
 
 func fresh(a array) view {
@@ -28,7 +27,7 @@ func (v view) values() array {
 	return v.places.apply(func(place float64) float64 { return (*v.storage)[int(place)] })
 }
 
-func (v view) at(places array) view { return view{v.storage, places, v.foreign} }
+func (v view) at(places array) view { return view{v.storage, places} }
 
 func (v view) isDense() bool {
 	return slices.IsSorted(v.places.data) && floats.Max(v.places.data)-v.places.data[0] == float64(len(v.places.data)-1)
@@ -174,11 +173,7 @@ func (a *author) addView(i int, v view) {
 		if !reshaped.isStrided() {
 			reshaped = fresh(reshaped.values())
 		}
-		if !v.foreign {
-			a.make(fmt.Sprintf("x%d.Reshape", i), reshaped, func(x matrices) *oa.Matrix {
-				return x[i].Reshape(shape...)
-			})
-		}
+		a.make(fmt.Sprintf("x%d.Reshape", i), reshaped, func(x matrices) *oa.Matrix { return x[i].Reshape(shape...) })
 	}
 }
 
@@ -254,7 +249,7 @@ func (a *author) addIndexing(i int, v view) {
 	case kind == 0 && a.rank == 2:
 		a.compute(fmt.Sprintf("x%d.GatherLastDim(x%d)", i, j), gatherLastDim(values, zip(other, values, add)),
 			func(x matrices) *oa.Matrix { return x[i].GatherLastDim(x[j].Add(x[i]).Cast(oa.I32)) })
-	case kind == 1 && !v.foreign && v.isDense() && slices.Equal(other.shape, values.shape):
+	case kind == 1 && v.isDense() && slices.Equal(other.shape, values.shape):
 		last := values.shape[0] - 1
 		backwards := tabulate(oa.I32, values.shape[:1], func(at []int) float64 { return float64(last - at[0]) })
 		a.write(fmt.Sprintf("SetRows(backwards, x%d)", j), i,

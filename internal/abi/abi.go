@@ -72,9 +72,23 @@ type Details struct {
 	Version      uint64
 	RequiresGrad int32
 	IsLeaf       int32
+	IsDense      int32
+	Accumulator  int32
 	Producer     [32]byte
 	Format       int
 }
+
+// Values of Details.Accumulator.
+const (
+	NoAccumulator     = 0
+	TracedAccumulator = 2
+)
+
+// The bits of scoria_trace_trait.
+const (
+	NeedsLayouts = 1 << iota
+	NeedsCalls
+)
 
 // Stats has the layout of scoria_stats.
 type Stats struct {

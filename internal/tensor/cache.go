@@ -3,6 +3,7 @@ package tensor
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // cacheSize is the most programs that one plan keeps, for each replica that runs it.
@@ -15,6 +16,8 @@ type cached struct {
 	lastUse uint64
 	loans   int
 	evicted bool
+	// It goes on being used, though a tensor that it closes over has been closed.
+	orphaned atomic.Bool
 }
 
 // programCache holds a plan's programs, and evicts the least recently used.
@@ -26,13 +29,13 @@ type programCache struct {
 	closed  bool
 }
 
-// lend returns a program whose guards hold, or nil. Guards are checked outside the lock.
-func (c *programCache) lend(key string) *cached {
+// lend returns a program that suits, or nil. That is checked outside the lock.
+func (c *programCache) lend(key string, suits func(*cached) bool) *cached {
 	c.mutex.Lock()
 	variants := c.entries[key]
 	c.mutex.Unlock()
 	for _, entry := range variants {
-		if entry.guards.hold() && c.borrow(entry) {
+		if suits(entry) && c.borrow(entry) {
 			return entry
 		}
 	}
@@ -51,17 +54,20 @@ func (c *programCache) borrow(entry *cached) bool {
 	return true
 }
 
-// add returns the new entry, lent.
-func (c *programCache) add(key string, p *program) *cached {
+// add returns the new entry, lent. One that is not to be kept serves this loan alone.
+func (c *programCache) add(key string, p *program, keep bool) *cached {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.clock++
 	_, replica := placeOfCaller()
-	entry := &cached{program: p, replica: replica, lastUse: c.clock, loans: 1, evicted: c.closed}
-	if c.closed {
+	entry := &cached{program: p, replica: replica, lastUse: c.clock, loans: 1, evicted: c.closed || !keep}
+	if entry.evicted {
 		return entry
 	}
-	c.evict(func(other *cached) bool { return other.replica == replica && other.guards.replaced() })
+	rivals := c.entries[key]
+	c.evict(func(other *cached) bool {
+		return other.replica == replica && (other.guards.replaced() || other.guards.anyClosed() && slices.Contains(rivals, other))
+	})
 	count, oldest := 0, c.clock
 	for _, variants := range c.entries {
 		for _, other := range variants {

@@ -38,6 +38,9 @@ func (c *call) begin(name string, e *Engine, inputs []*Tensor, handles []abi.Han
 	}
 	var err error
 	if c.state.trace != nil {
+		for _, t := range inputs {
+			c.state.trace.touch(t)
+		}
 		c.Trace, err = c.state.trace.on(name, e)
 	}
 	return handles, err
@@ -204,8 +207,14 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 		return nil, err
 	}
 	c.run(func() abi.Status { return cgo.TensorDo(&c.Call, action, handles[0], handles[1], &made) })
-	if err := c.endWalk(inputs, nil); err != nil || made.Handle == 0 {
+	if err := c.endWalk(inputs, nil); err != nil {
 		return nil, err
+	}
+	if t.noteAction(action); c.state.trace != nil {
+		c.state.trace.noteAction(t, action, made.Handle != 0)
+	}
+	if made.Handle == 0 {
+		return nil, nil
 	}
 	if action == abi.Watch {
 		return c.adopt(&made), nil

@@ -2,28 +2,32 @@ package tensor
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
 // Guard notes the value at p, if the goroutine is tracing, so that the trace is replayed only while that stays the same.
 func Guard[T any](p *T) {
 	if recording := current().trace; recording != nil && p != nil {
-		recording.guards.note(reflect.ValueOf(p).Elem())
+		recording.guards.guard(reflect.ValueOf(p).Elem())
 	}
 }
 
 // GuardPointee is [Guard] for a pointer of any type. It ignores any other value.
 func GuardPointee(p any) {
 	if recording, v := current().trace, reflect.ValueOf(p); recording != nil && v.Kind() == reflect.Pointer && !v.IsNil() {
-		recording.guards.note(v.Elem())
+		recording.guards.guard(v.Elem())
 	}
 }
 
-// guards are the Go values that a trace relied on. They never change after it, so any number of runs may check them.
+// guards are what a trace relied on. They never change after it, so any number of runs may check them.
 type guards struct {
-	spans []span
-	maps  []guardedMap
-	seen  map[place]bool
+	values  []reflect.Value // as they were given to Guard
+	spans   []span
+	maps    []guardedMap
+	tensors []guardedTensor
+	inputs  []guardedInput
+	seen    map[place]bool
 }
 
 // span is a piece of memory, and a copy of it that the collector can see into.
@@ -68,39 +72,48 @@ func copyOf(v reflect.Value) reflect.Value {
 	return made
 }
 
-// hold reports whether every value is as it was.
-func (g *guards) hold() bool {
-	for _, s := range g.spans {
-		if !s.holds() {
+// hold reports whether everything is as it was, for a run on those inputs.
+func (g *guards) hold(inputs []*Tensor) bool {
+	for _, t := range g.tensors {
+		if !t.holds() {
 			return false
 		}
 	}
-	for _, m := range g.maps {
-		if !m.holds() {
+	for _, in := range g.inputs {
+		if inputs[in.place].hasAccumulator() != in.found {
 			return false
 		}
 	}
-	return true
+	return g.valuesHold(false)
 }
+
+func (g *guards) valuesHold(onlyReferences bool) bool {
+	for _, s := range g.spans {
+		if (s.refers || !onlyReferences) && !s.holds() {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(g.maps, func(m guardedMap) bool { return !m.holds() })
+}
+
+func (g *guards) anyClosed() bool { return slices.ContainsFunc(g.tensors, guardedTensor.isClosed) }
 
 // replaced reports whether something that the trace referred to has given way to another. Its program would keep the
 // old one alive, and is unlikely to be of use again.
 func (g *guards) replaced() bool {
-	for _, s := range g.spans {
-		if s.refers && !s.holds() {
-			return true
-		}
-	}
-	for _, m := range g.maps {
-		if !m.holds() {
-			return true
-		}
-	}
-	return false
+	return !g.valuesHold(true) || slices.ContainsFunc(g.tensors, guardedTensor.spent)
 }
 
 func (g *guards) join(other *guards) {
-	g.spans, g.maps = append(g.spans, other.spans...), append(g.maps, other.maps...)
+	g.values, g.spans, g.maps = append(g.values, other.values...), append(g.spans, other.spans...), append(g.maps, other.maps...)
+	g.tensors, g.inputs = append(g.tensors, other.tensors...), append(g.inputs, other.inputs...)
+}
+
+func (g *guards) guard(v reflect.Value) {
+	if !g.seen[place{v.Addr().UnsafePointer(), v.Type(), 1}] {
+		g.values = append(g.values, v)
+		g.note(v)
+	}
 }
 
 func (g *guards) isNew(p place) bool {

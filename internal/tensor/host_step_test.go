@@ -102,6 +102,50 @@ func TestRunsKeepTheirTurnThroughHostStepsThatFailOrPanic(t *testing.T) {
 	wantFloats(t, counter, 40)
 }
 
+func TestARunThatIsCancelledInAHostStepWritesNothing(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		w, state, x := trackedVector(e, 1), enginetest.Must(oa.Zeros(e, []int{2})), enginetest.Must(oa.Zeros(e, []int{1}))
+		var during func() error
+		step := tensor.HostStep{Run: copying(func() error { return during() })}
+		plan := oa.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+			return nil, errors.Join(state.AddScalarInPlace(1), w.Neg().Backward(), through(step, state).Err(),
+				in[0].AddScalarInPlace(1), state.AddInPlace(through(step, in[0])))
+		})
+		for stopAt := range 2 {
+			ctx, cancel := context.WithCancel(t.Context())
+			during = func() error {
+				if stopAt--; stopAt < 0 {
+					cancel()
+				}
+				return ctx.Err()
+			}
+			if _, err := plan.Run(ctx, x); !errors.Is(err, context.Canceled) || !w.GradMatrix().IsEmpty() {
+				t.Errorf("got %v, and gradient %v", err, w.GradMatrix())
+			}
+			wantFloats(t, state, 0, 0)
+			wantFloats(t, x, 0)
+		}
+		during = succeed
+		enginetest.Must(plan.Run(t.Context(), x))
+		wantFloats(t, state, 2, 2)
+		wantFloats(t, w.GradMatrix(), -1)
+	})
+}
+
+func TestAGradientPassesThroughTheHostStepOfARun(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		w := trackedVector(e, 1, 2)
+		step := tensor.HostStep{Run: copying(succeed), Gradient: func(p tensor.Pullback) ([]*tensor.Tensor, error) { return p.Gradients, nil }}
+		plan := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return []*oa.Matrix{through(step, w.Mul(w))}, nil })
+		for _, times := range []float32{1, 2} {
+			if err := enginetest.Must(plan.Run(t.Context()))[0].Sum(-1).Backward(); err != nil {
+				t.Fatal(err)
+			}
+			wantFloats(t, w.GradMatrix(), 2*times, 4*times)
+		}
+	})
+}
+
 func TestAHostStepsMemoryOutlivesItsEngine(t *testing.T) {
 	for _, captured := range []bool{false, true} {
 		e := enginetest.Open(t, "cpu")

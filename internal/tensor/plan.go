@@ -2,7 +2,8 @@ package tensor
 
 import (
 	"context"
-	"encoding/binary"
+	"errors"
+	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ type Plan struct {
 	replicaRuns sync.Map
 	// Holds a token while f is being traced. Traces take turns, since f may have Go state of its own.
 	tracing chan struct{}
+	// The values of the last trace whose guards did not hold at its end. The token guards it.
+	unsettled []reflect.Value
 }
 
 // NewPlan returns a plan of f.
@@ -52,45 +55,58 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 			results, err = p.inline(name, inputs)
 			return err
 		}
-		// Inputs that overlap what the plan writes need a trace of their own, on those very tensors.
-		var round uint64
-		for _, pinned := range []bool{false, true} {
-			entry, err := p.find(ctx, name, inputs, pinned)
-			if err != nil {
-				return err
-			}
-			// The flag is raised on another goroutine, and may lag behind a context that ended during the trace.
-			if ctx.Err() != nil {
-				p.cache.giveBack(entry)
-				return context.Canceled
-			}
-			if !pinned {
-				round = p.countRun()
-			}
-			var accepted bool
-			results, accepted, err = p.replay(ctx, name, entry.program, inputs, round, cancel)
-			p.cache.giveBack(entry)
-			if accepted || err != nil {
-				return err
-			}
-		}
-		return nil
+		results, err = p.runFitting(ctx, name, inputs, byShape, cancel)
+		return err
 	})
 	return results, err
 }
 
-// countRun returns how many runs came before this one.
-func (p *Plan) countRun() uint64 {
-	runs := &p.runs
+func (p *Plan) runFitting(ctx context.Context, name string, inputs []*Tensor, loosest fit, cancel *atomic.Int32) ([]*Tensor, error) {
+	entry, err := p.findFitting(ctx, name, inputs, loosest)
+	if err != nil {
+		return nil, err
+	}
+	defer p.cache.giveBack(entry)
+	// The flag is raised on another goroutine, and may lag behind a context that ended during the trace.
+	if ctx.Err() != nil {
+		return nil, context.Canceled
+	}
+	if entry.needsCalls {
+		return p.inline(name, inputs)
+	}
+	runs := p.runCount()
+	round := runs.Add(1) - 1
+	results, accepted, err := p.replay(ctx, name, entry.program, inputs, round, cancel)
+	switch {
+	case err != nil:
+		if errors.Is(err, context.Canceled) || errors.Is(err, abi.ErrOutOfMemory) {
+			runs.CompareAndSwap(round+1, round)
+		}
+		return nil, err
+	case !accepted:
+		runs.CompareAndSwap(round+1, round)
+		return p.runFitting(ctx, name, inputs, byStorage, cancel)
+	}
+	for place, action := range entry.inputActions {
+		if _, err := inputs[place].Do(name, action, nil); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// runCount returns the count of the caller's runs.
+func (p *Plan) runCount() *atomic.Uint64 {
 	if _, replica := placeOfCaller(); replica >= 0 {
 		own, _ := p.replicaRuns.LoadOrStore(replica, new(atomic.Uint64))
-		runs = own.(*atomic.Uint64)
+		return own.(*atomic.Uint64)
 	}
-	return runs.Add(1) - 1
+	return &p.runs
 }
 
 func (p *Plan) inline(name string, inputs []*Tensor) ([]*Tensor, error) {
 	return Scope(func() ([]*Tensor, error) {
+		older := cgo.LastStorage()
 		made, err := p.f(append([]*Tensor(nil), inputs...))
 		if err != nil {
 			return nil, err
@@ -98,7 +114,8 @@ func (p *Plan) inline(name string, inputs []*Tensor) ([]*Tensor, error) {
 		// As from a replay, the caller gets results that it may close or overwrite.
 		results := make([]*Tensor, len(made))
 		for i, t := range made {
-			if results[i] = t; t == nil || t.owner.Load() != current().scope {
+			details, _ := t.describe()
+			if results[i] = t; details.Storage <= older || t.owner.Load() != current().scope {
 				if results[i], err = Apply(name, abi.OpCopy, Args{}, t); err != nil {
 					return nil, err
 				}
@@ -116,64 +133,20 @@ func (p *Plan) Describe(name string, inputs []*Tensor) (string, error) {
 	if Tracing() {
 		return "", Errorf(abi.ErrArgument, name, "a plan cannot be described inside a traced function")
 	}
-	entry, err := p.find(context.Background(), name, inputs, false)
+	entry, err := p.findFitting(context.Background(), name, inputs, byShape)
 	if err != nil {
 		return "", err
 	}
 	defer p.cache.giveBack(entry)
+	if entry.needsCalls {
+		return "", Errorf(abi.ErrUnsupported, name, "no replay can do what this function does, so each run calls it")
+	}
 	if entry.engine == nil {
 		return "0\n", nil
 	}
 	var record abi.Call
 	text, status := cgo.PlanDescribe(&record, entry.handle)
 	return text, statusError(name, status, &record)
-}
-
-// keyOf returns all that a trace depends on.
-func keyOf(inputs []*Tensor, pinned bool) string {
-	key := make([]byte, 0, 256)
-	add := func(values ...int) {
-		for _, value := range values {
-			key = binary.AppendVarint(key, int64(value))
-		}
-	}
-	grid, replica := placeOfCaller()
-	add(Flag(pinned), Flag(current().noGrad), Flag(Evaluating()), replica, len(grid))
-	key = append(key, grid...)
-	_, places := distinct(inputs)
-	for i, t := range inputs {
-		details, _ := t.Details()
-		add(places[i], int(t.engine.handle), int(t.dtype), int(details.RequiresGrad), int(details.IsLeaf), int(t.rank))
-		add(t.Shape()...)
-		if pinned {
-			add(int(t.handle.Load()) * int(details.RequiresGrad))
-			add(int(details.Storage), details.ByteOffset)
-			add(details.Strides[:]...)
-		}
-	}
-	return string(key)
-}
-
-// find lends the program for these inputs.
-func (p *Plan) find(ctx context.Context, name string, inputs []*Tensor, pinned bool) (*cached, error) {
-	key := keyOf(inputs, pinned)
-	if entry := p.cache.lend(key); entry != nil {
-		return entry, nil
-	}
-	select {
-	case p.tracing <- struct{}{}:
-		defer func() { <-p.tracing }()
-	case <-ctx.Done():
-		return nil, context.Canceled
-	}
-	if entry := p.cache.lend(key); entry != nil {
-		return entry, nil
-	}
-	compiled, err := compile(name, p.f, inputs, pinned)
-	if err != nil {
-		return nil, err
-	}
-	return p.cache.add(key, compiled), nil
 }
 
 func (p *Plan) replay(
@@ -183,7 +156,7 @@ func (p *Plan) replay(
 		return nil, true, nil
 	}
 	defer runtime.KeepAlive(compiled)
-	if inputs, _ = distinct(inputs); compiled.pinned {
+	if inputs, _ = distinct(inputs); compiled.fit == byStorage {
 		inputs = nil
 	}
 	c := call{lane: awaitingTurn, done: ctx.Done()}

@@ -118,12 +118,19 @@ func (t *Tensor) Keep(name string) *Tensor {
 	if t == nil || t.owner.Load() == nil {
 		return t
 	}
-	if Tracing() {
-		if _, err := t.Do(name, abi.Keep, nil); err != nil {
-			return Chain(nil, err)
-		}
+	recording := current().trace
+	if recording == nil {
+		t.moveTo(nil)
+		return t
 	}
+	if _, err := t.Do(name, abi.Keep, nil); err != nil {
+		return Chain(nil, err)
+	}
+	made := recording.touch(t) == nil
 	t.moveTo(nil)
+	if guarded := recording.touch(t); guarded != nil && made {
+		guarded.kept = true
+	}
 	return t
 }
 

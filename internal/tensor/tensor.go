@@ -22,6 +22,8 @@ type Tensor struct {
 	rank   uint8
 	dtype  abi.DType
 
+	gradientState atomic.Uint32 // lets a plan check its tensors without a call of the core
+
 	mutex   sync.Mutex // guards cleanup
 	cleanup runtime.Cleanup
 }
@@ -142,6 +144,14 @@ func (t *Tensor) SameShape(other *Tensor) bool { return t.rank == other.rank && 
 
 // Details returns what only the core knows of the tensor. It is zero, and ok false, for one that cannot be used.
 func (t *Tensor) Details() (details abi.Details, ok bool) {
+	if recording := current().trace; recording != nil && t.Usable() {
+		recording.touch(t)
+	}
+	return t.describe()
+}
+
+// describe is Details, without a trace's coming to rely on the answer.
+func (t *Tensor) describe() (details abi.Details, ok bool) {
 	if !t.Usable() {
 		return details, false
 	}

@@ -11,12 +11,26 @@ import (
 // Function is what a plan traces.
 type Function func(inputs []*Tensor) ([]*Tensor, error)
 
+// needs limit what a trace is good for.
+type needs struct {
+	needsLayouts bool // it holds only for inputs that are laid out as its stand-ins are
+	needsCalls   bool // no replay can do what the function does
+}
+
 // trace is the core's recording of one call of a Function.
 type trace struct {
 	engine *Engine
 	handle abi.Handle
 	steps  []hostWork
+	needs
 	guards guards
+	undo   []func() // at its end, the last first
+
+	scope   *scope           // of all that the function makes; nil in a branch
+	given   []*Tensor        // to the function
+	pinned  map[*Tensor]bool // inputs that it closes over, and that the key names only by their storage
+	touched map[*Tensor]*guardedTensor
+
 	// What replicas do for it: see Stretch.
 	branches map[*Engine]*trace
 	failure  error // of a stretch, part of which is now in this branch
@@ -32,14 +46,10 @@ func (t *trace) branch(e *Engine) *trace {
 	return t.branches[e]
 }
 
-func (t *trace) collectGuards(all *guards) {
-	all.join(&t.guards)
-	for _, branch := range t.branches {
-		branch.collectGuards(all)
-	}
-}
-
 func (t *trace) release() {
+	for _, undo := range slices.Backward(t.undo) {
+		undo()
+	}
 	release(t.handle)
 	for _, branch := range t.branches {
 		branch.release()
@@ -53,72 +63,31 @@ func (t *trace) on(name string, e *Engine) (abi.Handle, error) {
 		return t.handle, nil
 	}
 	record := abi.Call{Engine: e.handle}
-	status := cgo.TraceBegin(&record, nil, nil)
+	status := cgo.TraceBegin(&record, nil, 0, nil)
 	t.engine, t.handle = e, record.Trace
 	return t.handle, statusError(name, status, &record)
 }
 
-// program is a finished trace. A function that did nothing has no engine.
-type program struct {
-	engine  *Engine
-	handle  abi.Handle
-	cleanup runtime.Cleanup
-	results int
-	pinned  bool // it closes over its inputs instead of taking them
-
-	guards   guards
-	steps    []hostWork
-	branches map[*Engine]*program
-}
-
-func (p *program) release() {
-	p.cleanup.Stop()
-	release(p.handle)
-	for _, branch := range p.branches {
-		branch.release()
-	}
-}
-
-// compile traces f. Its inputs are stand-ins, one for each distinct tensor, unless they are pinned.
-func compile(name string, f Function, inputs []*Tensor, pinned bool) (compiled *program, err error) {
-	recording := &trace{}
-	defer recording.release()
-	within(func(s *state) {
-		_, err = s.runScope(func() ([]*Tensor, error) {
-			given := slices.Clone(inputs)
-			if !pinned && len(inputs) > 0 {
-				if given, err = recording.standIns(name, inputs); err != nil {
-					return nil, err
-				}
-			}
-			s.trace = recording
-			results, err := f(given)
-			if err != nil {
-				return nil, err
-			}
-			compiled, err = recording.finish(name, results)
-			return nil, err
-		})
-	})
-	if compiled != nil {
-		compiled.pinned = pinned
-		recording.collectGuards(&compiled.guards)
-	}
-	return compiled, err
-}
-
-// distinct returns the tensors without repeats, and where each of the given ones is among them.
-func distinct(tensors []*Tensor) (unique []*Tensor, places []int) {
-	unique, places = make([]*Tensor, 0, len(tensors)), make([]int, len(tensors))
-	for i, t := range tensors {
-		if places[i] = slices.Index(unique, t); places[i] < 0 {
-			places[i], unique = len(unique), append(unique, t)
+// begin sets what the function is given: a stand-in for each distinct input, unless it is to close over them.
+func (t *trace) begin(name string, s *scope, inputs []*Tensor, fit fit) (err error) {
+	t.scope, t.given, t.pinned = s, inputs, map[*Tensor]bool{}
+	if fit != byStorage && len(inputs) > 0 {
+		if t.given, err = t.standIns(name, inputs, fit); err != nil {
+			return err
 		}
 	}
-	return unique, places
+	for i, input := range inputs {
+		details, _ := input.describe()
+		if fit == byStorage {
+			t.pinned[input] = details.RequiresGrad == 0
+		} else {
+			t.given[i].gradientState.Store(uint32(details.RequiresGrad))
+		}
+	}
+	return nil
 }
 
-func (t *trace) standIns(name string, inputs []*Tensor) ([]*Tensor, error) {
+func (t *trace) standIns(name string, inputs []*Tensor, fit fit) ([]*Tensor, error) {
 	unique, places := distinct(inputs)
 	var c call
 	handles, err := c.begin(name, nil, unique, nil)
@@ -126,7 +95,7 @@ func (t *trace) standIns(name string, inputs []*Tensor) ([]*Tensor, error) {
 		return nil, err
 	}
 	made := make([]abi.Tensor, len(unique))
-	c.status = c.pass(func() abi.Status { return cgo.TraceBegin(&c.Call, handles, made) })
+	c.status = c.pass(func() abi.Status { return cgo.TraceBegin(&c.Call, handles, Flag(fit == byLayout), made) })
 	t.engine, t.handle = c.engine, c.Trace
 	standIns := c.adoptAll(made)
 	given := make([]*Tensor, len(inputs))
@@ -141,7 +110,7 @@ func (t *trace) finish(name string, results []*Tensor) (*program, error) {
 		return nil, t.failure
 	}
 	if len(results) == 0 && t.handle == 0 {
-		return &program{}, nil
+		return &program{needs: t.needs}, nil
 	}
 	var c call
 	handles, err := c.begin(name, t.engine, results, nil)
@@ -149,10 +118,12 @@ func (t *trace) finish(name string, results []*Tensor) (*program, error) {
 		return nil, err
 	}
 	compiled := &program{engine: c.engine, results: len(results), steps: t.steps, branches: map[*Engine]*program{}}
-	c.status = c.pass(func() abi.Status { return cgo.TraceFinish(&c.Call, handles, &compiled.handle) })
+	var traits int32
+	c.status = c.pass(func() abi.Status { return cgo.TraceFinish(&c.Call, handles, &compiled.handle, &traits) })
 	if err := c.end(results); err != nil {
 		return nil, err
 	}
+	compiled.needs = needs{t.needsLayouts || traits&abi.NeedsLayouts != 0, t.needsCalls || traits&abi.NeedsCalls != 0}
 	compiled.cleanup = runtime.AddCleanup(compiled, release, compiled.handle)
 	for e, branch := range t.branches {
 		var finished *program
@@ -165,6 +136,9 @@ func (t *trace) finish(name string, results []*Tensor) (*program, error) {
 			return nil, err
 		}
 		compiled.branches[e] = finished
+		compiled.needsCalls = compiled.needsCalls || finished.needsCalls
+		compiled.guards.join(&finished.guards)
+		compiled.guards.join(&branch.guards)
 	}
 	return compiled, nil
 }

@@ -2,6 +2,7 @@
 
 #include "base/bookkeeping.h"
 #include "ops/compose.h"
+#include "runtime/trace.h"
 
 namespace scoria {
 namespace {
@@ -18,12 +19,12 @@ Record::Record(const Op& called, const char* outermost, const Tensors& given, At
     : op(called), origin(outermost), attributes(std::move(arguments)), inputs(given), outputCount(results.size()) {
   versions.reserve(inputs.size() + 1);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    versions.push_back(inputs[i].storage->version);
+    versions.push_back(inputs[i] ? versionOf(*inputs[i].storage) : 0);
     if ((op.saves & savesInput(static_cast<int>(std::min<size_t>(i, 30)))) == 0) inputs[i].storage = nullptr;
   }
   if ((op.saves & kSavesOutput) != 0) {
     output = results[0].detached();
-    versions.push_back(output.storage->version);
+    versions.push_back(output ? versionOf(*output.storage) : 0);
   }
   countBookkeeping(weightOf(*this));
 }
@@ -49,36 +50,57 @@ Record::~Record() {
   }
 }
 
+Node::Node(Kind which, const char* made)
+    : kind(which), origin(made), trace(Trace::active != nullptr ? Trace::active->id() : 0) {}
+
 void Node::free() {
   std::shared_ptr<Record> freed;
   const std::lock_guard guard(mutex_);
   freed.swap(record_);
 }
 
-Tensor Node::accumulator() const {
-  const std::lock_guard guard(mutex_);
-  return accumulator_;
+Tensor Node::accumulator() {
+  const bool present = presence_ != Presence::Absent ||
+                       (Trace::active != nullptr && Trace::active->filledLeaves.contains(shared_from_this()));
+  return present ? reservedAccumulator() : Tensor{};
 }
 
 Tensor Node::needAccumulator(const Stream& stream) {
+  Tensor reserved = reserveAccumulator(stream);
+  revealAccumulator();
+  return reserved;
+}
+
+Tensor Node::reserveAccumulator(const Stream& stream) {
   const std::lock_guard guard(mutex_);
   if (!accumulator_)
     accumulator_ = (trace != 0 ? Stream(stream) : stream.eager()).full(outline.dtype, outline.shape(), 0);
   return accumulator_;
 }
 
-void Node::setAccumulator(const Tensor& tensor) {
+void Node::revealAccumulator() {
+  if (Trace::active == nullptr) showAccumulator();
+  else if (trace != 0) presence_ = Presence::Traced;
+  else Trace::active->filledLeaves.insert(shared_from_this());
+}
+
+Tensor Node::reservedAccumulator() const {
   const std::lock_guard guard(mutex_);
-  accumulator_ = tensor;
+  return accumulator_;
+}
+
+void Node::standInFor(const Tensor& accumulator, bool present) {
+  const std::lock_guard guard(mutex_);
+  accumulator_ = accumulator;
+  presence_ = present ? Presence::Present : Presence::Absent;
 }
 
 void Node::accumulate(Context& context, const Tensor& gradient) {
   const std::lock_guard guard(mutex_);
   context.checkUsable(accumulator_);
-  const Tensor addend = gradient.operand().overlaps(accumulator_.operand()) ? context.clone(gradient) : gradient;
   Sweep sweep{accumulator_.shape()};
   const Expr before = sweep.load(accumulator_.operand());
-  sweep.store(ops::overwrite(accumulator_), before + cast(sweep.load(addend.operand()), before.type()));
+  sweep.store(ops::overwrite(accumulator_), before + cast(sweep.load(gradient.operand()), before.type()));
   context.label = "AccumulateGrad";
   try {
     context.launch(std::move(sweep));

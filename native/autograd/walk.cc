@@ -2,6 +2,7 @@
 
 #include "autograd/host_gradient.h"
 #include "ops/compose.h"
+#include "runtime/trace.h"
 
 namespace scoria {
 namespace {
@@ -32,10 +33,11 @@ class NodeBackward : public Backward {
 
  private:
   const Tensor& saved(const Tensor& tensor, uint64_t version) const {
+    require(tensor ? versionOf(*tensor.storage) == version : version != Record::kOverwritten, Status::Argument,
+            "the gradient of ", record_.origin, " needs a tensor of shape ", tensor.shape(),
+            " that has since been overwritten in place");
     require(static_cast<bool>(tensor), Status::Internal, op.name, " did not save a value that its gradient needs");
     context.checkUsable(tensor);
-    require(tensor.storage->version == version, Status::Argument, "the gradient of ", record_.origin,
-            " needs a tensor of shape ", tensor.shape(), " that has since been overwritten in place");
     return tensor;
   }
 
@@ -101,6 +103,11 @@ bool leadsElsewhere(const Visit& visit, uint64_t horizon) {
   return (!visit.target && !visit.node->retired) || (visit.node->sequence <= horizon && visit.record->inputs[0].edge);
 }
 
+bool liesOutside(const Node& node, const Trace* trace) {
+  return trace != nullptr && node.kind != Node::Kind::Leaf &&
+         (node.kind == Node::Kind::Outside || node.trace != trace->id());
+}
+
 }  // namespace
 
 Walk::Walk(Goal goal, Graph graph, Tensors watched)
@@ -137,8 +144,8 @@ Walk Walk::toLeaves(Recorder& recorder, const Tensor& loss) {
   require(static_cast<bool>(loss.edge), Status::Argument, "the tensor does not depend on any that requires grad");
   Walk walk(Goal::Leaves, explore({loss}, 0), {});
   for (auto& [sequence, visit] : walk.graph_) {
-    require(visit.node->kind != Node::Kind::Outside, Status::Argument,
-            "the graph leaves the plan through an input that is not a leaf: detach that input");
+    // The graph that a run would have to go on into is another each time.
+    if (liesOutside(*visit.node, recorder.trace())) recorder.trace()->replayable = false;
     visit.target = visit.node->kind == Node::Kind::Leaf;
   }
   recorder.speakFor("Backward");
@@ -179,11 +186,16 @@ std::optional<Walk::Question> Walk::advance(Recorder& recorder) {
   for (auto entry = std::make_reverse_iterator(graph_.lower_bound(position_)); entry != graph_.rend(); ++entry) {
     position_ = entry->first;
     Visit& visit = entry->second;
+    settlePieces(recorder, visit);
     if (visit.target || visit.gradients.empty()) continue;
     const Record& record = *visit.record;
     recorder.speakFor(record.origin);
     NodeBackward backward(recorder, visit, graph_);
     if (record.host) return questionOf(backward, *record.host);
+    if (passOnPieces(recorder, visit, backward)) {
+      visit.gradients.clear();
+      continue;
+    }
     passOn(recorder, visit,
            recorded_ && record.op.composite != nullptr ? throughComposite(recorder, backward)
                                                        : record.op.gradient(backward));
@@ -223,15 +235,17 @@ void Walk::accumulate(Recorder& recorder) {
   // Nothing changes until all that can fail has been done.
   for (auto& [sequence, visit] : graph_) {
     if (!visit.target) continue;
-    const Tensor accumulator = visit.node->needAccumulator(recorder);
-    // A plan gives an input an accumulator only if a kernel touches it.
-    if (visit.gradients.empty() && visit.node->trace != 0)
-      visit.gradients = {ops::uniform(recorder, accumulator.dtype, accumulator.shape(), 0)};
+    const Tensor accumulator = visit.node->reserveAccumulator(recorder);
+    recorder.checkUsable(accumulator);
+    for (Tensor& gradient : visit.gradients) {
+      if (gradient.operand().overlaps(accumulator.operand())) gradient = recorder.clone(gradient);
+    }
   }
   for (auto entry = graph_.rbegin(); entry != graph_.rend(); ++entry) {
     Visit& visit = entry->second;
     if (visit.target && !visit.gradients.empty()) visit.node->accumulate(recorder, visit.gradients[0]);
-    if (visit.node->kind == Node::Kind::Op) visit.node->free();
+    if (visit.target) visit.node->revealAccumulator();
+    if (visit.node->kind == Node::Kind::Op && !liesOutside(*visit.node, recorder.trace())) visit.node->free();
     visit = {};
   }
 }

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "autograd/pieces.h"
 #include "autograd/recorder.h"
 
 namespace scoria {
@@ -10,12 +11,21 @@ namespace scoria {
 // One pass over a graph, from results to targets. It stops at each node whose gradient the caller computes.
 class Walk {
  public:
+  // Where a view lies among the row-major positions of the tensor behind it.
+  struct Window {
+    GradientEdge root;
+    Dims rootShape;
+    Layout layout;
+  };
   struct Visit {
     std::shared_ptr<Node> node;
     std::shared_ptr<const Record> record;
     bool target = false;
-    bool needed = false;  // a target lies at or behind it
-    Tensors gradients;    // of its outputs
+    bool needed = false;           // a target lies at or behind it
+    Tensors gradients;             // of its outputs
+    std::map<int, Pieces> pieces;  // what is still to be added to those
+    const char* piecesOrigin = "";
+    std::vector<Window> windows;  // of a view's outputs, once they are known
   };
   // By sequence number.
   using Graph = std::map<uint64_t, Visit>;
@@ -52,6 +62,12 @@ class Walk {
   void deliver(Context& context, const GradientEdge& edge, const Tensor& gradient);
   void passOn(Recorder& recorder, Visit& visit, const Tensors& gradients);
   void accumulate(Recorder& recorder);
+
+  Window windowOf(Context& context, const Tensor& tensor);
+  void deliverPiece(Context& context, const Window& window, Piece piece);
+  // False if the op's own gradient must serve.
+  bool passOnPieces(Context& context, Visit& visit, Backward& backward);
+  static void settlePieces(Recorder& recorder, Visit& visit);
 
   Goal goal_;
   Graph graph_;

@@ -43,8 +43,12 @@ class Session : public Recorder {
 
   scoria_call& call_;
   std::shared_ptr<Trace> heldTrace_;
+  const Override<Trace*> active_{Trace::active, heldTrace_.get()};
 };
 
 std::shared_ptr<Node> newLeaf(const Tensor& tensor, uint64_t trace);
+bool isLeaf(const Variable& variable);
+// The node that holds a leaf's accumulator, which is made if need be.
+std::shared_ptr<Node> leafOf(scoria_handle handle);
 
 }  // namespace scoria::capi

@@ -7,8 +7,6 @@ using namespace scoria::capi;
 
 namespace {
 
-bool isLeaf(const Variable& variable) { return !variable.tensor.edge || variable.tensor.edge.node == variable.leaf; }
-
 void needLeaf(const Variable& variable) {
   require(isLeaf(variable), Status::Argument, "the tensor is not a leaf; Detach gives one");
 }
@@ -23,29 +21,22 @@ void change(scoria_handle handle, const F& f) {
   });
 }
 
-std::shared_ptr<Node> leafOf(scoria_handle handle) {
-  return Handles::all().with<Variable>(handle, "a tensor", [](Variable& variable) {
-    needLeaf(variable);
-    if (!variable.leaf) variable.leaf = newLeaf(variable.tensor, variable.trace);
-    return variable.leaf;
-  });
-}
-
 void addGradient(Session& session, scoria_handle handle, const Tensor& given) {
   const auto leaf = leafOf(handle);
   ops::needSameDType(leaf->outline, given);
   require(given.count() == leaf->outline.count(), Status::Shape, "the numbers of elements differ: tensor ",
           leaf->outline.shape(), ", gradient ", given.shape());
-  const Tensor gradient = ops::reshape(session, given.detached(), leaf->outline.shape());
-  leaf->needAccumulator(session);
+  Tensor gradient = ops::reshape(session, given.detached(), leaf->outline.shape());
+  if (gradient.operand().overlaps(leaf->reserveAccumulator(session).operand())) gradient = session.clone(gradient);
   leaf->accumulate(session, gradient);
+  leaf->revealAccumulator();
 }
 
 void zeroGradient(Session& session, const Variable& variable) {
   if (!variable.leaf) return;
-  // Later runs of a plan will find an accumulator, even if there is none yet.
+  // Later runs of a plan may find an accumulator, even if there is none yet.
   const Tensor gradient =
-      session.trace() != nullptr ? variable.leaf->needAccumulator(session) : variable.leaf->accumulator();
+      session.trace() != nullptr ? variable.leaf->reserveAccumulator(session) : variable.leaf->accumulator();
   if (!gradient) return;
   session.checkUsable(gradient);
   session.speakFor("ZeroGrad");
@@ -59,10 +50,22 @@ void keep(Session& session, scoria_handle handle, const Variable& variable) {
   change(handle, [](Variable& v) { v.trace = 0; });
   if (!variable.leaf) return;
   variable.leaf->trace = 0;
-  if (const Tensor gradient = variable.leaf->accumulator()) session.trace()->keep(*gradient.storage);
+  if (const Tensor gradient = variable.leaf->reservedAccumulator()) session.trace()->keep(*gradient.storage);
 }
 
 }  // namespace
+
+bool capi::isLeaf(const Variable& variable) {
+  return !variable.tensor.edge || variable.tensor.edge.node == variable.leaf;
+}
+
+std::shared_ptr<Node> capi::leafOf(scoria_handle handle) {
+  return Handles::all().with<Variable>(handle, "a tensor", [](Variable& variable) {
+    needLeaf(variable);
+    if (!variable.leaf) variable.leaf = newLeaf(variable.tensor, variable.trace);
+    return variable.leaf;
+  });
+}
 
 int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, scoria_handle other,
                      scoria_tensor* result) {
@@ -91,7 +94,7 @@ int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, sc
         *result = session.issue(watch(session.recording ? variable.tensor : variable.tensor.detached()));
         break;
       case SCORIA_KEEP: keep(session, handle, variable); break;
-      case SCORIA_MARK_WRITTEN: ++variable.tensor.storage->version; break;
+      case SCORIA_MARK_WRITTEN: countWrite(variable.tensor.storage); break;
       default: fail(Status::Internal, "unknown action ", action);
     }
   });

@@ -10,7 +10,7 @@ namespace {
 
 uint64_t writesTo(const Tensors& tensors) {
   uint64_t writes = 0;
-  for (const Tensor& tensor : tensors) writes += tensor.storage->version;
+  for (const Tensor& tensor : tensors) writes += versionOf(*tensor.storage);
   return writes;
 }
 
@@ -42,6 +42,8 @@ int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* det
                   .version = tensor.storage->version,
                   .requires_grad = static_cast<bool>(tensor.edge),
                   .is_leaf = isLeaf,
+                  .is_dense = tensor.layout.isDense(),
+                  .accumulator = variable.leaf ? static_cast<int32_t>(variable.leaf->presence()) : 0,
                   .format = static_cast<int64_t>(tensor.format())};
       std::ranges::copy(tensor.layout.strides, details->strides);
       if (!isLeaf) std::snprintf(details->producer, sizeof details->producer, "%s", tensor.edge.node->origin);

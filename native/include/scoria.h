@@ -44,7 +44,9 @@ typedef struct {
   uint64_t version;
   int32_t requires_grad;
   int32_t is_leaf;
-  char producer[32];  // the op that made it, unless it is a leaf
+  int32_t is_dense;
+  int32_t accumulator;  // 0 if it has none, 2 if the trace that it belongs to has given it one, else 1
+  char producer[32];    // the op that made it, unless it is a leaf
   int64_t format;
 } scoria_details;
 
@@ -76,6 +78,12 @@ enum scoria_tensor_action {
   SCORIA_WATCH,  // an alias for scoria_pull_back
   SCORIA_KEEP,   // make a traced tensor lasting state
   SCORIA_MARK_WRITTEN,
+};
+
+// What scoria_trace_finish has found out, as bits.
+enum scoria_trace_trait {
+  SCORIA_TRACE_NEEDS_LAYOUTS = 1,  // it holds only for inputs that are laid out as its stand-ins are
+  SCORIA_TRACE_NEEDS_CALLS = 2,    // no replay can do what the function does, so there is no plan
 };
 
 // Text comes back as lines of tab-separated fields, in memory that the caller frees with free().
@@ -113,12 +121,17 @@ SCORIA_API int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* 
 SCORIA_API int scoria_pull_back(scoria_call* call, scoria_handle value, const scoria_handle* watched, int64_t count,
                                 scoria_tensor* results);
 
-// Sets call->trace, and gives a stand-in for each input.
-SCORIA_API int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count,
+// Sets call->trace, and gives a stand-in for each input. Those are dense, unless they keep their inputs' strides and
+// offsets within 16 bytes, as every run's inputs then must.
+SCORIA_API int scoria_trace_begin(scoria_call* call, const scoria_handle* inputs, int64_t count, int32_t keep_layouts,
                                   scoria_tensor* stand_ins);
-SCORIA_API int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t count, scoria_handle* plan);
+SCORIA_API int scoria_trace_finish(scoria_call* call, const scoria_handle* results, int64_t count, scoria_handle* plan,
+                                   int32_t* traits);
+// Storages are numbered in the order in which they are made.
+SCORIA_API uint64_t scoria_last_storage(void);
 // Runs nothing, and leaves *accepted 0, if an input overlaps other memory of the plan and one of the two is written.
-// `round` counts the earlier runs of the function, on inputs of any shape.
+// `round` counts the earlier runs of the function, on inputs of any shape. A run that is cancelled or abandoned has
+// written nothing, if `cancel` is given.
 SCORIA_API int scoria_plan_run(scoria_call* call, scoria_handle plan, const scoria_handle* inputs, int64_t input_count,
                                uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
                                int32_t* accepted);

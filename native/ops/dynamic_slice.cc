@@ -1,5 +1,6 @@
 // Slices whose starts stay on the device, and are clamped there so that the slice fits.
 #include "ops/compose.h"
+#include "ops/windows.h"
 
 namespace scoria::ops {
 namespace {
@@ -71,6 +72,15 @@ Tensors dynamicUpdateSliceGradient(Backward& b) {
 }
 
 }  // namespace
+
+Tensor positionsOfSlice(Stream& stream, const Dims& shape, const Tensor& starts, const Dims& sizes) {
+  const Dims pitch = Layout::dense(shape).strides;
+  Sweep sweep{sizes};
+  Expr place = sweep.offsetIn({sizes, pitch});
+  for (int axis = 0; axis < shape.size(); ++axis)
+    place = place + startOf(sweep, starts, axis, shape[axis] - sizes[axis]) * static_cast<double>(pitch[axis]);
+  return evaluate(stream, sweep, place, DType::I32);
+}
 
 constinit const Op kDynamicSlice{"DynamicSlice", Op::Primitive, runDynamicSlice, dynamicSliceGradient, savesInput(1)};
 constinit const Op kDynamicUpdateSlice{"DynamicUpdateSlice", Op::Primitive, runDynamicUpdateSlice,

@@ -1,5 +1,6 @@
 // Ops that write into their first input.
 #include "ops/elementwise.h"
+#include "runtime/trace.h"
 
 namespace scoria::ops {
 namespace {
@@ -74,7 +75,7 @@ Operand overwrite(const Tensor& target, Access access) {
     require(target.size(axis) <= 1 || target.layout.strides[axis] != 0, Status::Argument,
             "cannot write into a broadcast view");
   }
-  ++target.storage->version;
+  countWrite(target.storage);
   return target.operand(access);
 }
 

@@ -1,5 +1,6 @@
-// Ops that share their input's storage.
+// Ops that share their input's storage. The backward walk places the gradients of slices: see autograd/pieces.h.
 #include "ops/compose.h"
+#include "runtime/trace.h"
 
 namespace scoria::ops {
 namespace {
@@ -8,6 +9,23 @@ std::optional<Layout> reshapedLayout(const Tensor& x, const Dims& shape) {
   require(checkShape(shape) == x.count(), Status::Shape, "cannot reshape ", x.shape(), " to ", shape,
           ": the numbers of elements differ");
   return x.layout.reshaped(shape);
+}
+
+Tensors runReshape(Call& c) {
+  const Dims shape = c.dims();
+  if (const auto layout = reshapedLayout(c[0], shape)) return {c[0].viewed(*layout)};
+  const Tensor copy = c.context.clone(c[0]);
+  if (Trace* trace = c.context.trace()) trace->noteReshapeByCopy(c[0], copy);
+  return {copy.viewed(Layout::dense(shape))};
+}
+
+Tensors runView(Call& c) {
+  const Dims shape = c.dims();
+  const auto layout = reshapedLayout(c[0], shape);
+  if (Trace* trace = c.context.trace()) trace->noteView(c[0]);
+  require(layout.has_value(), Status::Shape, "shape ", c[0].shape(), " with strides ", c[0].layout.strides,
+          " cannot be viewed as ", shape, "; Reshape would copy it");
+  return {c[0].viewed(*layout)};
 }
 
 Tensors reshapeGradient(Backward& b) { return {reshape(b.context, b.gradient(), b.shapeOf(0))}; }
@@ -34,19 +52,6 @@ Tensors runStridedSlice(Call& c) {
   return {x.viewed(layout)};
 }
 
-Tensors stridedSliceGradient(Backward& b) {
-  const Tensor& g = b.gradient();
-  if (g.count() == 0) return {Tensor{}};
-  const Dims start = b.dims();
-  Dims high = b.dims();
-  Dims gaps = perAxis(b.dims(), g.rank(), 1, 1, "strides");
-  for (int axis = 0; axis < g.rank(); ++axis) {
-    high[axis] = b.shapeOf(0)[axis] - start[axis] - (g.size(axis) - 1) * gaps[axis] - 1;
-    --gaps[axis];
-  }
-  return {b.context.call(kPad, {g, b.context.full(g.dtype, {}, 0)}, start, high, gaps)};
-}
-
 Tensors runNarrow(Call& c) {
   const Tensor& x = c[0];
   const int axis = c.axis(x.rank());
@@ -70,15 +75,8 @@ Tensors runSplit(Call& c) {
   return parts;
 }
 
-Tensors splitGradient(Backward& b) {
-  const int axis = b.axis(b.shapeOf(0).size());
-  const auto sizes = b.list();
-  Tensors parts = b.gradients;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (!parts[i]) parts[i] = uniform(b.context, b.outline(0).dtype, b.shapeOf(0).with(axis, sizes[i]), 0);
-  }
-  return {b.context.call(kConcat, parts, axis)};
-}
+// Only if every part has a gradient.
+Tensors splitGradient(Backward& b) { return {b.context.call(kConcat, b.gradients, b.axis(b.shapeOf(0).size()))}; }
 
 Tensors runBroadcastInDim(Call& c) {
   const Tensor& x = c[0];
@@ -102,25 +100,8 @@ Tensors runBroadcastInDim(Call& c) {
 
 constinit const Op kDetach{"Detach", Op::Opaque, [](Call& c) -> Tensors { return {c[0].detached()}; }};
 
-constinit const Op kReshape{
-    "Reshape", Op::Primitive,
-    [](Call& c) -> Tensors {
-      const Dims shape = c.dims();
-      const auto layout = reshapedLayout(c[0], shape);
-      return {layout ? c[0].viewed(*layout) : c.context.clone(c[0]).viewed(Layout::dense(shape))};
-    },
-    reshapeGradient};
-
-constinit const Op kView{"View", Op::Primitive,
-                         [](Call& c) -> Tensors {
-                           const Dims shape = c.dims();
-                           const auto layout = reshapedLayout(c[0], shape);
-                           require(layout.has_value(), Status::Shape, "shape ", c[0].shape(), " with strides ",
-                                   c[0].layout.strides, " cannot be viewed as ", shape, "; Reshape would copy it");
-                           return {c[0].viewed(*layout)};
-                         },
-                         reshapeGradient};
-
+constinit const Op kReshape{"Reshape", Op::Primitive, runReshape, reshapeGradient};
+constinit const Op kView{"View", Op::Primitive, runView, reshapeGradient};
 constinit const Op kPermute{"Permute", Op::Primitive, runPermute, [](Backward& b) -> Tensors {
                               const Tensor& g = b.gradient();
                               return {permute(b.context, g, inversePermutation(checkAxes(b.dims(), g.rank())))};
@@ -136,23 +117,14 @@ constinit const Op kExpand{"Expand", Op::Primitive,
                            [](Backward& b) -> Tensors { return {sumTo(b.context, b.gradient(), b.shapeOf(0))}; }};
 
 // The element at a row-major position, as a view of rank 0.
-constinit const Op kElement{"Element", Op::Primitive,
-                            [](Call& c) -> Tensors {
+constinit const Op kElement{"Element", Op::Primitive, [](Call& c) -> Tensors {
                               const int64_t position = c.integer();
                               require(position >= 0 && position < c[0].count(), Status::Argument, "index ", position,
                                       " is out of range for shape ", c[0].shape());
                               return {c[0].viewed({{}, {}, c[0].layout.locate(position)})};
-                            },
-                            [](Backward& b) -> Tensors {
-                              const int64_t position = b.integer();
-                              const Tensor zero = b.context.full(b.gradient().dtype, {}, 0);
-                              const Tensor flat =
-                                  b.context.call(kPad, {reshape(b.context, b.gradient(), {1}), zero}, Dims{position},
-                                                 Dims{b.shapeOf(0).product() - position - 1}, Dims{});
-                              return {reshape(b.context, flat, b.shapeOf(0))};
                             }};
 
-constinit const Op kStridedSlice{"StridedSlice", Op::Primitive, runStridedSlice, stridedSliceGradient};
+constinit const Op kStridedSlice{"StridedSlice", Op::Primitive, runStridedSlice};
 constinit const Op kNarrow{"Narrow", Op::Composite, runNarrow};
 constinit const Op kSplit{"Split", Op::Primitive, runSplit, splitGradient};
 constinit const Op kBroadcastInDim{"BroadcastInDim", Op::Composite, runBroadcastInDim};

@@ -17,9 +17,8 @@ class Plan {
   ~Plan();
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
-  int64_t resultCount() const { return std::ssize(results_); }
   int64_t stepCount() const { return std::ssize(steps_); }
-  bool usesInput(size_t index) const { return inputs_.at(index) >= 0; }
+  bool usesInput(size_t index) const { return inputs_.at(index).slot >= 0; }
   // False if an input overlaps other memory of the plan, and one of the two is written: the trace took them as apart.
   bool accepts(const Tensors& inputs) const;
   // The arena's size on one line, then a line for each kernel.
@@ -40,11 +39,23 @@ class Plan {
     int slot;
     DType dtype;
     Layout layout;
+    size_t first;  // of the results that share the slot
   };
-  // Steps that run without the host. The step at `end` is a host step, if there is one.
+  struct Input {
+    int slot = -1;  // if a kernel uses it
+    Layout layout;  // of its stand-in
+    uint64_t writeCount = 0;
+  };
+  // Memory of the caller's that a run changes.
+  struct Write {
+    int slot;
+    Range bytes;
+  };
+  // Steps that run without the host. One also ends before the first write.
   struct Segment {
     size_t begin;
     size_t end;
+    bool pauses;  // the step at `end` is a host step
   };
   struct Instance;
   class Loan;
@@ -52,17 +63,27 @@ class Plan {
   static BufferSet settleSources(Trace& trace, Tensors& results);
   void fuseSegments(std::vector<Step> steps, BufferSet lasting);
   void assignSlots(const Trace& trace, const Tensors& results);
-  void writeSeeds(uint64_t address, uint64_t round);
+  void findWrites(const Trace& trace);
+  void cutSegments();
+  bool writesInput(size_t i) const { return usesInput(i) && slots_[inputs_[i].slot].written; }
 
   const std::shared_ptr<Engine> engine_;
   std::vector<Step> steps_;
   std::vector<Segment> segments_;
   std::vector<Slot> slots_;
   std::vector<Buffer> names_;  // the steps point into this, one for each slot
-  std::vector<int> inputs_;    // the slot of each, or -1
+  std::vector<Input> inputs_;
   std::vector<Result> results_;
   std::vector<TracedSeed> seeds_;  // at the start of the arena
   int64_t arenaBytes_ = 0;
+  bool hasHostSteps_ = false;
+
+  std::unordered_map<const Storage*, bool> shared_;  // whether each is written
+  std::vector<std::pair<std::shared_ptr<Storage>, uint64_t>> writeCounts_;
+  std::vector<Write> writes_;  // in the order of their first steps
+  size_t firstWrite_ = 0;      // a step
+  size_t undoable_ = 0;        // how many of the writes a run that may be cancelled saves first
+  bool stopsAnywhere_ = false;
   std::atomic<bool> hasRun_ = false;
 
   std::mutex mutex_;

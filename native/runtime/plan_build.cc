@@ -6,10 +6,12 @@
 
 namespace scoria {
 
-Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_, -1), seeds_(trace.seeds_) {
+Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_), seeds_(trace.seeds_) {
   BufferSet lasting = settleSources(trace, results);
   fuseSegments(std::move(trace.steps_), std::move(lasting));
   assignSlots(trace, results);
+  findWrites(trace);
+  cutSegments();
 }
 
 Plan::~Plan() = default;
@@ -21,7 +23,7 @@ BufferSet Plan::settleSources(Trace& trace, Tensors& results) {
   for (Tensor& result : results) {
     stream.checkUsable(result);
     // Results belong to the caller, so none may be memory that a later run uses.
-    if (result.storage->trace == 0 || trace.sources_.contains(result.storage.get())) result = stream.clone(result);
+    if (!trace.makes(*result.storage)) result = stream.clone(result);
     trace.hold(*result.storage);
     lasting.insert(result.storage.get());
   }
@@ -43,7 +45,7 @@ BufferSet Plan::settleSources(Trace& trace, Tensors& results) {
   std::rotate(trace.steps_.begin(), trace.steps_.begin() + recorded, trace.steps_.end());
 
   for (const auto& [buffer, storage] : trace.held_) {
-    if (storage->trace == 0 || trace.sources_.contains(buffer)) lasting.insert(buffer);
+    if (!trace.makes(*storage)) lasting.insert(buffer);
   }
   return lasting;
 }
@@ -67,13 +69,6 @@ void Plan::fuseSegments(std::vector<Step> steps, BufferSet lasting) {
     steps.pop_back();
   }
   std::ranges::reverse(steps_);
-
-  size_t begin = 0;
-  for (size_t end = 0; end <= steps_.size(); ++end) {
-    if (end < steps_.size() && !steps_[end].onHost) continue;
-    segments_.push_back({begin, end});
-    begin = end + 1;
-  }
 }
 
 void Plan::assignSlots(const Trace& trace, const Tensors& results) {
@@ -100,7 +95,7 @@ void Plan::assignSlots(const Trace& trace, const Tensors& results) {
       slot = {.kind = Slot::Shared, .storage = source->second.value.storage};
     } else if (source->second.kind == Source::Input) {
       slot.kind = Slot::Input;
-      inputs_[source->second.index] = entry->second;
+      inputs_[source->second.index].slot = entry->second;
     } else {
       slot.offset = source->second.index * kSeedBytes;
       seedUsed[source->second.index] = true;
@@ -109,8 +104,11 @@ void Plan::assignSlots(const Trace& trace, const Tensors& results) {
     return entry->second;
   };
 
+  std::vector<size_t> firstResult;  // for each slot
   for (const Tensor& result : results) {
-    results_.push_back({slotFor(result.storage.get(), Slot::Result, 0), result.dtype, result.layout});
+    const int slot = slotFor(result.storage.get(), Slot::Result, 0);
+    firstResult.resize(slots_.size(), results_.size());
+    results_.push_back({slot, result.dtype, result.layout, firstResult[slot]});
   }
   for (int step = 0; step < std::ssize(steps_); ++step) {
     forEachOperand(steps_[step].kernel, [&](const Operand& operand) {

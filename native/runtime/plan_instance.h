@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/plan.h"
+#include "runtime/reserve.h"
 
 namespace scoria {
 
@@ -9,9 +10,25 @@ struct Plan::Instance {
   explicit Instance(const Plan& plan);
 
   Lease arena;
+  Reserve scratch;
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;
   std::vector<std::unique_ptr<Replay>> replays;  // one for each segment, once they are prepared
+};
+
+// An instance from the plan's pool, for the length of one run.
+class Plan::Loan {
+ public:
+  Loan(Plan& plan, Cancel cancel);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+  Instance* operator->() const { return instance_.get(); }
+
+ private:
+  Plan& plan_;
+  std::unique_ptr<Instance> instance_;
 };
 
 }  // namespace scoria

@@ -4,124 +4,89 @@
 namespace scoria {
 namespace {
 
-bool canBindDirectly(const Tensor& input) {
-  return input.layout.isDense() && !input.isEncoded() && input.operand().address() % 16 == 0;
+bool canBindDirectly(const Tensor& input, const Layout& standIn) {
+  if (!standIn.isDense()) return true;
+  return input.layout.isDense() && !input.isEncoded() && input.operand().address() % kInputAlignment == 0;
+}
+
+// Those bytes of a storage, as elements that any device can copy.
+Tensor stretchOf(const std::shared_ptr<Storage>& storage, const Range& bytes) {
+  Tensor stretch = wholeOf(storage, bytes.begin | bytes.end);
+  stretch.layout =
+      Layout::dense({(bytes.end - bytes.begin) / sizeOf(stretch.dtype)}, bytes.begin / sizeOf(stretch.dtype));
+  return stretch;
 }
 
 }  // namespace
 
-Plan::Instance::Instance(const Plan& plan) : arena(plan.engine_->pool, plan.arenaBytes_), buffers(plan.slots_.size()) {
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    const Slot& slot = plan.slots_[i];
-    buffers[i] = slot.storage ? Buffer(*slot.storage) : Buffer{arena.address + slot.offset, slot.bytes};
-  }
-  for (const Step& step : plan.steps_) {
-    forEachOperand(kernels.emplace_back(step.kernel),
-                   [&](Operand& operand) { operand.buffer = &buffers[operand.buffer - plan.names_.data()]; });
-  }
-}
-
-Plan::Loan::Loan(Plan& plan, Cancel cancel) : plan_(plan) {
-  std::unique_lock lock(plan.mutex_);
-  // The pool is bounded only without host steps: in one, a run may be waiting for the very run that is kept out.
-  while (plan.segments_.size() == 1 && plan.lent_ >= std::max(plan.engine_->threads, 2)) {
-    plan.returned_.wait_until(lock, std::chrono::system_clock::now() + kPollInterval);
-    cancel.check();
-  }
-  if (plan.idle_.empty()) {
-    plan.idle_.reserve(plan.lent_ + 1);
-    instance_ = std::make_unique<Instance>(plan);
-  } else {
-    instance_ = std::move(plan.idle_.back());
-    plan.idle_.pop_back();
-  }
-  ++plan.lent_;
-}
-
-Plan::Loan::~Loan() {
-  const std::lock_guard guard(plan_.mutex_);
-  plan_.idle_.push_back(std::move(instance_));
-  --plan_.lent_;
-  plan_.returned_.notify_one();
-}
-
-// The list keeps its capacity, which ~Loan relies on.
-void Plan::dropIdleArenas() {
-  const std::lock_guard guard(mutex_);
-  idle_.clear();
-}
-
-bool Plan::accepts(const Tensors& inputs) const {
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!usesInput(i)) continue;
-    const bool written = slots_[inputs_[i]].written;
-    for (const Slot& slot : slots_) {
-      if (slot.storage == inputs.at(i).storage && (written || slot.written)) return false;
-    }
-    for (size_t j = 0; written && j < inputs_.size(); ++j) {
-      if (j != i && usesInput(j) && inputs[i].operand().overlaps(inputs.at(j).operand())) return false;
-    }
-  }
-  return true;
-}
-
-void Plan::writeSeeds(uint64_t address, uint64_t round) {
-  const bool first = !hasRun_.exchange(true);
-  const auto draws = [&](const TracedSeed& seed) { return seed.seed == 0 && (first || !seed.initialiser); };
-  if (seeds_.empty()) return;
-  const uint64_t state = engine_->seeds.claim(std::ranges::count_if(seeds_, draws));
-  std::vector<uint64_t> words;
-  uint64_t drawn = 0;
-  for (const TracedSeed& seed : seeds_) {
-    words.push_back(draws(seed) ? SeedSequence::seedAfter(state, drawn++) : seed.seed);
-    words.push_back(seed.seed == 0 ? 0 : round);
-  }
-  engine_->backend->write(address, words.data(), std::ssize(seeds_) * kSeedBytes);
-}
-
-Plan::Run::Run(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel)
+Plan::Run::Run(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel, bool cancellable)
     : plan_(std::move(plan)),
       inputs_(std::move(inputs)),
       round_(round),
+      cancellable_(cancellable),
       timed_(plan_->engine_->profile.isOn()),
       turn_(writtenStorages(), cancel),
       instance_(*plan_, cancel),
-      stream_(plan_->engine_, nullptr) {
+      stream_(plan_->engine_, nullptr),
+      bound_(plan_->inputs_.size()) {
   cancel.check();
-  bindInputs();
+  instance_->scratch.overdraws = false;
+  for (size_t i = 0; i < bound_.size(); ++i) {
+    if (!plan_->usesInput(i)) continue;
+    const Input& input = plan_->inputs_[i];
+    require(inputs_.at(i).shape() == input.layout.shape, Status::Internal, "an input does not fit the plan");
+    const Tensor& bound = bind(i);
+    instance_->buffers[input.slot].address = bound.operand().address() - input.layout.offset * sizeOf(bound.dtype);
+  }
   bindResults();
   if (!timed_ && instance_->replays.empty()) prepare();
 }
 
+Plan::Run::~Run() {
+  if (finished_) return;
+  if (hasTakenEffect()) {
+    countWrites();
+    return;
+  }
+  plan_->engine_->seeds.giveBack(stateBeforeSeeds_, seedsDrawn_);
+  if (first_) plan_->hasRun_ = false;
+  try {
+    for (const auto& [place, values] : saved_) stream_.copy(place, values);
+  } catch (const std::exception&) {
+    // The device is lost, which later calls report.
+    countWrites();
+  }
+}
+
 std::vector<Storage*> Plan::Run::writtenStorages() const {
   std::vector<Storage*> written;
-  for (const Slot& slot : plan_->slots_) {
-    if (slot.storage && slot.written) written.push_back(slot.storage.get());
+  for (const Write& write : plan_->writes_) {
+    if (Storage* storage = plan_->slots_[write.slot].storage.get()) written.push_back(storage);
   }
   for (size_t i = 0; i < plan_->inputs_.size(); ++i) {
-    if (writesInput(i)) written.push_back(inputs_.at(i).storage.get());
+    if (plan_->writesInput(i)) written.push_back(inputs_.at(i).storage.get());
   }
   return written;
 }
 
-void Plan::Run::bindInputs() {
-  bound_.resize(plan_->inputs_.size());
-  for (size_t i = 0; i < bound_.size(); ++i) {
-    if (!plan_->usesInput(i)) continue;
-    const int slot = plan_->inputs_[i];
-    require(inputs_.at(i).byteCount() == plan_->slots_[slot].bytes, Status::Internal, "an input does not fit the plan");
-    bound_[i] = canBindDirectly(inputs_[i]) ? inputs_[i] : stream_.clone(inputs_[i]);
-    instance_->buffers[slot].address = bound_[i].operand().address();
-  }
+const Tensor& Plan::Run::bind(size_t input) {
+  if (bound_.at(input)) return bound_[input];
+  const Tensor& given = inputs_.at(input);
+  require(static_cast<bool>(given), Status::Internal, "an input is missing");
+  return bound_[input] = canBindDirectly(given, plan_->inputs_[input].layout) ? given : stream_.clone(given);
+}
+
+Tensor Plan::Run::locate(size_t input, const Tensor& traced) {
+  Tensor found = bind(input).viewed(traced.layout);
+  found.layout.offset += bind(input).layout.offset - plan_->inputs_[input].layout.offset;
+  return found;
 }
 
 void Plan::Run::bindResults() {
-  const std::vector<Result>& wanted = plan_->results_;
-  results_.reserve(wanted.size());
-  for (const Result& result : wanted) {
-    const size_t first = std::ranges::find(wanted, result.slot, &Result::slot) - wanted.begin();
-    auto storage = first < results_.size()
-                       ? results_[first].storage
+  results_.reserve(plan_->results_.size());
+  for (const Result& result : plan_->results_) {
+    auto storage = result.first < results_.size()
+                       ? results_[result.first].storage
                        : std::make_shared<Storage>(plan_->engine_, plan_->slots_[result.slot].bytes);
     instance_->buffers[result.slot].address = storage->address;
     results_.push_back({std::move(storage), result.dtype, result.layout});
@@ -129,41 +94,91 @@ void Plan::Run::bindResults() {
 }
 
 void Plan::Run::prepare() {
-  Engine& engine = *plan_->engine_;
   std::vector<std::unique_ptr<Replay>> replays;
-  for (const auto& [begin, end] : plan_->segments_) {
-    const auto kernels = std::span(instance_->kernels).subspan(begin, end - begin);
-    replays.push_back(kernels.empty() ? nullptr : engine.backend->prepare(kernels, engine.pool));
+  for (const Segment& segment : plan_->segments_) {
+    const auto kernels = std::span(instance_->kernels).subspan(segment.begin, segment.end - segment.begin);
+    replays.push_back(kernels.empty() ? nullptr : plan_->engine_->backend->prepare(kernels, instance_->scratch));
   }
   instance_->replays = std::move(replays);
 }
 
+void Plan::Run::drawSeeds() {
+  const std::vector<TracedSeed>& seeds = plan_->seeds_;
+  if (seeds.empty()) return;
+  first_ = !plan_->hasRun_.exchange(true);
+  const auto draws = [&](const TracedSeed& seed) { return seed.seed == 0 && (first_ || !seed.initialiser); };
+  seedsDrawn_ = std::ranges::count_if(seeds, draws);
+  stateBeforeSeeds_ = plan_->engine_->seeds.claim(seedsDrawn_);
+  std::vector<uint64_t> words;
+  uint64_t drawn = 0;
+  for (const TracedSeed& seed : seeds) {
+    words.push_back(draws(seed) ? SeedSequence::seedAfter(stateBeforeSeeds_, drawn++) : seed.seed);
+    words.push_back(seed.seed == 0 ? 0 : round_);
+  }
+  plan_->engine_->backend->write(instance_->arena.address, words.data(), std::ssize(seeds) * kSeedBytes);
+}
+
+void Plan::Run::beginWriting() {
+  std::vector<Saved> saved;
+  for (const Write& write : std::span(plan_->writes_).first(cancellable_ ? plan_->undoable_ : 0)) {
+    const std::shared_ptr<Storage>& shared = plan_->slots_[write.slot].storage;
+    const auto input = std::ranges::find(plan_->inputs_, write.slot, &Input::slot) - plan_->inputs_.begin();
+    const Tensor place = shared ? stretchOf(shared, write.bytes) : bound_[input];
+    saved.push_back({place, stream_.clone(place)});
+  }
+  saved_ = std::move(saved);
+  writing_ = instance_->scratch.overdraws = true;
+}
+
 void Plan::Run::runSegment(size_t index, Cancel cancel) {
-  const auto [begin, end] = plan_->segments_.at(index);
-  if (!timed_ && begin < end) return instance_->replays[index]->run(cancel);
-  cancel.check();
-  for (size_t i = begin; i < end; ++i) {
-    plan_->engine_->launch(instance_->kernels[i], plan_->steps_[i].label.c_str());
+  const Segment& segment = plan_->segments_[index];
+  if (!timed_ && segment.begin < segment.end) return instance_->replays[index]->run(cancel);
+  Engine& engine = *plan_->engine_;
+  for (size_t i = segment.begin; i < segment.end; ++i) {
     cancel.check();
+    const auto launched = Profile::Clock::now();
+    const int64_t time = engine.backend->launchTimed(instance_->kernels[i], instance_->scratch);
+    engine.profile.add(launched, time, scoria::describe(instance_->kernels[i], plan_->steps_[i].label));
+  }
+}
+
+const HostMemory* Plan::Run::runSegments(Cancel cancel) {
+  while (nextSegment_ < plan_->segments_.size()) {
+    const size_t index = nextSegment_++;
+    const Segment& segment = plan_->segments_[index];
+    cancel.check();
+    if (segment.begin == plan_->firstWrite_ && !plan_->writes_.empty()) beginWriting();
+    if (nextSegment_ == plan_->segments_.size() && !plan_->stopsAnywhere_) saved_.clear();
+    runSegment(index, hasTakenEffect() ? Cancel() : cancel);
+    if (segment.pauses) return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[segment.end].sweep.operands);
+  }
+  for (size_t i = 0; i < bound_.size(); ++i) {
+    if (plan_->writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);
+  }
+  finished_ = true;
+  countWrites();
+  return nullptr;
+}
+
+void Plan::Run::countWrites() const {
+  for (const auto& [storage, count] : plan_->writeCounts_) storage->version += count;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (const uint64_t count = plan_->inputs_[i].writeCount; count > 0 && inputs_[i])
+      inputs_[i].storage->version += count;
   }
 }
 
 const HostMemory* Plan::Run::advance(Cancel cancel) {
-  if (hostMemory_) {
-    hostMemory_->commit();
+  try {
+    if (hostMemory_) hostMemory_->commit();
+    else drawSeeds();
     hostMemory_.reset();
-  } else {
-    plan_->writeSeeds(instance_->arena.address, round_);
-    turn_.countWrites();
+    return runSegments(cancel);
+  } catch (const Error& error) {
+    // A call that fails in this way is not repeated.
+    if (error.status() == Status::OutOfMemory && hasTakenEffect()) throw std::bad_alloc();
+    throw;
   }
-  runSegment(nextSegment_, cancel);
-  if (const size_t end = plan_->segments_[nextSegment_++].end; end < instance_->kernels.size())
-    return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[end].sweep.operands);
-
-  for (size_t i = 0; i < bound_.size(); ++i) {
-    if (writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);
-  }
-  return nullptr;
 }
 
 }  // namespace scoria

@@ -6,42 +6,46 @@
 
 namespace scoria {
 
-// An instance from the plan's pool, for the length of one run.
-class Plan::Loan {
- public:
-  Loan(Plan& plan, Cancel cancel);
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan();
-
-  Instance* operator->() const { return instance_.get(); }
-
- private:
-  Plan& plan_;
-  std::unique_ptr<Instance> instance_;
-};
-
 // One replay of a plan, a segment at a time. Between segments it holds memory, but no thread.
+//
+// It makes all of its writes or none. Until the first, it may stop anywhere. After that it goes on to the end, or,
+// where it must be able to stop, has saved what it overwrites, and puts that back if it is destroyed unfinished.
 class Plan::Run {
  public:
   // Changes nothing yet. An input that the plan does not use may be absent.
-  Run(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel);
+  Run(std::shared_ptr<Plan> plan, Tensors inputs, uint64_t round, Cancel cancel, bool cancellable);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
 
-  // Runs the next segment. Returns the memory of the host step that follows it, or null at the end of the plan.
+  // Runs up to the next host step, and returns its memory, or null at the end of the plan.
   const HostMemory* advance(Cancel cancel);
   Tensors takeResults() { return std::move(results_); }
+  // The tensor that stands in this run for one that lay in the stand-in of that input.
+  Tensor locate(size_t input, const Tensor& traced);
+  // Whether its effects would stay if it were destroyed now.
+  bool hasTakenEffect() const { return finished_ || (writing_ && saved_.empty()); }
 
  private:
+  struct Saved {
+    Tensor place;
+    Tensor values;
+  };
+
   std::vector<Storage*> writtenStorages() const;
-  bool writesInput(size_t i) const { return plan_->usesInput(i) && plan_->slots_[plan_->inputs_[i]].written; }
-  void bindInputs();
+  const Tensor& bind(size_t input);
   void bindResults();
   void prepare();
+  void drawSeeds();
+  void beginWriting();
   void runSegment(size_t index, Cancel cancel);
+  const HostMemory* runSegments(Cancel cancel);
+  void countWrites() const;
 
   const std::shared_ptr<Plan> plan_;
   const Tensors inputs_;
   const uint64_t round_;
+  const bool cancellable_;
   const bool timed_;
   const Turn turn_;
   const Loan instance_;
@@ -50,6 +54,13 @@ class Plan::Run {
   Tensors results_;
   size_t nextSegment_ = 0;
   std::optional<HostMemory> hostMemory_;
+
+  std::vector<Saved> saved_;
+  uint64_t stateBeforeSeeds_ = 0;
+  uint64_t seedsDrawn_ = 0;
+  bool first_ = false;  // of the plan's runs
+  bool writing_ = false;
+  bool finished_ = false;
 };
 
 }  // namespace scoria

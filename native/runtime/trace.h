@@ -1,10 +1,14 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/stream.h"
 
 namespace scoria {
+
+// Kernels may rely on this of the memory that is bound to a stand-in.
+inline constexpr int64_t kInputAlignment = 16;
 
 // A recorded kernel, and the ops that it serves.
 struct Step {
@@ -19,6 +23,7 @@ struct Source {
   Kind kind;
   Tensor value;       // the first run's; absent for an input that does not exist yet
   int64_t index = 0;  // among the inputs, or among the seeds
+  Layout layout;      // of the value in the traced storage
 };
 
 struct TracedSeed {
@@ -34,9 +39,12 @@ class Trace {
   uint64_t id() const { return id_; }
   Stream stream() { return {engine_, this}; }
 
-  // A dense stand-in for the next input.
-  Tensor addInput(DType dtype, const Dims& shape, const Tensor& first);
-  Tensor addSource(Tensor traced, const Source& source);
+  // The trace of the call that this thread is in, or null.
+  static inline thread_local Trace* active = nullptr;
+
+  // A stand-in for the next input, which is dense unless it keeps the layout of the first run's.
+  Tensor addInput(DType dtype, const Dims& shape, const Tensor& first, bool keepsLayout = false);
+  Tensor addSource(Tensor traced, Source source);
   Tensor addSeed(Tensor traced, uint64_t seed);
   void record(Kernel kernel, std::string label);
   void recordHostStep(std::vector<Operand> operands);
@@ -44,8 +52,25 @@ class Trace {
   // Gives a traced storage memory and its present value, once. From here on it is state that runs share.
   void keep(Storage& storage);
 
+  // The input whose stand-in it is, or -1.
+  int64_t inputOf(const Storage& storage) const;
+  // Whether each run makes the storage anew, so that it may be handed to the caller.
+  bool makes(const Storage& storage) const { return storage.trace != 0 && !sources_.contains(&storage); }
+
+  // Whether a reshape is a view depends on an input's strides, and shows once either side is written.
+  void followLayout(const Tensor& standIn) { followed_.insert(standIn.storage); }
+  void noteReshapeByCopy(const Tensor& source, const Tensor& copy);
+  void noteView(const Tensor& source) { viewed_ |= followed_.contains(source.storage); }
+  bool reliesOnLayouts() const;
+
+  std::vector<std::shared_ptr<Node>> inputNodes;           // where the gradient of each of the caller's inputs goes
+  std::unordered_set<std::shared_ptr<Node>> filledLeaves;  // those that have an accumulator after a run
+  bool replayable = true;                                  // a replay does all that the function does
+
  private:
   friend class Plan;
+  friend void countWrite(const std::shared_ptr<Storage>& storage);
+  friend uint64_t versionOf(const Storage& storage);
 
   void hold(Storage& storage) { held_.try_emplace(&storage, storage.shared_from_this()); }
 
@@ -57,7 +82,14 @@ class Trace {
   std::vector<TracedSeed> seeds_;
   int64_t implicitSeeds_ = 0;
   int64_t inputs_ = 0;
+  std::unordered_set<std::shared_ptr<Storage>> followed_;
+  bool viewed_ = false;
+  std::unordered_map<const Storage*, uint64_t> writeCounts_;  // of storages that have memory
 };
+
+// A write that is only being traced counts within its trace, and for others at each run.
+void countWrite(const std::shared_ptr<Storage>& storage);
+uint64_t versionOf(const Storage& storage);
 
 // All of a storage, as elements that any device can copy.
 Tensor wholeOf(const std::shared_ptr<Storage>& storage, int64_t bytes);

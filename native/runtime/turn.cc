@@ -35,8 +35,4 @@ Turn::~Turn() {
   turns().ended.notify_all();
 }
 
-void Turn::countWrites() const {
-  for (Storage* storage : storages_) ++storage->version;
-}
-
 }  // namespace scoria

@@ -18,8 +18,6 @@ class Turn {
   Turn& operator=(const Turn&) = delete;
   ~Turn();
 
-  void countWrites() const;
-
  private:
   const std::vector<Storage*> storages_;
 };
