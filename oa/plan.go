@@ -17,8 +17,8 @@ func (p *Plan) core() *tensor.Plan { return (*tensor.Plan)(p) }
 
 // Capture returns a plan of f, which it does not call yet.
 //
-// Go values that f reads are frozen at the trace, and f may not read a tensor on the host. Its writes in place, its
-// calls of Backward and its random ops take effect once for each run.
+// Go values that f reads are frozen at the trace, unless it calls [Guard], and f may not read a tensor on the host. Its
+// writes in place, its calls of Backward and its random ops take effect once for each run.
 func Capture(f func(in ...*Matrix) ([]*Matrix, error)) *Plan {
 	if f == nil {
 		return (*Plan)(tensor.NewPlan(nil))
@@ -34,9 +34,9 @@ func Capture(f func(in ...*Matrix) ([]*Matrix, error)) *Plan {
 // identity, and not followed. Outside a trace it does nothing. A layer calls it on itself in Forward.
 func Guard[T any](p *T) { tensor.Guard(p) }
 
-// Run replays the plan, after tracing it if the inputs are of a new kind. The results belong to the caller, and are
-// outside any gradient graph. Many goroutines may run one plan at once. When the context ends, the run stops between
-// kernels, with only some of its writes done.
+// Run gives what a call of the function would, by replaying its trace. It traces first if the inputs are of a new kind,
+// or if something that the trace relied on has changed. The results belong to the caller, and carry their gradient graph.
+// Many goroutines may run one plan at once. A run that returns the context's error has written nothing.
 func (p *Plan) Run(ctx context.Context, in ...*Matrix) ([]*Matrix, error) {
 	results, err := p.core().Run(ctx, "oa.Plan.Run", cores(in))
 	return matrices(results), err

@@ -30,7 +30,7 @@ func overTensors(f func(args ...*Array) ([]*Array, error)) tensor.Function {
 }
 
 // Run returns the function's results for these arguments. An error that a result would carry is returned instead.
-// Cancelling the context stops the run between kernels.
+// The results keep the gradient path of arguments that have one. Cancelling the context stops the run between kernels.
 func (p *Plan) Run(ctx context.Context, args ...*Array) ([]*Array, error) {
 	results, err := (*tensor.Plan)(p).Run(ctx, "tenzr.Plan.Run", tensorsOf(args))
 	return arraysOf(results), err

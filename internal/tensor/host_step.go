@@ -24,7 +24,7 @@ type HostFunc func(ctx context.Context, inputs, results [][]byte) error
 // HostStep is an op that Go computes, such as a collective. Eagerly it runs at once. In a trace it ends a segment of
 // the plan, and runs between that segment and the next, on the goroutine that called Run, which holds no thread of the
 // engine's meanwhile. Steps run in the order of their calls, even if nothing uses their results. One that fails ends
-// the run, and the writes of earlier segments stay.
+// the run, and the writes of earlier segments are undone if its context could have ended it too.
 type HostStep struct {
 	// Name is the public name of the caller.
 	Name string
