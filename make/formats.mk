@@ -6,7 +6,7 @@ check-tokenizers: peers ## Compare token ids with Hugging Face's, on published t
 	$(PYTHON) scripts/formats/tokens.py real $(TOKENIZER_REFERENCES)
 	SCORIA_TOKENIZER_REFERENCES=$(TOKENIZER_REFERENCES) go test -count=1 -v -run SameAsHuggingFace ./oa/tokenizer
 
-format-fixtures: peers ## Remake the fixtures of the file formats, and the tokenizer's character tables
+format-fixtures: llama-cpp ## Remake the fixtures of the file formats, and the tokenizer's character tables
 	$(PYTHON) scripts/formats/arrays.py
 	$(PYTHON) scripts/formats/tokens.py fixtures oa/tokenizer/testdata
 	$(PYTHON) scripts/formats/token_settings.py oa/tokenizer/testdata

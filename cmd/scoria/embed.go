@@ -9,11 +9,13 @@ import (
 	"io"
 	"iter"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/scoria-ml/scoria/internal/textfile"
 	"github.com/scoria-ml/scoria/oa/models"
+	"github.com/scoria-ml/scoria/oa/tokenizer"
 	"github.com/spf13/cobra"
 )
 
@@ -137,8 +139,12 @@ func embedLines(ctx context.Context, encoder *models.Encoder, lines []inputLine,
 	records := json.NewEncoder(buffered)
 	for i, e := range embeddings {
 		if e.Dropped > 0 {
-			fmt.Fprintf(warnings, "scoria: warning: line %d has %d tokens, and is truncated to the model's limit of %d\n",
-				lines[i].number, e.Tokens+e.Dropped, e.Tokens)
+			count := strconv.Itoa(e.Tokens + e.Dropped)
+			if len(lines[i].text) > tokenizer.CountedBytes {
+				count = "at least " + count
+			}
+			fmt.Fprintf(warnings, "scoria: warning: line %d has %s tokens, and is truncated to the model's limit of %d\n",
+				lines[i].number, count, e.Tokens)
 		}
 		if err := records.Encode(struct {
 			Line      int       `json:"line"`

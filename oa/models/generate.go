@@ -28,6 +28,16 @@ type GenerateOptions struct {
 	Seed uint64
 	// IgnoreEnd goes on past the model's end-of-text token.
 	IgnoreEnd bool
+
+	// LogitBias is added to the logits of those tokens, before the temperature.
+	LogitBias map[int32]float32
+	// FrequencyPenalty is taken from a token's logit for each time that it has been drawn, and PresencePenalty once if it
+	// has been drawn at all. The prompt does not count.
+	FrequencyPenalty, PresencePenalty float32
+
+	// Scores gives each [Token] a [Score], with that many Alternatives.
+	Scores       bool
+	Alternatives int
 }
 
 func (o GenerateOptions) check() error {
@@ -40,6 +50,10 @@ func (o GenerateOptions) check() error {
 		return fmt.Errorf("%w: TopK must be at least 0, got %d", oa.ErrArgument, o.TopK)
 	case !(o.TopP >= 0 && o.TopP <= 1):
 		return fmt.Errorf("%w: TopP must lie in [0, 1], got %v", oa.ErrArgument, o.TopP)
+	case notFinite(o.FrequencyPenalty) || notFinite(o.PresencePenalty):
+		return fmt.Errorf("%w: FrequencyPenalty and PresencePenalty must be finite", oa.ErrArgument)
+	case o.Alternatives < 0 || o.Alternatives > 0 && !o.Scores:
+		return fmt.Errorf("%w: Alternatives must be at least 0, and needs Scores, got %d", oa.ErrArgument, o.Alternatives)
 	}
 	return nil
 }
@@ -51,6 +65,8 @@ type Token struct {
 	Text string
 	// Stop is empty but for the last token.
 	Stop StopReason
+	// Score is nil unless [GenerateOptions] ask for it.
+	Score *Score
 }
 
 // StopReason says why a continuation ends.
@@ -106,6 +122,10 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 	if err := m.checkPrompt(unread); err != nil {
 		return err
 	}
+	sampler, err := newSampler(o, m.VocabSize())
+	if err != nil {
+		return err
+	}
 	rules, err := m.generation.Start(len(unread), o.Temperature > 0, o.IgnoreEnd)
 	if err != nil {
 		return err
@@ -117,13 +137,13 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 		text.Next(id)
 	}
 	for drawn, room := 0, m.network.Context-len(unread); ; drawn++ {
-		id, err := draw(ctx, sequence, rules, unread, drawn, o)
+		token, err := draw(ctx, sequence, rules, unread, sampler)
 		if err != nil {
 			return err
 		}
-		token := Token{ID: id, Text: text.Next(id)}
+		token.Text = text.Next(token.ID)
 		switch {
-		case !o.IgnoreEnd && slices.Contains(m.generation.End, id):
+		case !o.IgnoreEnd && slices.Contains(m.generation.End, token.ID):
 			token.Stop, token.Text = StopEnd, ""
 		case drawn+1 == o.MaxTokens:
 			token.Stop = StopMaxTokens
@@ -136,24 +156,26 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 		if !yield(token) || token.Stop != "" {
 			return nil
 		}
-		unread = []int32{id}
+		unread = []int32{token.ID}
 	}
 }
 
 // draw appends tokens to the sequence and picks the next.
-func draw(
-	ctx context.Context, sequence *causal.Sequence, rules *generation.Text, unread []int32, step int, o GenerateOptions,
-) (id int32, err error) {
+func draw(ctx context.Context, sequence *causal.Sequence, rules *generation.Text, unread []int32, s *sampler) (token Token, err error) {
 	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
-		logits, err := sequence.Append(ctx, unread, 1)
+		own, err := sequence.Append(ctx, unread, 1)
+		logits := own
 		if err == nil {
+			if s.Scores { // the rules write in place
+				logits = own.Clone()
+			}
 			err = rules.Adjust(logits, sequence.IDs())
 		}
 		if err != nil {
 			return nil, err
 		}
-		id, err = sample(logits, step, o)
+		token, err = s.next(own, logits)
 		return nil, err
 	})
-	return id, err
+	return token, err
 }

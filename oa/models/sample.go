@@ -12,18 +12,65 @@ import (
 // ErrNotFinite is the error of a model whose logits or embeddings hold a NaN or an infinity.
 var ErrNotFinite = errors.New("not finite: the model's weights are damaged, or its values overflow")
 
+var errLogits = fmt.Errorf("the logits are %w", ErrNotFinite)
+
 func notFinite(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
 
-// sample picks a token from logits [1, vocabulary]. It must run in a Scope. It stays outside the network's plan, so
-// that requests with any options share one trace.
-func sample(logits *oa.Matrix, step int, o GenerateOptions) (int32, error) {
-	seed, err := oa.FromSlice(logits.Engine(), []int{2}, []uint64{o.Seed, uint64(step)})
+// sampler draws the tokens of one text. It stays outside the network's plan, so that requests with any options share one
+// trace.
+type sampler struct {
+	GenerateOptions
+	step    int
+	offsets []float32 // added to the logits; nil without a bias or a penalty
+	drawn   map[int32]bool
+}
+
+func newSampler(o GenerateOptions, vocabulary int) (*sampler, error) {
+	s := &sampler{GenerateOptions: o}
+	if len(o.LogitBias) > 0 || o.FrequencyPenalty != 0 || o.PresencePenalty != 0 {
+		s.offsets, s.drawn = make([]float32, vocabulary), map[int32]bool{}
+	}
+	for id, bias := range o.LogitBias {
+		if id < 0 || int(id) >= vocabulary || notFinite(bias) {
+			return nil, fmt.Errorf("%w: LogitBias must map ids below %d to finite numbers, got %v for %d", oa.ErrArgument, vocabulary, bias, id)
+		}
+		s.offsets[id] = bias
+	}
+	return s, nil
+}
+
+// next draws from logits [1, vocabulary], and scores by the model's own, before any rule. It must run in a Scope.
+func (s *sampler) next(own, logits *oa.Matrix) (token Token, err error) {
+	if s.offsets != nil {
+		logits = logits.Add(oa.Chain(oa.FromF32On(logits.Engine(), logits.Shape(), s.offsets)))
+	}
+	if token.ID, err = s.pick(own, logits); err != nil {
+		return token, err
+	}
+	if s.step++; s.offsets != nil {
+		if s.offsets[token.ID] -= s.FrequencyPenalty; !s.drawn[token.ID] {
+			s.offsets[token.ID] -= s.PresencePenalty
+		}
+		s.drawn[token.ID] = true
+	}
+	if s.Scores {
+		scores, err := score(own, []int32{token.ID}, s.Alternatives)
+		if err != nil {
+			return token, err
+		}
+		token.Score = &scores[0]
+	}
+	return token, nil
+}
+
+func (s *sampler) pick(own, logits *oa.Matrix) (int32, error) {
+	seed, err := oa.FromSlice(logits.Engine(), []int{2}, []uint64{s.Seed, uint64(s.step)})
 	if err != nil {
 		return 0, err
 	}
-	id := logits.SampleLogitsAt(o.Temperature, o.TopK, cmp.Or(o.TopP, 1), seed)
+	id := logits.SampleLogitsAt(s.Temperature, s.TopK, cmp.Or(s.TopP, 1), seed)
 	// The sum is finite only if every logit is. It leaves the device with the id, in one read.
-	both, err := oa.Concat([]*oa.Matrix{id.Cast(oa.F32).Flatten(), logits.Cast(oa.F32).Sum(1).Flatten()}, 0)
+	both, err := oa.Concat([]*oa.Matrix{id.Cast(oa.F32).Flatten(), own.Sum(1).Flatten()}, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -32,7 +79,7 @@ func sample(logits *oa.Matrix, step int, o GenerateOptions) (int32, error) {
 		return 0, err
 	}
 	if notFinite(values[1]) {
-		return 0, fmt.Errorf("the logits are %w", ErrNotFinite)
+		return 0, errLogits
 	}
 	return int32(values[0]), nil
 }

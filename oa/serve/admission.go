@@ -34,7 +34,7 @@ func (g gate) leave() { <-g }
 func (h *handler) addQueued(path string, read jobReader) {
 	places := make(gate, h.config.MaxQueue)
 	h.metrics.watchQueue(path, func() int { return len(places) })
-	h.routes[path] = route{http.MethodPost, func(x *exchange) error {
+	h.add(http.MethodPost, path, func(x *exchange) error {
 		select {
 		case places <- struct{}{}:
 			defer places.leave()
@@ -47,7 +47,7 @@ func (h *handler) addQueued(path string, read jobReader) {
 			return err
 		}
 		return job.answer(x)
-	}}
+	})
 }
 
 func (h *handler) readJob(x *exchange, read jobReader) (job, error) {

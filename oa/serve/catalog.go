@@ -74,11 +74,12 @@ func choose[M any](p *parameters, served map[string]*M, role string) *M {
 	return served[name]
 }
 
-func (c *catalog) describeModels(x *exchange) error {
-	name, one := strings.CutPrefix(x.request.URL.Path, modelsPath+"/")
-	if !one {
-		return x.sendJSON(http.StatusOK, map[string]any{"object": "list", "data": c.cards})
-	}
+func (c *catalog) listModels(x *exchange) error {
+	return x.sendJSON(http.StatusOK, map[string]any{"object": "list", "data": c.cards})
+}
+
+func (c *catalog) describeModel(x *exchange) error {
+	name := x.request.PathValue("name")
 	for _, card := range c.cards {
 		if card.ID == name {
 			return x.sendJSON(http.StatusOK, card)

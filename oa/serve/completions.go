@@ -1,9 +1,11 @@
 package serve
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,13 +34,15 @@ type completion struct {
 	Model   string   `json:"model"`
 	Choices []choice `json:"choices"`
 	Usage   *usage   `json:"usage"`
+	// Obfuscation pads an event, so that its size tells little of its text.
+	Obfuscation *string `json:"obfuscation,omitempty"`
 }
 
 type choice struct {
-	Index        int     `json:"index"`
-	Text         string  `json:"text"`
-	Logprobs     any     `json:"logprobs"`
-	FinishReason *string `json:"finish_reason"`
+	Index        int       `json:"index"`
+	Text         string    `json:"text"`
+	Logprobs     *logprobs `json:"logprobs"`
+	FinishReason *string   `json:"finish_reason"`
 }
 
 type usage struct {
@@ -51,29 +55,25 @@ func (r *completionRequest) answer(x *exchange) error {
 	answer := completion{
 		ID: "cmpl-" + rand.Text(), Object: "text_completion", Created: time.Now().Unix(), Model: r.model.name, Choices: []choice{},
 	}
-	emit := answer.gather
-	if r.stream {
-		emit = func(piece choice) error {
-			event := answer
-			event.Choices = []choice{piece}
-			return x.sendEvent(event)
-		}
-	}
 	var used usage
 	for i, prompt := range r.prompts {
-		drawn, err := r.complete(x.request.Context(), i, emit)
+		candidates, err := r.continuations(x, answer, i)
 		if err != nil {
 			return err
 		}
-		used.Prompt += max(len(prompt), 1) // an empty prompt stands for the begin token
-		used.Completion += drawn
+		used.Prompt += max(len(prompt.ids), 1) // an empty prompt stands for the begin token
+		for place, c := range candidates {
+			if used.Completion += c.drawn; place < r.choices && !r.stream {
+				answer.Choices = append(answer.Choices, c.take(i*r.choices+place))
+			}
+		}
 	}
 	used.Total, answer.Usage = used.Prompt+used.Completion, &used
 	if !r.stream {
 		return x.sendJSON(http.StatusOK, answer)
 	}
-	if r.streamUsage {
-		if err := x.sendEvent(answer); err != nil {
+	if r.streamOptions["include_usage"] {
+		if err := r.sendEvent(x, answer); err != nil {
 			return err
 		}
 	}
@@ -81,46 +81,55 @@ func (r *completionRequest) answer(x *exchange) error {
 	return nil
 }
 
-// gather joins the pieces of each choice.
-func (c *completion) gather(piece choice) error {
-	if piece.Index == len(c.Choices) {
-		c.Choices = append(c.Choices, choice{})
+// continuations draws the candidates for a prompt, and streams them as they grow. If there are more than the request
+// wants, the likeliest come first.
+func (r *completionRequest) continuations(x *exchange, event completion, prompt int) ([]*continuation, error) {
+	ctx := x.request.Context()
+	if r.sampling.MaxTokens > 0 || r.echo && r.logprobs {
+		if err := r.model.running.enter(ctx); err != nil {
+			return nil, err
+		}
+		defer r.model.running.leave()
 	}
-	piece.Text = c.Choices[piece.Index].Text + piece.Text
-	c.Choices[piece.Index] = piece
-	return nil
+	echoed, err := r.echoedScores(ctx, r.prompts[prompt].ids)
+	if err != nil {
+		return nil, err
+	}
+	candidates := make([]*continuation, r.candidates)
+	for i := range candidates {
+		c := newContinuation(r, r.prompts[prompt], echoed)
+		candidates[i] = c
+		if err := c.draw(ctx, r.seedFor(i), func() error {
+			if !r.stream {
+				return nil
+			}
+			event.Choices = []choice{c.take(prompt*r.choices + i)}
+			return r.sendEvent(x, event)
+		}); err != nil {
+			return nil, err
+		}
+	}
+	if r.candidates > r.choices {
+		slices.SortStableFunc(candidates, func(a, b *continuation) int { return cmp.Compare(b.meanLogProb(), a.meanLogProb()) })
+	}
+	return candidates, nil
 }
 
-// complete emits the continuation of one prompt in pieces, of which the last has the reason for its end.
-func (r *completionRequest) complete(ctx context.Context, index int, emit func(choice) error) (drawn int, err error) {
-	if r.sampling.MaxTokens == 0 { // which the library takes for no limit
-		return 0, emit(choice{Index: index, FinishReason: new("length")})
-	}
-	if err := r.model.running.enter(ctx); err != nil {
-		return 0, err
-	}
-	defer r.model.running.leave()
-	r.model.read.Add(float64(max(len(r.prompts[index]), 1)))
-	stopper := stopper{stops: r.stops}
-	for token, err := range r.model.GenerateFromIDs(ctx, r.prompts[index], r.sampling) {
+// An obfuscated event's size is a multiple of this.
+const paddedBytes = 128
+
+func (r *completionRequest) sendEvent(x *exchange, event completion) error {
+	if r.streamOptions["include_obfuscation"] {
+		event.Obfuscation = new("")
+		bare, err := json.Marshal(event)
 		if err != nil {
-			return drawn, err
+			return err
 		}
-		drawn++
-		r.model.drawn.Inc()
-		text, stopped := stopper.next(token.Text, token.Stop != "")
-		piece := choice{Index: index, Text: text}
-		switch {
-		case stopped || token.Stop == models.StopEnd:
-			piece.FinishReason = new("stop")
-		case token.Stop != "":
-			piece.FinishReason = new("length")
-		case text == "":
-			continue
+		padding := ""
+		for len(padding) < paddedBytes {
+			padding += rand.Text()
 		}
-		if err := emit(piece); err != nil || stopped {
-			return drawn, err
-		}
+		*event.Obfuscation = padding[:paddedBytes-len(bare)%paddedBytes]
 	}
-	return drawn, nil
+	return x.sendEvent(event)
 }

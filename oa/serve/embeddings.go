@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
-	"math"
 	"net/http"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/scoria-ml/scoria/internal/batching"
@@ -67,7 +64,7 @@ func (c *catalog) readEmbeddingRequest(ctx context.Context, p *parameters) (job,
 	}
 	format := optional(p, "encoding_format", "float", `"float" or "base64"`, func(f string) bool { return f == "float" || f == "base64" })
 	optional(p, "user", "", "a string", nil)
-	p.neutral("dimensions", float64(model.Dimensions()))
+	p.neutral("dimensions", float64(model.Dimensions())) // only a model trained for it has meaning in a vector's start
 	if err := p.finish(); err != nil {
 		return nil, err
 	}
@@ -77,7 +74,7 @@ func (c *catalog) readEmbeddingRequest(ctx context.Context, p *parameters) (job,
 		if in.ids == nil {
 			in.ids, dropped = model.Tokenize(in.text)
 		}
-		if err := cmp.Or(ctx.Err(), checkIDs("input", i, in.ids, model.MaxTokens(), model.Tokenizer().VocabSize())); err != nil {
+		if err := cmp.Or(ctx.Err(), checkIDs("input", i, in.ids, model.MaxTokens(), model.VocabSize())); err != nil {
 			return nil, err
 		}
 		r.texts, r.truncated = append(r.texts, in.ids), append(r.truncated, dropped > 0)
@@ -90,9 +87,6 @@ func (r *embeddingRequest) answer(x *exchange) error {
 	vectors, err := r.model.queue.Do(x.request.Context(), r.texts)
 	if err != nil {
 		return err
-	}
-	if slices.ContainsFunc(vectors, notFinite) {
-		return errors.New("the model gave a vector that is not finite")
 	}
 	x.start(http.StatusOK, "application/json")
 	before, tokens := `{"object":"list","data":[`, 0
@@ -113,8 +107,4 @@ func (r *embeddingRequest) answer(x *exchange) error {
 		return err
 	}
 	return x.send(`,"usage":`, map[string]int{"prompt_tokens": tokens, "total_tokens": tokens}, "}\n")
-}
-
-func notFinite(vector []float32) bool {
-	return slices.ContainsFunc(vector, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }

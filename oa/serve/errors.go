@@ -12,7 +12,10 @@ import (
 // The status that proxies record for a client that left before its answer.
 const statusClientLeft = 499
 
-var errClientLeft = refuse(statusClientLeft, "cancelled", "the request was cancelled")
+var (
+	errClientLeft   = refuse(statusClientLeft, "cancelled", "the request was cancelled")
+	errUnauthorized = refuse(http.StatusUnauthorized, "invalid_api_key", "the header Authorization: Bearer TOKEN is missing, or its token is wrong")
+)
 
 // apiError is the error object of OpenAI's API.
 type apiError struct {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"path"
 	"runtime"
 	"strconv"
 	"strings"
@@ -16,26 +18,22 @@ import (
 
 type handler struct {
 	config      Config
-	routes      map[string]route
+	mux         *http.ServeMux
 	metrics     *metrics
 	largeBodies gate
 	*catalog
 }
 
-type route struct {
-	method string
-	answer func(*exchange) error
-}
-
 const (
 	healthPath = "/healthz"
 	modelsPath = "/v1/models"
+	otherRoute = "other" // no client may add a label to the metrics
 )
 
 // NewHandler returns the handler of the package's routes. To mount it below a path, wrap it in [http.StripPrefix].
 // A configuration that cannot be served gives an error that matches [oa.ErrArgument].
 func NewHandler(config Config) (http.Handler, error) {
-	h := &handler{config: config.withDefaults(), largeBodies: make(gate, runtime.GOMAXPROCS(0))}
+	h := &handler{config: config.withDefaults(), mux: http.NewServeMux(), largeBodies: make(gate, runtime.GOMAXPROCS(0))}
 	err := config.check()
 	if err == nil {
 		h.metrics = newMetrics()
@@ -45,50 +43,61 @@ func NewHandler(config Config) (http.Handler, error) {
 		return nil, fmt.Errorf("serve.NewHandler: %w: %w", oa.ErrArgument, err)
 	}
 	h.metrics.watch(h.engines)
-	h.routes = map[string]route{
-		modelsPath: {http.MethodGet, h.describeModels},
-		healthPath: {http.MethodGet, h.health},
-		"/metrics": {http.MethodGet, h.metrics.report},
-	}
+	h.mux.Handle("/", h.serving(otherRoute, unknownRoute))
+	h.add(http.MethodGet, modelsPath, h.listModels)
+	h.add(http.MethodGet, modelsPath+"/{name...}", h.describeModel)
+	h.add(http.MethodGet, healthPath, h.health)
+	h.add(http.MethodGet, "/metrics", h.metrics.report)
 	h.addQueued("/v1/embeddings", h.readEmbeddingRequest)
 	h.addQueued("/v1/completions", h.readCompletionRequest)
 	return h, nil
 }
 
+// ServeHTTP keeps the mux from redirecting a path with dots or doubled slashes. It would lose the prefix that the handler
+// is mounted below, and a model may be named by a folder such as ../gpt2.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start, path := time.Now(), r.URL.Path
-	if strings.HasPrefix(path, modelsPath+"/") {
-		path = modelsPath
+	if name, ok := strings.CutPrefix(r.URL.Path, modelsPath+"/"); ok {
+		r = r.Clone(r.Context())
+		r.URL.RawPath = modelsPath + "/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+	} else if r.URL.Path != path.Clean("/"+r.URL.Path) {
+		h.serving(otherRoute, unknownRoute)(w, r)
+		return
 	}
-	if _, known := h.routes[path]; !known {
-		path = "other" // no client may add a label to the metrics
-	}
-	x := newExchange(w, r, h.config.ClientTimeout)
-	status := http.StatusOK
-	if err := h.dispatch(x, path); err != nil {
-		status = h.fail(x, path, err)
-	}
-	x.limitWrites() // the server still has to send what it has buffered
-	h.metrics.requests.WithLabelValues(path, strconv.Itoa(status)).Inc()
-	if status == http.StatusOK {
-		h.metrics.seconds.WithLabelValues(path).Observe(time.Since(start).Seconds())
-	}
+	h.mux.ServeHTTP(w, r)
 }
 
-func (h *handler) dispatch(x *exchange, path string) error {
-	route, known := h.routes[path]
-	switch method := x.request.Method; {
-	case path != healthPath && !h.authorized(x.request):
-		x.Header().Set("WWW-Authenticate", "Bearer")
-		return refuse(http.StatusUnauthorized, "invalid_api_key", "the header Authorization: Bearer TOKEN is missing, or its token is wrong")
-	case !known:
-		return refuse(http.StatusNotFound, "unknown_url",
-			"there is no route %.100q; the API has /v1/embeddings, /v1/completions and /v1/models", x.request.URL.Path)
-	case method != route.method && (method != http.MethodHead || route.method != http.MethodGet):
-		x.Header().Set("Allow", route.method)
-		return refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s, not %.20s", path, route.method, method)
+// add answers other methods too, because the mux's own refusal is not JSON.
+func (h *handler) add(method, pattern string, answer func(*exchange) error) {
+	route, _, _ := strings.Cut(pattern, "/{")
+	h.mux.Handle(method+" "+pattern, h.serving(route, answer))
+	h.mux.Handle(pattern, h.serving(route, func(x *exchange) error {
+		x.Header().Set("Allow", method)
+		return refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s, not %.20s", route, method, x.request.Method)
+	}))
+}
+
+func unknownRoute(x *exchange) error {
+	return refuse(http.StatusNotFound, "unknown_url",
+		"there is no route %.100q; the API has /v1/embeddings, /v1/completions and /v1/models", x.request.URL.Path)
+}
+
+// serving adds what all routes share: the token, the deadlines, the form of errors and the metrics.
+func (h *handler) serving(route string, answer func(*exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		start, status := time.Now(), http.StatusOK
+		x := newExchange(w, r, h.config.ClientTimeout)
+		if route != healthPath && !h.authorized(r) {
+			x.Header().Set("WWW-Authenticate", "Bearer")
+			status = h.fail(x, route, errUnauthorized)
+		} else if err := answer(x); err != nil {
+			status = h.fail(x, route, err)
+		}
+		x.limitWrites() // the server still has to send what it has buffered
+		h.metrics.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
+		if status == http.StatusOK {
+			h.metrics.seconds.WithLabelValues(route).Observe(time.Since(start).Seconds())
+		}
 	}
-	return route.answer(x)
 }
 
 // authorized compares digests, so that its time tells nothing of the token, not even its length.
@@ -102,13 +111,13 @@ func (h *handler) authorized(r *http.Request) bool {
 }
 
 // fail answers with an error, and returns the status that the metrics count.
-func (h *handler) fail(x *exchange, path string, err error) int {
+func (h *handler) fail(x *exchange, route string, err error) int {
 	refusal, ok := errors.AsType[*apiError](err)
 	if !ok {
 		refusal = describe(x.request.Context(), err)
 	}
 	if refusal.status >= http.StatusInternalServerError {
-		h.config.Logger.ErrorContext(x.request.Context(), "a request failed", "route", path, "status", refusal.status, "error", err)
+		h.config.Logger.ErrorContext(x.request.Context(), "a request failed", "route", route, "status", refusal.status, "error", err)
 	}
 	x.sendError(refusal)
 	return refusal.status

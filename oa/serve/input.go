@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"strconv"
 )
 
 // The most texts in one request, as in OpenAI's API.
@@ -56,16 +57,14 @@ func parseInput(raw json.RawMessage) (in input, ok bool) {
 	if len(raw) == 0 || bytes.ContainsAny(raw[1:], `n"[`) {
 		return in, false
 	}
-	err := json.Unmarshal(raw, &in.ids)
-	return in, err == nil && len(in.ids) > 0
+	ok = decode(raw, &in.ids)
+	return in, ok && len(in.ids) > 0
 }
 
 // checkIDs refuses text i of a parameter if the model could not read it.
 func checkIDs(parameter string, i int, ids []int32, limit, vocabulary int) error {
 	if len(ids) > limit {
-		fault := invalid(parameter, "[%d] has %d tokens, and the model reads at most %d", i, len(ids), limit)
-		fault.Code = "context_length_exceeded"
-		return fault
+		return tooLong(parameter, i, strconv.Itoa(len(ids)), limit)
 	}
 	for _, id := range ids {
 		if id < 0 || int(id) >= vocabulary {
@@ -73,4 +72,10 @@ func checkIDs(parameter string, i int, ids []int32, limit, vocabulary int) error
 		}
 	}
 	return nil
+}
+
+func tooLong(parameter string, i int, tokens string, limit int) error {
+	fault := invalid(parameter, "[%d] has %s tokens, and the model reads at most %d", i, tokens, limit)
+	fault.Code = "context_length_exceeded"
+	return fault
 }

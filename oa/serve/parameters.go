@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -9,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/scoria-ml/scoria/internal/pyjson"
 )
 
 // parameters are the fields of a request that no one has taken yet. The first fault stays, and finish reports it, so a
@@ -30,7 +33,6 @@ func parseParameters(body []byte) (*parameters, error) {
 	} else if err != nil || p.fields == nil {
 		return nil, refuse(http.StatusBadRequest, "invalid_json", "the body must be a JSON object")
 	}
-	maps.DeleteFunc(p.fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	return p, nil
 }
 
@@ -43,7 +45,21 @@ func (p *parameters) fail(fault *apiError) {
 // take returns nil for a parameter that is absent or null.
 func (p *parameters) take(name string) json.RawMessage {
 	defer delete(p.fields, name)
+	if p.isNull(name) {
+		return nil
+	}
 	return p.fields[name]
+}
+
+func (p *parameters) isNull(name string) bool { return string(p.fields[name]) == "null" }
+
+// decode takes 16.0 for an integer, as JSON Schema does.
+func decode(raw json.RawMessage, value any) bool {
+	return json.Unmarshal(raw, value) == nil || pyjson.Decode("", raw, value) == nil
+}
+
+func between[T cmp.Ordered](least, most T) func(T) bool {
+	return func(v T) bool { return v >= least && v <= most }
 }
 
 // optional returns a parameter that must be of its type and pass allowed, unless that is nil. The rule says so in words.
@@ -53,7 +69,7 @@ func optional[T any](p *parameters, name string, absent T, rule string, allowed 
 		return absent
 	}
 	var value T
-	if json.Unmarshal(raw, &value) != nil || allowed != nil && !allowed(value) {
+	if !decode(raw, &value) || allowed != nil && !allowed(value) {
 		p.fail(invalid(name, " must be %s, got %.40s", rule, raw))
 	}
 	return value
@@ -70,6 +86,7 @@ func (p *parameters) neutral(name string, nothing any) {
 
 // finish refuses a parameter that was not taken before any other fault, because a misspelt name explains a missing one.
 func (p *parameters) finish() error {
+	maps.DeleteFunc(p.fields, func(name string, _ json.RawMessage) bool { return p.isNull(name) })
 	if len(p.fields) > 0 {
 		name := slices.Min(slices.Collect(maps.Keys(p.fields)))
 		return refuse(http.StatusBadRequest, "unsupported_parameter", "the parameter %.100q is not supported", name).about(name)

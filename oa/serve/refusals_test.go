@@ -39,21 +39,26 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		{embeddings, `{"input": "a", "dimensions": 8}`, "dimensions", "only as 80"},
 		{embeddings, `{"input": "a", "model": 1}`, "model", "a string"},
 		{completions, `{}`, "prompt", "is required"},
-		{completions, `{"prompt": ["a", "` + strings.Repeat("a", 301) + `"], "stream": true}`, "prompt", "prompt[1] has 301 tokens"},
+		{completions, `{"prompt": ["a", "` + strings.Repeat("a", 321) + `"], "stream": true}`, "prompt", "prompt[1] has 321 tokens"},
 		{completions, `{"prompt": [257]}`, "prompt", "token id 257"},
 		{completions, `{"prompt": "a", "max_tokens": -1}`, "max_tokens", "got -1"},
 		{completions, `{"prompt": "a", "temperature": 2.5}`, "temperature", "0 to 2"},
 		{completions, `{"prompt": "a", "temperature": "1"}`, "temperature", "a number"},
 		{completions, `{"prompt": "a", "top_p": 1e99}`, "top_p", "0 to 1"},
 		{completions, `{"prompt": "a", "seed": 0.5}`, "seed", "integer"},
-		{completions, `{"prompt": "a", "stop": ""}`, "stop", "1 to 1024 bytes"},
+		{completions, `{"prompt": "a", "stop": "` + strings.Repeat("a", 1025) + `"}`, "stop", "up to 1024 bytes"},
 		{completions, `{"prompt": "a", "stop": ["a", "b", "c", "d", "e"]}`, "stop", "at most 4"},
-		{completions, `{"prompt": "a", "stream_options": {"include_obfuscation": true}}`, "stream_options", "only include_usage"},
-		{completions, `{"prompt": "a", "n": 2}`, "n", "only as 1"},
-		{completions, `{"prompt": "a", "echo": true}`, "echo", "only as false"},
-		{completions, `{"prompt": "a", "logprobs": 0}`, "logprobs", "not supported"},
-		{completions, `{"prompt": "a", "logit_bias": {"1": 5}}`, "logit_bias", "only as {}"},
-		{completions, `{"prompt": "a", "frequency_penalty": 0.5}`, "frequency_penalty", "only as 0"},
+		{completions, `{"prompt": "a", "stream_options": {"include_all": true}}`, "stream_options", "only include_usage"},
+		{completions, `{"prompt": "a", "n": 0}`, "n", "1 to 128"},
+		{completions, `{"prompt": "a", "suffix": "b"}`, "suffix", `only as ""`},
+		{completions, `{"prompt": "a", "n": 3, "best_of": 2}`, "best_of", "at least n"},
+		{completions, `{"prompt": "a", "best_of": 2, "stream": true}`, "best_of", "in a stream"},
+		{completions, `{"n": 128, "prompt": [` + strings.Repeat(`"a",`, 16) + `"a"]}`, "n", "limit of 2048"},
+		{completions, `{"n": 128, "echo": true, "prompt": [` + strings.Repeat(`"`+strings.Repeat("a", 299)+`",`, 7) + `"a"]}`, "echo", "limit of"},
+		{completions, `{"prompt": "` + strings.Repeat(" ", 4_000_000) + `"}`, "prompt", "more than 320 tokens"},
+		{completions, `{"prompt": "a", "logprobs": 6}`, "logprobs", "0 to 5"},
+		{completions, `{"prompt": "a", "logit_bias": {"257": 5}}`, "logit_bias", "below 257"},
+		{completions, `{"prompt": "a", "frequency_penalty": 2.5}`, "frequency_penalty", "-2 to 2"},
 	} {
 		if got := s.post(c.path, c.body).expectError(t, http.StatusBadRequest, c.cause); got != c.parameter {
 			t.Errorf("%.80s: the error names %q, want %q", c.body, got, c.parameter)
@@ -63,8 +68,10 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 	s.post(completions, `{"prompt": "a", "model": "gpt-4"}`).expectError(t, http.StatusNotFound, "this server has mistral")
 	s.get("/v1/models/gpt-4").expectError(t, http.StatusNotFound, `no model "gpt-4"`)
 	s.post("/v1/chat/completions", `{}`).expectError(t, http.StatusNotFound, "no route")
+	s.get("//v1/models").expectError(t, http.StatusNotFound, "no route")
+	s.post("/v1/models/bert", `{}`).expectError(t, http.StatusMethodNotAllowed, "takes GET")
 	s.get(embeddings).expectError(t, http.StatusMethodNotAllowed, "takes POST")
-	if s.metric(finished("other", 404)) != 1 || s.metric(finished("/v1/models", 404)) != 1 || strings.Contains(s.get("/metrics").body, "gpt-4") {
+	if s.metric(finished("other", 404)) != 2 || s.metric(finished("/v1/models", 404)) != 1 || strings.Contains(s.get("/metrics").body, "gpt-4") {
 		t.Error("a request's words became a label")
 	}
 }

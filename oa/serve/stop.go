@@ -1,12 +1,39 @@
 package serve
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // stopper ends a growing text before its first stop string. It holds back what may turn out to be the start of one.
+//
+// A special token adds nothing to the text, yet a stop string may spell it. Such a token is held as a mark of bytes that
+// no UTF-8 has, so that only a whole one matches.
 type stopper struct {
-	stops []string
+	stops []string // each twice: as it is given, and then with marks
+	marks map[string]string
 	held  string
 }
+
+func newStopper(stops []string) *stopper {
+	return &stopper{stops: slices.Concat(stops, stops), marks: map[string]string{}}
+}
+
+// mark returns what stands for a special token in the text, which is nothing unless a stop string spells it.
+func (s *stopper) mark(spelling string) string {
+	marked := s.stops[len(s.stops)/2:]
+	for i, stop := range marked {
+		if spelling != "" && strings.Contains(stop, spelling) {
+			if s.marks[spelling] == "" {
+				s.marks[spelling] = "\xfd" + strings.Repeat("\xfe", len(s.marks)) + "\xff"
+			}
+			marked[i] = strings.ReplaceAll(stop, spelling, s.marks[spelling])
+		}
+	}
+	return s.marks[spelling]
+}
+
+func withoutMarks(text string) string { return strings.ToValidUTF8(text, "") }
 
 // next takes more text, and returns what is now certain to come before any stop string.
 func (s *stopper) next(text string, last bool) (certain string, stopped bool) {
@@ -18,7 +45,7 @@ func (s *stopper) next(text string, last bool) (certain string, stopped bool) {
 		}
 	}
 	if stopped || last {
-		return text[:end], stopped
+		return withoutMarks(text[:end]), stopped
 	}
 	for _, stop := range s.stops {
 		for at := max(0, len(text)-len(stop)); at < end; at++ {
@@ -28,5 +55,5 @@ func (s *stopper) next(text string, last bool) (certain string, stopped bool) {
 		}
 	}
 	s.held = text[end:]
-	return text[:end], false
+	return withoutMarks(text[:end]), false
 }

@@ -29,7 +29,7 @@ func newStartReader(t *Tokenizer, text string, w *workspace) *startReader {
 	r := &startReader{tokenizer: t, workspace: w, unread: text}
 	r.inParts = !slices.ContainsFunc(t.recipe.normalizers, (*normalizerConfig).needsWholeText)
 	if m, ok := t.model.(*wordPiece); ok {
-		longest := m.maxWordRunes
+		longest := max(0, m.maxWordRunes)
 		for _, token := range t.added {
 			longest = max(longest, len(token.Content))
 		}
