@@ -9,7 +9,8 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/oa"
@@ -22,6 +23,7 @@ type generateOptions struct {
 	sampling      train.Sampling
 	openEngine    func(...oa.Option) (*oa.Engine, error)
 	hubOptions    func() []models.Option
+	quantize      *string
 }
 
 func generateCommand() *cobra.Command {
@@ -38,15 +40,14 @@ func generateCommand() *cobra.Command {
 		},
 	}
 	defaults, flags := train.DefaultSampling(), command.Flags()
-	flags.StringVar(&o.model, "model", "",
-		"a Hub `NAME`, such as openai-community/gpt2, a folder of such a model, or one that scoria train --out wrote")
+	flags.StringVar(&o.model, "model", "", aboutModel+"; or a folder that scoria train --out wrote")
 	flags.StringVar(&o.prompt, "prompt", "", "the `TEXT` to continue")
 	flags.IntVar(&o.sampling.Tokens, "max-tokens", defaults.Tokens, "the most tokens to draw")
 	flags.Float32Var(&o.sampling.Temperature, "temperature", defaults.Temperature, "divides the logits; 0 takes the likeliest token")
 	flags.IntVar(&o.sampling.TopK, "top-k", defaults.TopK, "draw from only this many of the likeliest tokens; 0 keeps all")
 	flags.Float32Var(&o.sampling.TopP, "top-p", defaults.TopP, "draw from the fewest tokens that hold this much probability")
 	flags.Uint64Var(&o.sampling.Seed, "seed", defaults.Seed, "the same seed draws the same text")
-	o.openEngine, o.hubOptions = deviceFlag(command), hubFlags(command)
+	o.openEngine, o.hubOptions, o.quantize = deviceFlag(command), hubFlags(command), quantizeFlag(command)
 	return command
 }
 
@@ -68,15 +69,20 @@ func (o *generateOptions) check() error {
 
 // run tells a folder of scoria train from a Hugging Face model.
 func (o *generateOptions) run(command *cobra.Command) error {
-	checkpoint, err := train.Open(o.model)
-	if err == nil {
-		return o.fromCheckpoint(command.Context(), checkpoint)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	_, noFolder := os.Stat(o.model)
-	if _, noConfig := os.Stat(filepath.Join(o.model, "config.json")); noFolder == nil && noConfig != nil {
-		return fmt.Errorf("%w, nor a Hugging Face model's config.json", err)
+	if files, err := os.ReadDir(o.model); err == nil {
+		isPublished := slices.ContainsFunc(files, func(f fs.DirEntry) bool {
+			return strings.HasSuffix(f.Name(), "config.json") || strings.HasSuffix(f.Name(), ".gguf")
+		})
+		switch checkpoint, err := train.Open(o.model); {
+		case err == nil && *o.quantize != "":
+			return errors.New("--quantize does not apply to a model from scoria train")
+		case err == nil:
+			return o.fromCheckpoint(command.Context(), checkpoint)
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		case !isPublished:
+			return fmt.Errorf("%w, nor a Hugging Face model's config.json or a GGUF file", err)
+		}
 	}
 	return o.fromPublished(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 }
@@ -104,7 +110,7 @@ func (o *generateOptions) fromPublished(ctx context.Context, out, warnings io.Wr
 		return err
 	}
 	defer engine.Close()
-	decoder, err := models.LoadDecoder(ctx, engine, o.model, o.hubOptions()...)
+	decoder, err := models.LoadDecoder(ctx, engine, o.model, append(o.hubOptions(), models.WithQuantization(*o.quantize))...)
 	if err != nil {
 		return err
 	}

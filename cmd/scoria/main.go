@@ -29,6 +29,8 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(generateCommand())
 	root.AddCommand(embedCommand())
 	root.AddCommand(serveCommand())
+	root.AddCommand(quantizeCommand())
+	root.AddCommand(perplexityCommand())
 	root.AddCommand(devicesCommand())
 	root.AddCommand(benchCommand())
 	return root

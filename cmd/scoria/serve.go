@@ -33,6 +33,7 @@ type serveOptions struct {
 	config            serve.Config
 	openEngine        func(...oa.Option) (*oa.Engine, error)
 	hubOptions        func() []models.Option
+	quantize          *string
 }
 
 func serveCommand() *cobra.Command {
@@ -52,7 +53,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringArrayVar(&o.models, "model", nil, "a Hub `NAME` or a folder, which is also its name in requests; repeat it to serve several")
+	flags.StringArrayVar(&o.models, "model", nil, aboutModel+". It is also the name in requests; repeat it to serve several")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "the `HOST:PORT` to listen on; port 0 takes a free one")
 	flags.StringVar(&o.tokenFile, "token-file", "", "a `FILE` with the bearer token that requests need (default $"+tokenVariable+", else none)")
 	flags.IntVar(&o.config.MaxQueue, "max-queue", 128, "the most requests that a route holds; more get 429")
@@ -60,7 +61,7 @@ func serveCommand() *cobra.Command {
 	flags.Int64Var(&o.config.MaxBodyBytes, "max-body-bytes", 4<<20, "the largest request; a larger one gets 413")
 	flags.DurationVar(&o.config.ClientTimeout, "client-timeout", 30*time.Second, "how long a client may take to send or to receive")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 25*time.Second, "how long requests get to finish after SIGTERM")
-	o.openEngine, o.hubOptions = deviceFlag(command), hubFlags(command)
+	o.openEngine, o.hubOptions, o.quantize = deviceFlag(command), hubFlags(command), quantizeFlag(command)
 	return command
 }
 
@@ -110,6 +111,9 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 			return err
 		}
 	}
+	if *o.quantize != "" && len(o.config.Decoders) == 0 {
+		return errors.New("--quantize applies to language models, and only encoders are served")
+	}
 	handler, err := serve.NewHandler(o.config)
 	if err != nil {
 		return err
@@ -148,7 +152,7 @@ func (o *serveOptions) load(ctx context.Context, engine *oa.Engine, name string)
 		o.config.Encoders[name] = encoder
 		return encoderErr
 	}
-	decoder, err := models.LoadDecoder(ctx, engine, name, o.hubOptions()...)
+	decoder, err := models.LoadDecoder(ctx, engine, name, append(o.hubOptions(), models.WithQuantization(*o.quantize))...)
 	if otherKind(err) {
 		return errors.Join(encoderErr, err)
 	}

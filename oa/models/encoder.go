@@ -29,25 +29,27 @@ type Embedding struct {
 
 // LoadEncoder loads a BERT from a folder or by its Hub name. Pooling, normalisation and the limit on tokens follow the
 // model's sentence-transformers files. Without those, a text's vector is the mean of its tokens' last hidden states.
-func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (*Encoder, error) {
-	m, err := loadEncoder(ctx, e, model, opts)
+func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (m *Encoder, err error) {
+	err = withSource(ctx, e, model, opts, func(s *source) (err error) {
+		m, err = s.loadEncoder()
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("models.LoadEncoder: %s: %w", model, err)
 	}
 	return m, nil
 }
 
-func loadEncoder(ctx context.Context, e *oa.Engine, model string, opts []Option) (*Encoder, error) {
-	s, err := openSource(ctx, e, model, opts)
-	if err != nil {
-		return nil, err
-	}
+func (s *source) loadEncoder() (*Encoder, error) {
 	config, err := bert.Parse(s.config)
 	if err != nil {
 		return nil, err
 	}
 	if s.adapter != nil {
 		return nil, fmt.Errorf("adapter_config.json: an adapter on an encoder is %w", oa.ErrUnsupported)
+	}
+	if s.mix != nil {
+		return nil, fmt.Errorf("quantising an encoder is %w", oa.ErrUnsupported)
 	}
 	m := &Encoder{}
 	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {

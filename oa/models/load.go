@@ -21,13 +21,16 @@ import (
 // LoadDecoder loads a language model from a folder or by its Hub name. The model_type in its config.json must be one
 // that package family has registered.
 //
+// The model may also be a GGUF file, any part of a split one, or a Hub name or folder with the type of one of its GGUF
+// files, as in "owner/repo:Q4_K_M". On the CPU such a file is mapped, and must not be changed in place while it is in use.
+//
 // A PEFT adapter that lies beside the weights is added to them. The name may also be that of an adapter alone, whose
 // settings then name the model.
 func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (m *Decoder, err error) {
-	s, err := openSource(ctx, e, model, opts)
-	if err == nil {
+	err = withSource(ctx, e, model, opts, func(s *source) (err error) {
 		m, err = s.loadDecoder()
-	}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("models.LoadDecoder: %s: %w", model, err)
 	}
@@ -52,7 +55,7 @@ func (s *source) loadDecoder() (*Decoder, error) {
 	if m.bound, err = s.bind(description.Model, blueprint); err != nil {
 		return nil, err
 	}
-	if err = s.fill(m.bound); err == nil {
+	if err = s.fill(description, m.bound); err == nil {
 		cache := cmp.Or(m.bound.Layout.Cache, oa.F32)
 		m.network, err = causal.New(s.ctx, s.engine, description, *cmp.Or(s.cache, &cache))
 	}
@@ -131,10 +134,15 @@ func (s *source) bind(model nn.Module, blueprint *checkpoint.Blueprint) (*checkp
 }
 
 // fill loads the tensors, and then any adapter.
-func (s *source) fill(bound *checkpoint.Bound) error {
+func (s *source) fill(d causal.Description, bound *checkpoint.Bound) error {
 	var from checkpoint.Source = bound
-	if s.wrap != nil {
-		from = s.wrap(bound)
+	if s.mix != nil {
+		quantiser, err := s.quantiser(d, bound)
+		if err != nil {
+			return err
+		}
+		defer quantiser.Close()
+		from, bound.Layout.Cache = quantiser, s.mix.Cache()
 	}
 	if err := bound.Fill(s.ctx, s.engine, from); err != nil || s.adapter == nil {
 		return err

@@ -3,7 +3,6 @@ package models
 import (
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/hub"
-	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 )
 
 // Option changes how a model is loaded.
@@ -14,8 +13,7 @@ type settings struct {
 	adapterName  string
 	cache        *oa.DType
 	withoutRules bool
-	// wrap, if any, comes between a model and its tensors, which have the names and forms that the layers use.
-	wrap func(checkpoint.Source) checkpoint.Source
+	quantization string
 }
 
 // WithHub passes options to hub.Open, such as the revision or a report of downloads.
@@ -26,9 +24,13 @@ func WithHub(opts ...hub.Option) Option {
 // WithAdapter adds the PEFT adapter in that folder, or of that Hub name, to the model.
 func WithAdapter(name string) Option { return func(s *settings) { s.adapterName = name } }
 
-// WithCacheDType sets the dtype in which a decoder keeps keys and values: F32, F16 or BF16. For safetensors weights the
-// default is F32.
+// WithCacheDType sets the dtype in which a decoder keeps keys and values: F32, F16 or BF16. The default is F16 for
+// weights that are quantised or from a GGUF file of 16 bits, and otherwise F32.
 func WithCacheDType(dtype oa.DType) Option { return func(s *settings) { s.cache = &dtype } }
+
+// WithQuantization quantises a decoder's weights as they load, to one of [QuantizationTypes] such as "q4_k_m". They get
+// the values that [Quantize] would write. The empty type leaves them as they are.
+func WithQuantization(kind string) Option { return func(s *settings) { s.quantization = kind } }
 
 // WithoutGenerationRules reads only the begin and end tokens from generation_config.json. Its other rules, such as a
 // repetition penalty, are then neither applied nor refused.

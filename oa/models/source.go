@@ -8,7 +8,9 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/ggufmodel"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
@@ -31,26 +33,57 @@ type source struct {
 	engine  *oa.Engine
 	files   container
 	config  checkpoint.Config
-	adapter *adapter // or nil
+	adapter *adapter       // or nil
+	mix     *ggufmodel.Mix // nil unless the weights are to be quantised
 }
 
-func openSource(ctx context.Context, e *oa.Engine, model string, opts []Option) (*source, error) {
+// withSource opens a model and calls use. Only if that succeeds does a newer revision replace the one in the Hub's cache.
+func withSource(ctx context.Context, e *oa.Engine, model string, opts []Option, use func(*source) error) error {
 	if ctx == nil {
-		return nil, errNilContext
+		return errNilContext
 	}
 	if err := e.Sync(ctx); err != nil { // a nil or closed engine
-		return nil, err
+		return err
 	}
 	s := &source{settings: settingsOf(opts), ctx: ctx, engine: e}
-	var err error
-	if s.files, err = openContainer(model, s.hub); err != nil {
-		return nil, err
+	if s.quantization != "" {
+		var err error
+		if s.mix, err = ggufmodel.ParseMix(s.quantization); err != nil {
+			return err
+		}
 	}
-	if err := s.findAdapter(); err != nil {
-		return nil, err
+	name, tag, isFile := parseName(model)
+	if isFile {
+		return s.useGGUF(model, use)
 	}
-	s.config, err = s.files.read(ctx, "config.json")
-	return s, err
+	files, err := hub.Open(name, s.hub...)
+	if err != nil {
+		return err
+	}
+	return files.Load(func() error {
+		if tag == "" {
+			err := s.open(&folder{files, files})
+			if err == nil {
+				return use(s)
+			}
+			if !errors.Is(err, fs.ErrNotExist) || s.adapter != nil || !hasGGUF(ctx, files) {
+				return err
+			}
+		}
+		path, err := ggufmodel.Fetch(ctx, files, tag)
+		if err != nil {
+			return err
+		}
+		return s.useGGUF(path, use)
+	})
+}
+
+func (s *source) open(files container) (err error) {
+	s.files = files
+	if err = s.findAdapter(); err == nil {
+		s.config, err = s.files.read(s.ctx, "config.json")
+	}
+	return err
 }
 
 func (s *source) decode(name string, settings any) error {

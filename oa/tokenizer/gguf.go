@@ -110,7 +110,7 @@ func (g *GGUF) setByteLevel(t *Tokenizer) error {
 	if !known {
 		return unsupported("tokenizer.ggml.pre %q", g.Pre)
 	}
-	if len(g.Merges) == 0 {
+	if g.Merges == nil {
 		return errors.New("tokenizer.ggml.merges is missing")
 	}
 	for _, pattern := range pre.patterns {

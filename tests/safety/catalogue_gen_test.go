@@ -5,6 +5,7 @@ package safety
 import (
 	"github.com/scoria-ml/scoria/mila"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/gguf"
 	"github.com/scoria-ml/scoria/oa/gonum"
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models"
@@ -24,6 +25,8 @@ import (
 var exportedFunctions = map[string]any{
 	"family.Llama":                      family.Llama,
 	"family.RegisterDecoder":            family.RegisterDecoder,
+	"gguf.Open":                         gguf.Open,
+	"gguf.Write":                        gguf.Write,
 	"gonum.From":                        gonum.From,
 	"gonum.ToDense":                     gonum.ToDense,
 	"hub.Open":                          hub.Open,
@@ -49,9 +52,12 @@ var exportedFunctions = map[string]any{
 	"mila.Sum[int8]":                    mila.Sum[int8],
 	"models.LoadDecoder":                models.LoadDecoder,
 	"models.LoadEncoder":                models.LoadEncoder,
+	"models.QuantizationTypes":          models.QuantizationTypes,
+	"models.Quantize":                   models.Quantize,
 	"models.WithAdapter":                models.WithAdapter,
 	"models.WithCacheDType":             models.WithCacheDType,
 	"models.WithHub":                    models.WithHub,
+	"models.WithQuantization":           models.WithQuantization,
 	"models.WithoutGenerationRules":     models.WithoutGenerationRules,
 	"mpi.Init":                          mpi.Init,
 	"mpi.WithTimeout":                   mpi.WithTimeout,
@@ -342,6 +348,10 @@ var exportedFunctions = map[string]any{
 var exportedTypes = []any{
 	(*family.Builder)(nil),
 	(*family.Decoder)(nil),
+	(*gguf.File)(nil),
+	(*gguf.Format)(nil),
+	(*gguf.Info)(nil),
+	(*gguf.Tensor)(nil),
 	(*hub.Model)(nil),
 	(*hub.Option)(nil),
 	(*hub.Progress)(nil),
@@ -354,6 +364,9 @@ var exportedTypes = []any{
 	(*models.Encoder)(nil),
 	(*models.GenerateOptions)(nil),
 	(*models.Option)(nil),
+	(*models.Perplexity)(nil),
+	(*models.PerplexityOptions)(nil),
+	(*models.QuantizeOptions)(nil),
 	(*models.Score)(nil),
 	(*models.StopReason)(nil),
 	(*models.Token)(nil),

@@ -25,6 +25,9 @@ func (b *Bound) Info(name string) (oa.DType, []int, error) {
 	return found.dtype, slices.Clone(found.Shape), nil
 }
 
+// Wide reports whether a tensor is one of the small ones that are held in F32.
+func (b *Bound) Wide(name string) bool { return b.bindings[name] != nil && b.bindings[name].Wide }
+
 // Load returns a tensor as the layers use it. Most are just what the source gives.
 func (b *Bound) Load(e *oa.Engine, name string) (*oa.Matrix, error) {
 	if _, _, err := b.Info(name); err != nil {

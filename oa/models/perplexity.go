@@ -1,0 +1,117 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+)
+
+const (
+	usualPerplexityContext = 512
+	leastPerplexityContext = 3 // a first half, and a token to predict another from
+	// Logits are held for this many positions at once, which take 128 MB under the largest vocabularies.
+	scoredAtOnce = 128
+)
+
+// PerplexityOptions say how a text is measured.
+type PerplexityOptions struct {
+	// Context is the number of tokens in a chunk. Zero is 512, or the model's context if that is less.
+	Context int
+	// Progress, if not nil, is called after each chunk.
+	Progress func(done, chunks int)
+}
+
+// Perplexity is how surprised a model is by a text.
+type Perplexity struct {
+	// Value is e to the mean cross-entropy, so lower is better. Error is its standard error, as a sample of such texts.
+	Value, Error float64
+	// Tokens is how many were scored.
+	Tokens int
+}
+
+// Perplexity measures a text as llama.cpp's llama-perplexity does, so that their figures can be compared. The text is
+// cut into chunks, and a remainder is left out unless it is all there is. Each chunk is read alone, and its second half
+// is scored. Where the tokenizer starts a text with a special token, that replaces the first of each chunk.
+func (m *Decoder) Perplexity(ctx context.Context, text string, options PerplexityOptions) (Perplexity, error) {
+	p, err := m.perplexity(ctx, text, options)
+	if err != nil {
+		return Perplexity{}, fmt.Errorf("models.Decoder.Perplexity: %w", err)
+	}
+	return p, nil
+}
+
+func (m *Decoder) perplexity(ctx context.Context, text string, o PerplexityOptions) (p Perplexity, err error) {
+	if err := checkCall(ctx, m.loaded()); err != nil {
+		return p, err
+	}
+	length := cmp.Or(o.Context, min(usualPerplexityContext, m.ContextLength()))
+	if length < leastPerplexityContext || length > m.ContextLength() {
+		return p, fmt.Errorf("%w: the context must be from %d to the model's %d, got %d", oa.ErrArgument, leastPerplexityContext, m.ContextLength(), length)
+	}
+	ids := m.tokenizer.Encode(text)
+	if length = min(length, len(ids)); length < leastPerplexityContext {
+		return p, fmt.Errorf("%w: the text has %d tokens, and needs at least %d", oa.ErrArgument, len(ids), leastPerplexityContext)
+	}
+	if err := checkIDs(ids, len(ids), m.VocabSize()); err != nil {
+		return p, err
+	}
+	begin, hasBegin := m.tokenizer.BeginID()
+	begins := hasBegin && slices.Index(m.tokenizer.Encode(""), begin) == 0
+	var sum, squares float64
+	for i, chunks := 0, len(ids)/length; i < chunks; i++ {
+		chunk := ids[i*length:][:length]
+		if begins {
+			chunk[0] = begin
+		}
+		losses, err := m.secondHalfLosses(ctx, chunk)
+		if err != nil {
+			return p, err
+		}
+		for _, loss := range losses {
+			sum, squares = sum+float64(loss), squares+float64(loss)*float64(loss)
+		}
+		if p.Tokens += len(losses); o.Progress != nil {
+			o.Progress(i+1, chunks)
+		}
+	}
+	mean := sum / float64(p.Tokens)
+	if math.IsNaN(mean) {
+		return p, ErrNotFinite
+	}
+	p.Value = math.Exp(mean)
+	p.Error = p.Value * math.Sqrt(max(squares/float64(p.Tokens)-mean*mean, 0)/float64(max(p.Tokens-1, 1)))
+	return p, nil
+}
+
+func (m *Decoder) secondHalfLosses(ctx context.Context, chunk []int32) (losses []float32, err error) {
+	sequence := m.network.NewSequence()
+	defer sequence.Close()
+	for read, start := 0, len(chunk)/2; start < len(chunk)-1 && err == nil; start = read {
+		end := min(start+scoredAtOnce, len(chunk)-1)
+		_, err = oa.Scope(func() ([]*oa.Matrix, error) {
+			some, err := m.losses(ctx, sequence, chunk[read:end], chunk[start+1:end+1])
+			losses = append(losses, some...)
+			return nil, err
+		})
+		read = end
+	}
+	return losses, err
+}
+
+// losses appends tokens, and returns the cross-entropy of each target after one of the last of them.
+func (m *Decoder) losses(ctx context.Context, sequence *causal.Sequence, ids, targets []int32) ([]float32, error) {
+	logits, err := sequence.Append(ctx, ids, len(targets))
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := oa.FromSlice(m.Engine(), []int{len(targets), 1}, targets)
+	if err != nil {
+		return nil, err
+	}
+	return logits.LogSoftmax(-1).GatherLastDim(wanted).Neg().ReadF32()
+}

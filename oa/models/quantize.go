@@ -1,0 +1,131 @@
+package models
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/causal"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/ggufmodel"
+)
+
+// QuantizationTypes lists the types that [Quantize] and [WithQuantization] take, from the largest to the smallest. Each
+// gives a tensor the format that llama.cpp's type of that name does.
+func QuantizationTypes() []string { return ggufmodel.MixNames() }
+
+// QuantizeOptions say what file to write.
+type QuantizeOptions struct {
+	// Type is one of [QuantizationTypes], in either case.
+	Type string
+	// Path is that of the file.
+	Path string
+	// Progress, if not nil, is told the bytes of weights that are written, and their total.
+	Progress func(done, total int64)
+}
+
+// Quantize writes a language model, named as for [LoadDecoder], as a GGUF file that llama.cpp runs too. It works on all
+// cores, and holds at most one tensor in memory.
+//
+// The file is replaced atomically, and may not be one of the model's own. A model with a setting that GGUF cannot
+// express is [oa.ErrUnsupported].
+func Quantize(ctx context.Context, model string, options QuantizeOptions, opts ...Option) error {
+	if err := quantize(ctx, model, options, opts); err != nil {
+		return fmt.Errorf("models.Quantize: %s: %w", model, err)
+	}
+	return nil
+}
+
+func quantize(ctx context.Context, model string, o QuantizeOptions, opts []Option) error {
+	if o.Type == "" || o.Path == "" {
+		return fmt.Errorf("%w: the options need a Type and a Path", oa.ErrArgument)
+	}
+	e, err := oa.NewEngine(oa.WithDevice("cpu"))
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	return withSource(ctx, e, model, append(slices.Clip(opts), WithQuantization(o.Type), WithoutGenerationRules()), func(s *source) error {
+		if s.adapter != nil {
+			return fmt.Errorf("writing a model with an adapter as GGUF is %w: merge them first, with Decoder.Save", oa.ErrUnsupported)
+		}
+		if err := s.checkNotInput(o.Path); err != nil {
+			return err
+		}
+		return s.writeGGUF(filepath.Base(model), o)
+	})
+}
+
+func (s *source) writeGGUF(name string, o QuantizeOptions) error {
+	description, blueprint, err := describeDecoder(s.config)
+	if err != nil {
+		return err
+	}
+	words, err := s.files.tokenizer(s.ctx)
+	if err != nil {
+		return err
+	}
+	rules, err := s.generationRules(description, blueprint.Config, words)
+	if err != nil {
+		return err
+	}
+	var advice struct {
+		Penalty float32 `json:"repetition_penalty"`
+	}
+	if err := s.decodeOptional("generation_config.json", &advice); err != nil {
+		return err
+	}
+	bound, err := s.bind(description.Model, blueprint)
+	if err != nil {
+		return err
+	}
+	defer bound.Close()
+	quantiser, err := s.quantiser(description, bound)
+	if err != nil {
+		return err
+	}
+	defer quantiser.Close()
+	text := ggufmodel.Text{Name: name, Tokenizer: words, Begin: rules.Begin, End: rules.End, Penalty: advice.Penalty}
+	return quantiser.Write(o.Path, text, o.Progress)
+}
+
+func (s *source) quantiser(d causal.Description, bound *checkpoint.Bound) (*ggufmodel.Quantiser, error) {
+	file, _ := s.files.(ggufFile)
+	return ggufmodel.NewQuantiser(s.ctx, s.mix, d, bound, file.File)
+}
+
+// checkNotInput refuses a path that is one of the model's files, under whatever name.
+func (s *source) checkNotInput(path string) error {
+	target, absent := os.Stat(path)
+	if absent != nil {
+		return nil
+	}
+	var inputs []string
+	switch files := s.files.(type) {
+	case ggufFile:
+		inputs = files.Paths()
+	case *folder:
+		config, err := files.model.File(s.ctx, "config.json")
+		if err != nil {
+			return err
+		}
+		beside, err := os.ReadDir(filepath.Dir(config))
+		if err != nil {
+			return err
+		}
+		for _, entry := range beside {
+			if slices.Contains([]string{".safetensors", ".json", ".jinja", ".model", ".txt"}, filepath.Ext(entry.Name())) {
+				inputs = append(inputs, filepath.Join(filepath.Dir(config), entry.Name()))
+			}
+		}
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return fmt.Errorf("%w: %s is one of the model's own files", oa.ErrArgument, path)
+		}
+	}
+	return nil
+}
