@@ -10,7 +10,6 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
@@ -55,7 +54,6 @@ class Benchmark:
     def __init__(self, options: argparse.Namespace, worker: str, cleanup: contextlib.ExitStack) -> None:
         self.options, self.worker, self.cleanup = options, worker, cleanup
         self.peers: dict[str, Process] = {}
-        self.notes: list[str] = []
         self.speeds = ["| model | library | median | range | Scoria's median over it |", "|---|---|---|---|---|"]
         self.memory = [
             "| model | weights | cache and activations | 1.3 x weights + those | peak resident |",
@@ -69,18 +67,17 @@ class Benchmark:
 
     def timer(self, peer: str, workload: Workload, answer: Any) -> Callable[[], float]:
         """Loads and warms a peer, and requires Scoria's answer of it."""
+        request = workload.request
+        command = [sys.executable, str(BENCH / "models_peers.py"), peer]
         if peer == "llama.cpp":
-            from models_llamacpp import LlamaCpp
+            import models_llamacpp
 
-            llama = LlamaCpp(self.options.llama_cpp, self.options.threads, **workload.request)
-            llama.seconds(answer)
-            self.notes.append(f"This build of llama.cpp uses only {', '.join(llama.instruction_sets)}.")
-            return lambda: llama.seconds(answer)
+            file = models_llamacpp.file_of(request["model"], "F32")
+            request, command = request | {"model": str(file), "cache": "F32"}, models_llamacpp.WORKER
         if peer not in self.peers:
-            command = [sys.executable, str(BENCH / "models_peers.py"), peer]
             self.peers[peer] = self.start(peer, Program(command, KEEP_FREED_MEMORY))
         process = self.peers[peer]
-        process.ask(do="load", **workload.request)
+        process.ask(do="load", **request)
         if not np.allclose(process.ask(do="run")["answer"], answer, rtol=0, atol=1e-4):
             raise BenchError(f"{peer}'s answer differs from Scoria's")
         return lambda: float(process.ask(do="run")["seconds"])
@@ -115,10 +112,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
     parser.add_argument("--profile", type=int, default=0, metavar="N", help="also print Scoria's N costliest kernels")
-    parser.add_argument("--llama-cpp", type=Path, metavar="PREFIX", help="the conda environment that has llama.cpp")
     options = parser.parse_args()
-    if "gpt2" in options.only and not (options.alone or options.llama_cpp):
-        parser.error("gpt2 needs --llama-cpp or --alone")
     with contextlib.ExitStack() as cleanup:
         worker = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/modelworker"
         output_of(["go", "build", "-o", worker, "../internal/cmd/modelworker"])
@@ -126,7 +120,7 @@ def main() -> None:
         for name in options.only:
             print("Timing", name, file=sys.stderr)
             benchmark.measure(name, WORKLOADS[name])
-        print(*benchmark.speeds, "", *benchmark.notes, "", *benchmark.memory, sep="\n")
+        print(*benchmark.speeds, "", *benchmark.memory, sep="\n")
 
 
 if __name__ == "__main__":

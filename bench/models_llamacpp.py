@@ -1,86 +1,114 @@
-"""llama.cpp's side of models.py: GPT-2 with F32 weights and an F32 cache, as Scoria has them."""
+"""A native build of llama.cpp as a peer. Run as a program, it answers requests as internal/cmd/modelworker does."""
 
+import ctypes
 import json
-import re
-import subprocess
+import os
+import sys
+import time
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
 
-from process import BenchError, environment_for
+from process import BenchError
+from programs import BENCH, output_of
 
-NAMES = {
-    "wte": "token_embd",
-    "wpe": "position_embd",
-    "ln_f": "output_norm",
-    "ln_1": "attn_norm",
-    "ln_2": "ffn_norm",
-    "attn.c_attn": "attn_qkv",
-    "attn.c_proj": "attn_output",
-    "mlp.c_fc": "ffn_up",
-    "mlp.c_proj": "ffn_down",
-}
+WORKER = [sys.executable, __file__]
+FILES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "scoria/gguf-peers"
+SCORIA = ["go", "run", "-C", str(BENCH.parent), "./cmd/scoria"]
+DENSE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MOE = "ibm-granite/granite-3.1-1b-a400m-instruct"
+THREADS = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
+CONTEXT, BATCH = 4096, 2048
+
+QUIET = llama.llama_log_callback(lambda *_: None)  # named, so that it outlives the call
+llama.llama_log_set(QUIET, None)
+llama.llama_backend_init()
 
 
-def convert(model: str, target: Path) -> None:
-    import gguf
-    from safetensors.numpy import load_file
-
-    config, tokenizer = (
-        json.loads(Path(hf_hub_download(model, name)).read_text()) for name in ("config.json", "tokenizer.json")
-    )
+def quantize(source: Path, kind: str, target: Path) -> None:
+    settings = llama.llama_model_quantize_default_params()
+    settings.ftype = getattr(llama, "LLAMA_FTYPE_ALL_F32" if kind == "F32" else f"LLAMA_FTYPE_MOSTLY_{kind}")
     unfinished = target.with_suffix(".part")
-    writer = gguf.GGUFWriter(unfinished, "gpt2")
-    writer.add_block_count(config["n_layer"])
-    writer.add_context_length(config["n_positions"])
-    writer.add_embedding_length(config["n_embd"])
-    writer.add_feed_forward_length(4 * config["n_embd"])
-    writer.add_head_count(config["n_head"])
-    writer.add_layer_norm_eps(config["layer_norm_epsilon"])
-    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    vocabulary = tokenizer["model"]["vocab"]
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
-    writer.add_token_merges(tokenizer["model"]["merges"])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    for name, values in load_file(hf_hub_download(model, "model.safetensors")).items():
-        layer, kind = name.rsplit(".", 1)
-        if not layer.startswith("h."):
-            writer.add_tensor(f"{NAMES[layer]}.{kind}", values)
-            continue
-        _, block, layer = layer.split(".", 2)
-        if layer in NAMES:  # the others are causal masks
-            writer.add_tensor(f"blk.{block}.{NAMES[layer]}.{kind}", values.T.copy())
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    if llama.llama_model_quantize(bytes(source), bytes(unfinished), ctypes.byref(settings)):
+        raise BenchError(f"llama.cpp cannot quantise {source.name} to {kind}")
     unfinished.rename(target)
 
 
-class LlamaCpp:
-    """Runs llama-completion, since llama-bench takes no F32 cache. Its own timing leaves out the sampling."""
+def file_of(model: str, kind: str) -> Path:
+    """Scoria converts a model to F32 or BF16, which rounds nothing. llama.cpp makes every other kind from that."""
+    path = FILES / f"{model.split('/')[-1]}-{kind}.gguf"
+    if not path.exists():
+        print("Making", path, file=sys.stderr)
+        FILES.mkdir(parents=True, exist_ok=True)
+        if kind in ("F32", "BF16"):
+            output_of([*SCORIA, "quantize", "--model", model, "--type", kind, "--out", str(path)])
+        else:
+            quantize(file_of(model, "BF16"), kind, path)
+    return path
 
-    def __init__(self, prefix: Path, threads: int, model: str, prompt: str, tokens: int) -> None:
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-        weights = prefix / "gpt2-f32.gguf"
-        if not weights.exists():
-            convert(model, weights)
-        job = ("-m", weights, "-t", threads, "-p", prompt, "-n", tokens, "--temp", 0, "-ctk", "f32", "-ctv", "f32")
-        options = ("--device", "none", "-no-cnv", "--no-display-prompt", "--perf")
-        self.command = [str(part) for part in (prefix / "bin/llama-completion", *job, *options)]
-        self.environment = environment_for(threads)
-        self.instruction_sets: list[str] = []
 
-    def seconds(self, expected_ids: list[int]) -> float:
-        run = subprocess.run(self.command, env=self.environment, input="", capture_output=True, text=True, check=False)
-        timing = re.search(r": +eval time = +([\d.]+) ms", run.stderr)
-        if run.returncode or not timing:
-            raise BenchError(f"llama.cpp failed: {run.stderr[-300:]}")
-        if run.stdout.strip() != self.tokenizer.decode(expected_ids).strip():
-            raise BenchError("llama.cpp's text differs from Scoria's")
-        self.instruction_sets = re.findall(r"((?:SSS?E|AVX|NEON|SVE)\w*) = 1", run.stderr)
-        return float(timing[1]) / 1e3
+class Model:
+    def __init__(self, path: Path, flash: bool = True, cache: str = "F16") -> None:
+        self.model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
+        if not self.model:
+            raise BenchError(f"llama.cpp cannot read {path}")
+        settings = llama.llama_context_default_params()
+        settings.n_ctx, settings.flash_attn_type = CONTEXT, int(flash)
+        settings.n_threads = settings.n_threads_batch = THREADS
+        settings.type_k = settings.type_v = getattr(llama, f"GGML_TYPE_{cache}")
+        self.context = llama.llama_init_from_model(self.model, settings)
+        self.batch = llama.llama_batch_init(BATCH, 0, 1)
+        self.vocabulary = llama.llama_model_get_vocab(self.model)
+
+    def close(self) -> None:
+        llama.llama_batch_free(self.batch)
+        llama.llama_free(self.context)
+        llama.llama_model_free(self.model)
+
+    def tokenize(self, text: str) -> list[int]:
+        data = text.encode()
+        ids = (llama.llama_token * (len(data) + 2))()
+        return list(ids[: llama.llama_tokenize(self.vocabulary, data, len(data), ids, len(ids), True, True)])
+
+    def read(self, ids: list[int], start: int = 0, rows: int = 1) -> tuple[float, NDArray[np.float32]]:
+        """Returns the seconds that llama.cpp itself takes, and the last rows of logits, which the next call spoils."""
+        if start == 0:
+            llama.llama_memory_clear(llama.llama_get_memory(self.context), False)
+        batch = self.batch
+        batch.n_tokens = len(ids)
+        for i, token in enumerate(ids):
+            batch.token[i], batch.pos[i], batch.logits[i] = token, start + i, i >= len(ids) - rows
+            batch.n_seq_id[i], batch.seq_id[i][0] = 1, 0
+        began = time.perf_counter()
+        if llama.llama_decode(self.context, batch):
+            raise BenchError("llama_decode failed")
+        logits = llama.llama_get_logits(self.context)
+        seconds = time.perf_counter() - began
+        return seconds, np.ctypeslib.as_array(logits, (rows, llama.llama_vocab_n_tokens(self.vocabulary)))
+
+    def run(self, ids: list[int], tokens: int, follow: list[int] | None) -> dict[str, object]:
+        """Decodes greedily, or reads the tokens to follow so as to do another's work. Sampling is not timed."""
+        prompt_seconds, logits = self.read(ids)
+        seconds, answer = 0.0, [int(logits.argmax())]
+        for step in range(tokens - 1):
+            taken, logits = self.read([(follow or answer)[step]], len(ids) + step)
+            seconds += taken
+            answer.append(follow[step + 1] if follow else int(logits.argmax()))
+        return {"seconds": seconds, "prompt_seconds": prompt_seconds, "answer": answer}
+
+
+def serve() -> None:
+    job: dict[str, Any] = json.loads(next(sys.stdin))
+    model = Model(Path(job["model"]), job.get("flash", False), job.get("cache", "F16"))
+    print("{}", flush=True)
+    for line in sys.stdin:
+        run = job | json.loads(line)
+        ids = run.get("ids") or model.tokenize(run["prompt"])
+        print(json.dumps(model.run(ids, run["tokens"], run.get("follow"))), flush=True)
+
+
+if __name__ == "__main__":
+    serve()

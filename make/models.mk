@@ -1,6 +1,5 @@
 .PHONY: check-models bench-models model-fixtures
 
-LLAMA_CPP := $(CACHE)/llama.cpp
 QUIET_HUB := HF_HUB_DISABLE_PROGRESS_BARS=1 TRANSFORMERS_VERBOSITY=error
 
 check-models: build peers ## Download MiniLM, GPT-2, SmolLM2 and Granite MoE (3.6 GB), and compare their answers with transformers'
@@ -9,11 +8,8 @@ check-models: build peers ## Download MiniLM, GPT-2, SmolLM2 and Granite MoE (3.
 	go test -C oa/models -count=1 -run TestTrainedModels -saved=$(CACHE)/saved-models
 	$(QUIET_HUB) $(PYTHON) scripts/models/reopen.py $(CACHE)/saved-models
 
-bench-models: build peers $(LLAMA_CPP)/bin/llama-completion ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
-	$(QUIET_HUB) $(PYTHON) bench/models.py --llama-cpp $(LLAMA_CPP) $(ARGS)
-
-$(LLAMA_CPP)/bin/llama-completion:
-	micromamba create --yes --quiet --prefix $(LLAMA_CPP) --channel conda-forge 'llama.cpp=9222=cpu*'
+bench-models: build llama-cpp ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
+	$(QUIET_HUB) $(PYTHON) bench/models.py $(ARGS)
 
 model-fixtures: peers ## Remake the tiny models that oa/models is tested on
 	$(QUIET_HUB) $(PYTHON) scripts/models/fixtures.py oa/models/testdata

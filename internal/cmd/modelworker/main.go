@@ -1,4 +1,4 @@
-// Command modelworker is Scoria's side of bench/models.py. It answers each line of JSON with another.
+// Command modelworker is Scoria's side of bench/models.py and models_gguf.py. It answers each line of JSON with another.
 package main
 
 import (
@@ -16,29 +16,31 @@ import (
 )
 
 // request is to "load" a job, or to "run" or "profile" the last one loaded. A job with texts embeds them, and one
-// without decodes greedily.
+// without decodes greedily. A run with ids continues those, by its own count of tokens, in place of the job's prompt.
 type request struct {
 	Do, Model, Prompt string
 	Texts             []string
+	IDs               []int32
 	Tokens            int
 }
 
 type reply struct {
 	// For a decoder, this runs from its first token to its last, which leaves out the prompt.
-	Seconds   float64 `json:"seconds"`
-	Answer    any     `json:"answer"`
-	LiveBytes int64   `json:"live_bytes"`
-	PeakBytes int64   `json:"peak_bytes"`
+	Seconds       float64 `json:"seconds"`
+	PromptSeconds float64 `json:"prompt_seconds"`
+	Answer        any     `json:"answer"`
+	LiveBytes     int64   `json:"live_bytes"`
+	PeakBytes     int64   `json:"peak_bytes"`
 }
 
-type job func() (reply, error)
+type job func(run request) (reply, error)
 
 // Only these vectors are compared, so that their JSON does not count in the peak memory.
 const comparedVectors = 32
 
 func embedding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 	encoder, err := models.LoadEncoder(ctx, e, r.Model)
-	return func() (reply, error) {
+	return func(request) (reply, error) {
 		start := time.Now()
 		embeddings, err := encoder.Embed(ctx, r.Texts)
 		seconds := time.Since(start).Seconds()
@@ -52,26 +54,30 @@ func embedding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 
 func decoding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 	decoder, err := models.LoadDecoder(ctx, e, r.Model)
-	return func() (reply, error) {
+	return func(run request) (reply, error) {
+		if run.IDs == nil {
+			run.IDs, run.Tokens = decoder.Tokenizer().Encode(r.Prompt), r.Tokens
+		}
 		var ids []int32
-		var start time.Time
-		for token, err := range decoder.Generate(ctx, r.Prompt, models.GenerateOptions{MaxTokens: r.Tokens, IgnoreEnd: true}) {
+		var first time.Time
+		start := time.Now()
+		for token, err := range decoder.GenerateFromIDs(ctx, run.IDs, models.GenerateOptions{MaxTokens: run.Tokens, IgnoreEnd: true}) {
 			if err != nil {
 				return reply{}, err
 			}
 			if ids = append(ids, token.ID); len(ids) == 1 {
-				start = time.Now()
+				first = time.Now()
 			}
 		}
-		return reply{Seconds: time.Since(start).Seconds(), Answer: ids}, nil
+		return reply{Seconds: time.Since(first).Seconds(), PromptSeconds: first.Sub(start).Seconds(), Answer: ids}, nil
 	}, err
 }
 
-func profile(e *oa.Engine, run job) (reply, error) {
+func profile(e *oa.Engine, run job, r request) (reply, error) {
 	if err := e.StartProfile(); err != nil {
 		return reply{}, err
 	}
-	timed, runErr := run()
+	timed, runErr := run(r)
 	kernels, err := e.StopProfile()
 	return reply{Seconds: timed.Seconds, Answer: kernels.String()}, errors.Join(runErr, err)
 }
@@ -97,9 +103,9 @@ func serve(ctx context.Context, requests *json.Decoder, replies *json.Encoder) e
 		case r.Do == "load":
 			current, err = decoding(ctx, e, r)
 		case r.Do == "run" && current != nil:
-			result, err = current()
+			result, err = current(r)
 		case r.Do == "profile" && current != nil:
-			result, err = profile(e, current)
+			result, err = profile(e, current, r)
 		default:
 			err = fmt.Errorf("unexpected request %q", r.Do)
 		}

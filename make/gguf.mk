@@ -1,0 +1,18 @@
+.PHONY: llama-cpp bench-gguf check-gguf gguf-fixtures
+
+LLAMA_CPP_PYTHON := llama-cpp-python==0.3.38
+
+# A wheel, even one from pip's cache, may have been built for another processor.
+llama-cpp: peers ## Compile llama.cpp for this processor, into the peers' environment
+	@CMAKE_ARGS=-DLLAVA_BUILD=OFF $(PYTHON) -m pip install --quiet --no-cache-dir --no-binary llama-cpp-python $(LLAMA_CPP_PYTHON)
+
+bench-gguf: build llama-cpp ## Time GGUF files against llama.cpp (4 GB of models); ARGS=--help
+	$(PYTHON) bench/models_gguf.py $(ARGS)
+
+check-gguf: build llama-cpp ## Compare perplexities with llama.cpp's in every format (20 GB of models); ARGS=--help
+	$(PYTHON) bench/models_perplexity.py $(ARGS)
+
+gguf-fixtures: llama-cpp ## Remake the tiny GGUF files of the tests; LLAMA_SOURCE= names a checkout of llama.cpp
+	$(PYTHON) internal/quant/testdata/record.py
+	$(PYTHON) oa/gguf/testdata/record.py
+	PYTHONPATH=bench:$(LLAMA_SOURCE):$(LLAMA_SOURCE)/gguf-py $(PYTHON) scripts/models/gguf_fixtures.py oa/models/testdata/gguf
