@@ -159,6 +159,70 @@ func TestViewsOfAnInputAliasAsTheyDoEagerly(t *testing.T) {
 	})
 }
 
+func TestZeroGradFindsALaterAccumulator(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		expectAsEager(t, func(wrap wrapper, see func(...any)) {
+			untracked := list(oa.F32, 1).on(e)
+			f := wrap(func(in ...*oa.Matrix) (matrices, error) {
+				return nil, errors.Join(untracked.ZeroGrad(), untracked.AccumulateGrad(in[0]))
+			})
+			for range 3 {
+				see(errorOf(f(list(oa.F32, 5).on(e))), untracked.GradMatrix())
+			}
+		})
+	})
+}
+
+func TestAQuantisedInputStaysEncoded(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		weight := func(seed int) *oa.Matrix {
+			return must(oa.Quantize(noise(seeded(seed), oa.F32, 1, 8, 64).on(e), oa.FormatQ8_0))
+		}
+		x := noise(seeded(3), oa.F32, 0.1, 2, 64)
+		calls := expectAsEager(t, func(wrap wrapper, see func(...any)) {
+			var first *oa.Matrix
+			f := wrap(func(in ...*oa.Matrix) (matrices, error) {
+				if first == nil {
+					first = in[1].Neg().Keep()
+				}
+				return matrices{in[0].MatMulNT(in[1]), in[1].Add(first)}, nil
+			})
+			for seed := range 2 {
+				tracked := x.leafOn(e)
+				results := must(f(tracked, weight(seed)))
+				see(results[0], results[1], results[0].Sum(-1).Backward(), tracked.GradMatrix())
+			}
+			spoil := wrap(func(in ...*oa.Matrix) (matrices, error) { return nil, errors.Join(first.Zero(), in[0].Zero()) })
+			see(errorOf(spoil(weight(0))))
+		})
+		expectEqual(t, "traces of the two functions", calls, 2)
+		product, in := capture(func(x matrices) *oa.Matrix { return x[0].MatMulNT(x[1]) }), matrices{x.on(e), weight(1)}
+		expectEqual(t, "dispatches", dispatches(e, func() { run(product, in...) }), dispatches(e, func() { in[0].MatMulNT(in[1]) }))
+	})
+}
+
+func BenchmarkGuardedRun(b *testing.B) {
+	e := must(oa.NewEngine())
+	defer e.Close()
+	var layers nn.Sequential
+	for range 300 {
+		layers = append(layers, must(nn.NewLinear(e, 4, 4)))
+	}
+	x := must(oa.Ones(e, []int{1, 4}))
+	// The layers' work is dropped, which leaves their guards.
+	for name, model := range map[string]nn.Sequential{"0": nil, "300": layers} {
+		p := capture(func(x matrices) *oa.Matrix {
+			model.Forward(x[0])
+			return x[0].Neg()
+		})
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				check(b, run(p, x).Close())
+			}
+		})
+	}
+}
+
 func TestAnInlinedRunsResultsAreItsOwn(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
 		x := list(oa.F32, 1, 2).on(e)

@@ -74,15 +74,22 @@ func (t *trace) noteAction(on *Tensor, action abi.TensorAction, found bool) {
 	case t.pinned[on]:
 		// Another handle of the same storage may come next time.
 		t.needsCalls = true
+	case action == abi.ZeroGradient && on.gradientState.Load()&tracked == 0 && !on.hasAccumulator():
+		// The core had nothing to clear.
+		t.guardBare(on)
 	case action != abi.GetGradient:
 	case slices.Contains(t.given, on) && on.owner.Load() == t.scope:
 		if details, _ := on.describe(); details.Accumulator != abi.TracedAccumulator {
 			t.guards.inputs = append(t.guards.inputs, guardedInput{slices.Index(t.given, on), found})
 		}
 	case !found:
-		if guarded := t.touch(on); guarded != nil {
-			guarded.bare = true
-		}
+		t.guardBare(on)
+	}
+}
+
+func (t *trace) guardBare(leaf *Tensor) {
+	if guarded := t.touch(leaf); guarded != nil {
+		guarded.bare = true
 	}
 }
 

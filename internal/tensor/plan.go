@@ -23,10 +23,14 @@ type Plan struct {
 	tracing chan struct{}
 	// The values of the last trace whose guards did not hold at its end. The token guards it.
 	unsettled []reflect.Value
+	// Holds a token while f is called for want of a replay, since it may write what it closes over.
+	calling chan struct{}
 }
 
 // NewPlan returns a plan of f.
-func NewPlan(f Function) *Plan { return &Plan{f: f, tracing: make(chan struct{}, 1)} }
+func NewPlan(f Function) *Plan {
+	return &Plan{f: f, tracing: make(chan struct{}, 1), calling: make(chan struct{}, 1)}
+}
 
 // Close frees the plan's programs. Runs in progress finish first.
 func (p *Plan) Close() {
@@ -51,7 +55,7 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 		return nil, err
 	}
 	err = cancellable(ctx, name, func(cancel *atomic.Int32) error {
-		if s := current(); s.trace != nil || s.differentiating {
+		if s := current(); s.trace != nil || s.differentiating || s.calling {
 			results, err = p.inline(name, inputs)
 			return err
 		}
@@ -72,7 +76,7 @@ func (p *Plan) runFitting(ctx context.Context, name string, inputs []*Tensor, lo
 		return nil, context.Canceled
 	}
 	if entry.needsCalls {
-		return p.inline(name, inputs)
+		return p.callInTurn(ctx, name, inputs)
 	}
 	runs := p.runCount()
 	round := runs.Add(1) - 1
@@ -102,6 +106,23 @@ func (p *Plan) runCount() *atomic.Uint64 {
 		return own.(*atomic.Uint64)
 	}
 	return &p.runs
+}
+
+func (p *Plan) callInTurn(ctx context.Context, name string, inputs []*Tensor) (results []*Tensor, err error) {
+	// Replicas wait for each other in collectives, and each has an engine to itself.
+	if CurrentReplica() == nil {
+		select {
+		case p.calling <- struct{}{}:
+			defer func() { <-p.calling }()
+		case <-ctx.Done():
+			return nil, context.Canceled
+		}
+	}
+	within(func(s *state) {
+		s.calling = true
+		results, err = p.inline(name, inputs)
+	})
+	return results, err
 }
 
 func (p *Plan) inline(name string, inputs []*Tensor) ([]*Tensor, error) {

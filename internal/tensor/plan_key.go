@@ -32,16 +32,20 @@ func keyOf(inputs []*Tensor, fit fit) (_ string, faithful fit) {
 	_, places := distinct(inputs)
 	for i, t := range inputs {
 		details, _ := t.describe()
-		if details.Format != 0 {
+		switch {
+		case details.IsDense != 0:
+		case details.Format != 0:
 			faithful = byStorage
-		} else if details.IsDense == 0 {
+		default:
 			faithful = max(faithful, byLayout)
 		}
+		add(details.Format * int(details.IsDense))
 		add(places[i], int(t.engine.handle), int(t.dtype), int(details.RequiresGrad), int(details.IsLeaf), int(t.rank))
 		add(t.Shape()...)
 		switch {
 		case fit == byStorage:
-			add(int(t.handle.Load())*int(details.RequiresGrad), int(details.Storage), details.ByteOffset)
+			// A byte offset does not tell apart the views within a quantised block.
+			add(int(t.handle.Load())*Flag(details.RequiresGrad != 0 || details.Format != 0), int(details.Storage), details.ByteOffset)
 			add(details.Strides[:]...)
 		case fit == byLayout && details.IsDense == 0:
 			add(details.ByteOffset % inputAlignment)

@@ -16,6 +16,7 @@ type state struct {
 	noGrad          bool
 	evaluating      bool // inside NoGrad, even where a Grad records again
 	differentiating bool
+	calling         bool // a plan calls its function, so others are inlined as in its trace
 }
 
 // openState keeps the goroutine's id apart from its state, because other goroutines read the id.

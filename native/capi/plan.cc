@@ -88,7 +88,7 @@ scoria_tensor standInFor(const Session& inside, const Variable& given, bool keep
     const Tensors outside{tensor};
     node = std::make_shared<Node>(Node::Kind::Outside, std::make_shared<Record>(ops::kCopy, tensor.edge.node->origin,
                                                                                 outside, Attributes{}, outside));
-  } else if (isFloat(tensor.dtype)) {
+  } else if (isFloat(tensor.dtype) && !standIn.isEncoded()) {
     node = newLeaf(standIn, trace.id());
     node->standInFor(gradient, static_cast<bool>(accumulator));
   }

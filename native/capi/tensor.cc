@@ -42,7 +42,7 @@ int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* det
                   .version = tensor.storage->version,
                   .requires_grad = static_cast<bool>(tensor.edge),
                   .is_leaf = isLeaf,
-                  .is_dense = tensor.layout.isDense(),
+                  .is_dense = fitsDenseStandIn(tensor),
                   .accumulator = variable.leaf ? static_cast<int32_t>(variable.leaf->presence()) : 0,
                   .format = static_cast<int64_t>(tensor.format())};
       std::ranges::copy(tensor.layout.strides, details->strides);

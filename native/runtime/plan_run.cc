@@ -5,7 +5,7 @@ namespace scoria {
 namespace {
 
 bool canBindDirectly(const Tensor& input, const Layout& standIn) {
-  if (!standIn.isDense()) return true;
+  if (!standIn.isDense() || (input.isEncoded() && fitsDenseStandIn(input))) return true;
   return input.layout.isDense() && !input.isEncoded() && input.operand().address() % kInputAlignment == 0;
 }
 

@@ -39,6 +39,9 @@ Tensor Trace::addInput(DType dtype, const Dims& shape, const Tensor& first, bool
     standIn.layout = first.layout;
     standIn.layout.offset %= kInputAlignment / sizeOf(dtype);
     standIn.storage = std::make_shared<Storage>(engine_, standIn.layout.span().end * sizeOf(dtype), id_);
+  } else if (first.isEncoded() && fitsDenseStandIn(first)) {
+    standIn.storage = std::make_shared<Storage>(engine_, first.operand().bytesOf(first.count()), id_);
+    standIn.storage->format = first.format();
   }
   return addSource(std::move(standIn), {Source::Input, first.detached(), inputs_++});
 }

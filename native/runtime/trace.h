@@ -91,6 +91,9 @@ class Trace {
 void countWrite(const std::shared_ptr<Storage>& storage);
 uint64_t versionOf(const Storage& storage);
 
+// Whether its stand-in is laid out as it is, without being told to keep the layout. An encoded one stays encoded then.
+inline bool fitsDenseStandIn(const Tensor& x) { return x.layout.isDense() && (!x.isEncoded() || x.layout.offset == 0); }
+
 // All of a storage, as elements that any device can copy.
 Tensor wholeOf(const std::shared_ptr<Storage>& storage, int64_t bytes);
 

@@ -31,6 +31,10 @@ void Trace::keep(Storage& storage) {
     const std::shared_ptr<Storage>& original = held_.at(buffer);
     std::shared_ptr<Storage>& copy = copies[buffer] = original;
     if (original->trace == 0 && !written.contains(buffer)) continue;
+    if (original->format != Format::Dense) {
+      copy = sources_.at(buffer).value.storage;
+      continue;
+    }
     copy = std::make_shared<Storage>(engine_, buffer->bytes);
     if (original->trace == 0) {
       eager.copy(wholeOf(copy, buffer->bytes), wholeOf(original, buffer->bytes));
