@@ -11,7 +11,8 @@ import (
 //
 // The specs say how each argument is divided and how each result is joined, and a single spec serves for all. With no
 // inSpecs, each argument is divided as plax.WithShardingConstraint, or the ShardMap that returned it, has said. Along a
-// mesh axis that a result's spec leaves out, the replicas must have the same values, as they do after a Psum.
+// mesh axis that a result's spec leaves out, the replicas must have the same values, as they do after a Psum, or the
+// call fails.
 //
 // The calls of f run at once, each on a goroutine of its own and inside a [Scope]. The parts are on the replica's engine,
 // so arrays reach f as arguments, and not by closure. The results are on the arguments' engine. The replicas exchange

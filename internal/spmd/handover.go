@@ -55,6 +55,12 @@ func (s *stage) send(l local, outputs []operand) error {
 			groups = s.mesh.Groups(p.divided)
 		}
 		err = bareStep(meeting(call, groups, func(r *Replica, group comm.Comm, parts, _ [][]byte) error {
+			// A gradient's stage has summed its results itself.
+			if s.before == nil {
+				if err := p.checkRepeats(r, i, parts[0]); err != nil {
+					return err
+				}
+			}
 			return p.collect(r, group, r.wholes[i], parts[0])
 		}), part)
 	}
