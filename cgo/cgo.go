@@ -29,6 +29,8 @@ package cgo
 #cgo nocallback scoria_tensor_do
 #cgo noescape scoria_apply
 #cgo nocallback scoria_apply
+#cgo noescape scoria_gradient_reached
+#cgo nocallback scoria_gradient_reached
 #cgo noescape scoria_pull_back
 #cgo nocallback scoria_pull_back
 #cgo noescape scoria_trace_begin
@@ -152,6 +154,13 @@ func TensorDo(c *abi.Call, action abi.TensorAction, tensor, other abi.Handle, re
 func Apply(c *abi.Call, op abi.Op, inputs []abi.Handle, ints []int, reals []float64, results []abi.Tensor) abi.Status {
 	return abi.Status(C.scoria_apply(record(c), C.int32_t(op), handles(inputs), count(inputs), integers(ints), count(ints),
 		as[C.double](unsafe.SliceData(reals)), count(reals), tensors(results), count(results)))
+}
+
+// GradientReached calls scoria_gradient_reached.
+func GradientReached(c *abi.Call, leaf abi.Handle) (reached, settled bool, status abi.Status) {
+	var isReached, isSettled C.int32_t
+	status = abi.Status(C.scoria_gradient_reached(record(c), C.scoria_handle(leaf), &isReached, &isSettled))
+	return isReached != 0, isSettled != 0, status
 }
 
 // PullBack calls scoria_pull_back.

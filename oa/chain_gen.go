@@ -332,6 +332,11 @@ func (m *Matrix) Pow(s float64) *Matrix {
 	return Chain(Pow(m, s))
 }
 
+// Quantize is the chaining form of [Quantize].
+func (m *Matrix) Quantize(format Format) *Matrix {
+	return Chain(Quantize(m, format))
+}
+
 // RMSNorm is the chaining form of [RMSNorm].
 func (m *Matrix) RMSNorm(weight *Matrix, epsilon float64) *Matrix {
 	return Chain(RMSNorm(m, weight, epsilon))

@@ -1,6 +1,10 @@
 package oa
 
-import "github.com/scoria-ml/scoria/internal/abi"
+import (
+	"math"
+
+	"github.com/scoria-ml/scoria/internal/abi"
+)
 
 // Eq returns a == b as Bool. As in the other comparisons, the shapes broadcast and the dtypes must match.
 // [FullLike] makes a number into an operand.
@@ -32,7 +36,14 @@ func Where(condition, a, b *Matrix) (*Matrix, error) {
 	return apply("oa.Where", abi.OpSelect, none, condition, a, b)
 }
 
-// MaskedFill returns x with the value wherever the Bool mask is true. The two broadcast.
+// MaskedFill returns x with the value wherever the Bool mask is true. The two broadcast. An integer x must be able to
+// hold the value, where an infinity stands for its extreme.
 func MaskedFill(x, mask *Matrix, value float64) (*Matrix, error) {
-	return compose("oa.MaskedFill", func() *Matrix { return mask.Where(x.scalar(value), x) }, x, mask)
+	const name = "oa.MaskedFill"
+	if x.DType() < F16 && !math.IsInf(value, 0) {
+		if err := checkScalar(name, abi.OpFull, x, value); err != nil {
+			return nil, err
+		}
+	}
+	return compose(name, func() *Matrix { return mask.Where(x.scalar(value), x) }, x, mask)
 }

@@ -19,6 +19,7 @@ type Conv2dOptions struct {
 // bias [out] unless that is nil.
 func Conv2d(x, weight, bias *Matrix, options Conv2dOptions) (*Matrix, error) {
 	const name = "oa.Conv2d"
+	inputs := present([]*Matrix{x, weight}, bias)
 	return compose(name, func() *Matrix {
 		stride, dilation, padding := orPair(options.Stride, [2]int{1, 1}), orPair(options.Dilation, [2]int{1, 1}), options.Padding[:]
 		switch {
@@ -30,12 +31,19 @@ func Conv2d(x, weight, bias *Matrix, options Conv2dOptions) (*Matrix, error) {
 			return refuse(ErrArgument, "the padding must not be negative, got %v", padding)
 		}
 		args := tensor.Lists(stride, nil, dilation, padding, padding, nil, nil, nil)
-		y := needPlaces(Chain(apply(name, abi.OpConv, args, x, weight)), x, weight.Shape()[2:])
-		if bias == nil {
-			return y
+		convolve := func(in ...*Matrix) *Matrix {
+			y := needPlaces(Chain(apply(name, abi.OpConv, args, in[0], in[1])), x, weight.Shape()[2:])
+			if bias == nil {
+				return y
+			}
+			return y.Add(in[2].Reshape(bias.Size(0), 1, 1))
 		}
-		return y.Add(bias.Reshape(bias.Size(0), 1, 1))
-	}, present([]*Matrix{x, weight}, bias)...)
+		// The bias may bring a sum that is too large for F16 back into range.
+		if x.DType() == F16 && bias != nil {
+			return Chain(composeFloat(name, convolve, inputs...))
+		}
+		return Chain(totalling(name, func(in ...*Matrix) (*Matrix, error) { return convolve(in...), nil }, inputs...))
+	}, inputs...)
 }
 
 // Pool2dOptions place a pooling window. Each pair is for the height, then the width.
@@ -54,7 +62,9 @@ func MaxPool2d(x *Matrix, options Pool2dOptions) (*Matrix, error) {
 // AvgPool2d returns the mean of each window of x [batch, channel, height, width]. Padding counts as zeros.
 func AvgPool2d(x *Matrix, options Pool2dOptions) (*Matrix, error) {
 	return composeFloat("oa.AvgPool2d", func(in ...*Matrix) *Matrix {
-		return options.fold(in[0], abi.Add, 0).DivScalar(float64(options.Size[0]) * float64(options.Size[1]))
+		area := float64(options.Size[0]) * float64(options.Size[1])
+		scale := tensor.Headroom(int(min(area, math.MaxInt32)))
+		return options.fold(in[0].Scale(scale), abi.Add, 0).DivScalar(area * scale)
 	}, x)
 }
 

@@ -54,8 +54,13 @@ func FullLike(like *Matrix, value float64) (*Matrix, error) {
 	return full(name, like.Engine(), like.DType(), like.Shape(), value)
 }
 
-// Arange returns 0, 1, ..., n-1 in the dtype.
+// Arange returns 0, 1, ..., n-1 in the dtype. An integer one must be able to hold them.
 func Arange(e *Engine, dtype DType, n int) (*Matrix, error) {
+	if dtype < F16 {
+		if _, end := rangeOf(dtype); float64(n) > end {
+			return nil, tensor.Errorf(ErrArgument, "oa.Arange", "%v cannot count up to %d", dtype, n-1)
+		}
+	}
 	return result(tensor.ApplyOn("oa.Arange", e.core(), abi.OpIota, tensor.Ints(int(dtype)).Lists([]int{n}).And(0)))
 }
 

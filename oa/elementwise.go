@@ -56,39 +56,40 @@ func Mul(a, b *Matrix) (*Matrix, error) { return apply("oa.Mul", abi.OpMul, none
 // Div returns a/b. Integers truncate, and an integer divided by 0 has all bits set.
 func Div(a, b *Matrix) (*Matrix, error) { return apply("oa.Div", abi.OpDiv, none, a, b) }
 
-// AddScalar returns x+s. As in the other scalar ops, s is first rounded to the type in which x is computed.
+// AddScalar returns x+s. As in the other scalar ops, s is first rounded to the float type in which x is computed. With
+// integers, s must be a whole number of their range, and a result that overflows Bool, 8 or 16 bits is an error.
 func AddScalar(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.AddScalar", abi.OpAddScalar, tensor.Reals(s), x)
+	return withScalar("oa.AddScalar", abi.OpAddScalar, x, s)
 }
 
 // SubScalar returns x-s.
 func SubScalar(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.SubScalar", abi.OpSubScalar, tensor.Reals(s), x)
+	return withScalar("oa.SubScalar", abi.OpSubScalar, x, s)
 }
 
 // Scale returns x*s.
 func Scale(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.Scale", abi.OpScale, tensor.Reals(s), x)
+	return withScalar("oa.Scale", abi.OpScale, x, s)
 }
 
-// DivScalar returns x/s.
+// DivScalar returns x/s. Integers of 32 and 64 bits truncate, and smaller ones are refused.
 func DivScalar(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.DivScalar", abi.OpDivScalar, tensor.Reals(s), x)
+	return withScalar("oa.DivScalar", abi.OpDivScalar, x, s)
 }
 
 // Pow returns x to the power s.
 func Pow(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.Pow", abi.OpPow, tensor.Reals(s), x)
+	return withScalar("oa.Pow", abi.OpPow, x, s)
 }
 
 // ClampMin raises the elements below s to s. NaN stays NaN.
 func ClampMin(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.ClampMin", abi.OpClampMin, tensor.Reals(s), x)
+	return withScalar("oa.ClampMin", abi.OpClampMin, x, s)
 }
 
 // ClampMax lowers the elements above s to s. NaN stays NaN.
 func ClampMax(x *Matrix, s float64) (*Matrix, error) {
-	return apply("oa.ClampMax", abi.OpClampMax, tensor.Reals(s), x)
+	return withScalar("oa.ClampMax", abi.OpClampMax, x, s)
 }
 
 // Equal returns 1 where x equals s and 0 elsewhere, in x's dtype if that is a float type and else in F32.

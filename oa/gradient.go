@@ -59,7 +59,7 @@ func (m *Matrix) AccumulateGrad(g *Matrix) error {
 	return err
 }
 
-// ZeroGrad fills the accumulator with zeros, if there is one.
+// ZeroGrad fills the accumulator with zeros, if there is one. Optimisers then skip the matrix until a gradient reaches it.
 func (m *Matrix) ZeroGrad() error { return m.do("oa.Matrix.ZeroGrad", abi.ZeroGradient) }
 
 // Detach returns a view that is outside any gradient graph.

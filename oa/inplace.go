@@ -28,22 +28,22 @@ func (m *Matrix) DivInPlace(o *Matrix) error {
 
 // AddScalarInPlace adds s to every element.
 func (m *Matrix) AddScalarInPlace(s float64) error {
-	return mutate("oa.Matrix.AddScalarInPlace", abi.OpInto, tensor.Reals(s).And(int(abi.OpAddScalar)), m, m)
+	return withScalarInPlace("oa.Matrix.AddScalarInPlace", abi.OpAddScalar, m, s)
 }
 
 // SubScalarInPlace subtracts s from every element.
 func (m *Matrix) SubScalarInPlace(s float64) error {
-	return mutate("oa.Matrix.SubScalarInPlace", abi.OpInto, tensor.Reals(s).And(int(abi.OpSubScalar)), m, m)
+	return withScalarInPlace("oa.Matrix.SubScalarInPlace", abi.OpSubScalar, m, s)
 }
 
 // MulScalarInPlace multiplies every element by s.
 func (m *Matrix) MulScalarInPlace(s float64) error {
-	return mutate("oa.Matrix.MulScalarInPlace", abi.OpInto, tensor.Reals(s).And(int(abi.OpScale)), m, m)
+	return withScalarInPlace("oa.Matrix.MulScalarInPlace", abi.OpScale, m, s)
 }
 
 // DivScalarInPlace divides every element by s.
 func (m *Matrix) DivScalarInPlace(s float64) error {
-	return mutate("oa.Matrix.DivScalarInPlace", abi.OpInto, tensor.Reals(s).And(int(abi.OpDivScalar)), m, m)
+	return withScalarInPlace("oa.Matrix.DivScalarInPlace", abi.OpDivScalar, m, s)
 }
 
 // Zero sets every element to zero.
@@ -56,7 +56,17 @@ func (m *Matrix) CopyFrom(src *Matrix) error {
 }
 
 // SetRows writes rows[i] over row indices[i] of a contiguous matrix, as when a KV cache grows. The indices stay on the
-// device. One that is out of range is skipped, and the last of a repeated one wins.
+// device. A negative one is skipped, and the last of a repeated one wins. One past the end is [ErrArgument], which on
+// Vulkan comes from the next read that depends on the matrix.
 func (m *Matrix) SetRows(indices, rows *Matrix) error {
-	return mutate("oa.Matrix.SetRows", abi.OpSetRows, none, m, indices, rows)
+	const name = "oa.Matrix.SetRows"
+	if m.Rank() > 0 && m.Err() == nil {
+		checked, err := tensor.Checked(name, indices.core(), abi.RowRule, m.Size(0))
+		if err != nil {
+			return err
+		}
+		defer checked.Close()
+		indices = (*Matrix)(checked)
+	}
+	return mutate(name, abi.OpSetRows, none, m, indices, rows)
 }

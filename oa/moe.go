@@ -27,7 +27,7 @@ func TopKMask(indices *Matrix, numExperts int) (*Matrix, error) {
 }
 
 // MoERouteWeights picks probs [T, E] at indices [T, K], and divides each row by its sum. A sum of 0 or less gives
-// zeros.
+// zeros. With K = 1 the result is constant, so a router learns nothing from it: [GatherLastDim] gives the probabilities.
 func MoERouteWeights(probs, indices *Matrix) (*Matrix, error) {
 	return apply("oa.MoERouteWeights", abi.OpMoERouteWeights, none, probs, indices)
 }

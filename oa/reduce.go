@@ -12,7 +12,11 @@ import (
 const AllAxes = -1
 
 // Sum adds along an axis, which stays with extent 1, or along [AllAxes]. Other negative axes are refused.
-func Sum(x *Matrix, dim int) (*Matrix, error) { return apply("oa.Sum", abi.OpSum, tensor.Ints(dim), x) }
+//
+// Bool and integers of 8 or 16 bits give I64. Others keep their dtype, and a sum that overflows 32 bits is an error.
+func Sum(x *Matrix, dim int) (*Matrix, error) {
+	return applyTotalling("oa.Sum", abi.OpSum, tensor.Ints(dim), x)
+}
 
 // Mean averages along an axis, which it takes as [Sum] does.
 func Mean(x *Matrix, dim int) (*Matrix, error) {
@@ -32,19 +36,31 @@ func Var(x *Matrix, dim, correction int) (*Matrix, error) {
 		if correction < 0 {
 			return refuse(ErrArgument, "the correction must not be negative, got %d", correction)
 		}
-		squares := in[0].Sub(in[0].Mean(dim)).Pow(2).Sum(dim)
-		count := x.NumElements() / max(squares.NumElements(), 1)
-		return squares.DivScalar(float64(max(count-correction, 0)))
+		mean := in[0].Mean(dim)
+		count := x.NumElements() / max(mean.NumElements(), 1)
+		return meanSquare(in[0].Sub(mean), dim, max(count-correction, 0))
 	}, x)
+}
+
+// meanSquare divides the sum of squares by the count, and overflows only if the quotient does.
+func meanSquare(x *Matrix, dim, count int) *Matrix {
+	scale := tensor.Headroom(int(math.Ceil(math.Sqrt(float64(count)))))
+	return x.Scale(scale).Pow(2).Sum(dim).DivScalar(float64(count) * scale * scale)
 }
 
 // Norm returns the Euclidean length along an axis, which it takes as [Sum] does. At zero its gradient is zero.
 func Norm(x *Matrix, dim int) (*Matrix, error) {
 	return composeFloat("oa.Norm", func(in ...*Matrix) *Matrix {
-		squares := in[0].Pow(2).Sum(dim)
+		scale := safeScale(in[0], dim)
+		squares := in[0].Mul(scale).Pow(2).Sum(dim)
 		// This changes no value, but stops the root's infinite slope.
-		return squares.MaskedFill(squares.Eq(squares.scalar(0)), 0).Sqrt()
+		return squares.MaskedFill(squares.Eq(squares.scalar(0)), 0).Sqrt().Div(scale)
 	}, x)
+}
+
+// safeScale returns a factor for each line of a fold, with which its squares neither overflow nor vanish.
+func safeScale(x *Matrix, dim int) *Matrix {
+	return Chain(result(tensor.SafeScale("", x.Detach().Abs().Max(dim).core(), nil, true)))
 }
 
 // LogSumExp returns log(sum(exp(x))) along an axis, which it takes as [Sum] does, without overflow.
@@ -56,7 +72,7 @@ func LogSumExp(x *Matrix, dim int) (*Matrix, error) {
 	}, x)
 }
 
-// CumSum returns the running sums along an axis; -1 is the last. Integers wrap, and Bool is refused.
+// CumSum returns the running sums along an axis; -1 is the last. It treats integers as [Sum] does.
 func CumSum(x *Matrix, dim int) (*Matrix, error) {
-	return apply("oa.CumSum", abi.OpCumSum, tensor.Ints(dim), x)
+	return applyTotalling("oa.CumSum", abi.OpCumSum, tensor.Ints(dim), x)
 }

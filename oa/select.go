@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
 // Gather returns the rows of a table [N, D] at indices of any shape, as [count, D]. An index out of range gives NaN.
@@ -17,7 +18,7 @@ func GatherLastDim(x, indices *Matrix) (*Matrix, error) {
 }
 
 // IndexSelect returns the positions of an axis that the indices [count] name, as when a batch is drawn from a data set.
-// An index out of range gives NaN, or 0 in an integer matrix.
+// An index out of range is [ErrArgument], which on Vulkan comes from the first read that depends on it.
 func IndexSelect(x, indices *Matrix, dim int) (*Matrix, error) {
 	return compose("oa.IndexSelect", func() *Matrix {
 		if x.Size(dim) < 0 {
@@ -37,6 +38,7 @@ func IndexSelect(x, indices *Matrix, dim int) (*Matrix, error) {
 		for _, extent := range others {
 			width *= extent
 		}
-		return moved.Reshape(x.Size(dim), width).Gather(indices).Reshape(slices.Concat(indices.Shape(), others)...).Permute(swap...)
+		rows := Chain(result(tensor.Checked("", indices.core(), abi.IndexRule, x.Size(dim))))
+		return moved.Reshape(x.Size(dim), width).Gather(rows).Reshape(slices.Concat(indices.Shape(), others)...).Permute(swap...)
 	}, x, indices)
 }

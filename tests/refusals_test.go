@@ -68,7 +68,7 @@ func refusals(e *oa.Engine) map[error][]any {
 			x.MaskedCategoricalAccuracyCount(i(2), i(2)),
 			i(2).Dropout(0.5, 1), i(2).PhiloxUniform(0, 1, 1), i(2).PhiloxNormal(0, 1, 1),
 			i(2).SampleLogits(1, 0, 1, 1), i(2).Norm(0), x.L1Loss(of(oa.F16, 2, 3)), x.Where(x, x), x.MaskedFill(x, 0),
-			of(oa.Bool, 2).CumSum(0), x.IndexSelect(f(1), 0),
+			of(oa.Bool, 2).Mean(0), x.IndexSelect(f(1), 0),
 			oa.MoERoutingBiasUpdate(i(2, 3), f(3), 1, 0.1), oa.MoERoutingBiasUpdate(x, i(3), 1, 0.1),
 			heads.Attention(heads, heads, oa.AttentionOptions{Mask: f(1)}), i(2).SetRequiresGrad(true),
 		},

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/tenzr"
+	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
 // gemmSizes covers tiles with every remainder, a few rows or columns, and depths that need blocking.
@@ -128,7 +130,11 @@ func TestSweepIntegerMatMulIsExact(t *testing.T) {
 		a, b := wrap(noise(r, dtype, 30_000, m, k)), wrap(noise(r, dtype, 30_000, n, k))
 		return problem{
 			name: fmt.Sprintf("%v %dx%dx%d", dtype, m, n, k), inputs: []array{a, b}, want: []array{wrap(productNT(a, b))},
-			call: func(x matrices) matrices { return matrices{x[0].MatMulNT(x[1])} },
+			// oa would widen them first.
+			call: func(x matrices) matrices {
+				product := plax.DotGeneral(tenzr.FromMatrix(x[0]), tenzr.FromMatrix(x[1]), []int{1}, []int{1}, nil, nil)
+				return matrices{product.Matrix()}
+			},
 		}
 	})
 }

@@ -142,7 +142,7 @@ func writeRows() []row {
 			func(to, from m) m { return oa.Chain(to, to.CopyFrom(from)) },
 			func(to, from array) array { return array{to.dtype, to.shape, from.data} }).but(writes),
 		{
-			"SetRows", []input{reals(3, 2), reals(n).of(oa.I64).holding(2, -1, 2, 1<<32), reals(n, 2)},
+			"SetRows", []input{reals(3, 2), reals(n).of(oa.I64).holding(2, -1, 2, -1<<32), reals(n, 2)},
 			func(x matrices) m { return oa.Chain(x[0], x[0].SetRows(x[1], x[2])) },
 			func(x []array) array {
 				return tabulate(x[0].dtype, x[0].shape, func(i []int) float64 {

@@ -67,7 +67,7 @@ func reductionRows() (rows []row) {
 	rows = append(rows, normalised("CumSum", -1, m.CumSum, running), normalised("CumSum/first axis", 0, m.CumSum, running))
 	for _, dtype := range []oa.DType{oa.I8, oa.I64} {
 		rows = append(rows, unary("CumSum/"+dtype.String(), counts.of(dtype), func(x m) m { return x.CumSum(1) },
-			func(x array) array { return running(x, 1) }).but(onlyF32))
+			func(x array) array { return running(x, 1).typed(oa.I64) }).but(onlyF32))
 	}
 	return rows
 }

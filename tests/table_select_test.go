@@ -23,8 +23,6 @@ func selectionRows() []row {
 			gatherLastDim),
 		binaryRow("IndexSelect", reals(2, 3, n), reals(4).of(oa.I64).holding(2, 0, 2),
 			func(x, indices m) m { return x.IndexSelect(indices, -2) }, selected(1)),
-		binaryRow("IndexSelect/out of range", reals(3), reals(n).of(oa.I32).holding(-1, 1, 3),
-			func(x, indices m) m { return x.IndexSelect(indices, 0) }, selected(0)).but(kinked),
 	}
 }
 

@@ -127,3 +127,14 @@ const (
 	Keep
 	MarkWritten
 )
+
+// Rule is what an index must keep to. See native/runtime/fault.h.
+type Rule int
+
+// A negative label or row stands for none. No other index may be negative.
+const (
+	LabelRule Rule = 1 + iota
+	TokenRule
+	IndexRule
+	RowRule
+)

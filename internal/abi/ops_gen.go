@@ -124,4 +124,7 @@ const (
 	OpMin                  Op = 117
 	OpCumSum               Op = 118
 	OpSGD                  Op = 119
+	OpCheckIndices         Op = 120
+	OpCheckFit             Op = 121
+	OpSafeScale            Op = 122
 )

@@ -79,15 +79,16 @@ func (g Group) AllReduce(x *tensor.Tensor, op abi.Combiner) (*tensor.Tensor, err
 	})
 }
 
-// Mean averages the members' floats. Those of 16 bits are summed as F32, where they cannot overflow.
+// Mean averages the members' floats. Those of 16 bits are summed as F32, and all are scaled so that the sum cannot overflow.
 func (g Group) Mean(x *tensor.Tensor) (*tensor.Tensor, error) {
 	if g.engine != nil && x.DType() < abi.F16 {
 		return nil, tensor.Errorf(abi.ErrDType, g.name,
 			"the input must be a float, got %v; convert it with ConvertElementType", x.DType())
 	}
 	return g.do(x, "", func(c *collective) *tensor.Tensor {
-		sum := c.reduceAll(c.cast(x, max(x.DType(), abi.F32)), abi.Add)
-		return c.cast(c.apply(abi.OpDivScalar, tensor.Reals(float64(g.size)), sum), x.DType())
+		scale := tensor.Headroom(g.size)
+		sum := c.reduceAll(c.apply(abi.OpScale, tensor.Reals(scale), c.cast(x, max(x.DType(), abi.F32))), abi.Add)
+		return c.cast(c.apply(abi.OpDivScalar, tensor.Reals(float64(g.size)*scale), sum), x.DType())
 	})
 }
 

@@ -22,12 +22,13 @@ func GuardPointee(p any) {
 
 // guards are what a trace relied on. They never change after it, so any number of runs may check them.
 type guards struct {
-	values  []reflect.Value // as they were given to Guard
-	spans   []span
-	maps    []guardedMap
-	tensors []guardedTensor
-	inputs  []guardedInput
-	seen    map[place]bool
+	values     []reflect.Value // as they were given to Guard
+	spans      []span
+	maps       []guardedMap
+	tensors    []guardedTensor
+	inputs     []guardedInput
+	conditions []func() bool
+	seen       map[place]bool
 }
 
 // span is a piece of memory, and a copy of it that the collector can see into.
@@ -84,7 +85,7 @@ func (g *guards) hold(inputs []*Tensor) bool {
 			return false
 		}
 	}
-	return g.valuesHold(false)
+	return g.valuesHold(false) && !slices.ContainsFunc(g.conditions, func(holds func() bool) bool { return !holds() })
 }
 
 func (g *guards) valuesHold(onlyReferences bool) bool {
@@ -107,6 +108,7 @@ func (g *guards) replaced() bool {
 func (g *guards) join(other *guards) {
 	g.values, g.spans, g.maps = append(g.values, other.values...), append(g.spans, other.spans...), append(g.maps, other.maps...)
 	g.tensors, g.inputs = append(g.tensors, other.tensors...), append(g.inputs, other.inputs...)
+	g.conditions = append(g.conditions, other.conditions...)
 }
 
 func (g *guards) guard(v reflect.Value) {

@@ -73,8 +73,11 @@ Tensor Node::needAccumulator(const Stream& stream) {
 
 Tensor Node::reserveAccumulator(const Stream& stream) {
   const std::lock_guard guard(mutex_);
-  if (!accumulator_)
-    accumulator_ = (trace != 0 ? Stream(stream) : stream.eager()).full(outline.dtype, outline.shape(), 0);
+  if (!accumulator_) {
+    Stream home = trace != 0 ? Stream(stream) : stream.eager();
+    accumulator_ = home.full(outline.dtype, outline.shape(), 0);
+    home.markBlank(accumulator_);
+  }
   return accumulator_;
 }
 

@@ -41,6 +41,7 @@ void zeroGradient(Session& session, const Variable& variable) {
   session.checkUsable(gradient);
   session.speakFor("ZeroGrad");
   session.invoke(ops::kFill, {gradient}, Attributes::of(0.0));
+  session.markBlank(gradient);
 }
 
 void keep(Session& session, scoria_handle handle, const Variable& variable) {

@@ -1,5 +1,6 @@
 #include "autograd/host_gradient.h"
 #include "capi/task.h"
+#include "runtime/fault.h"
 
 using namespace scoria;
 using namespace scoria::capi;
@@ -46,6 +47,9 @@ int scoria_host_step(scoria_call* call, const scoria_handle* inputs, int64_t inp
       session.trace()->recordHostStep(std::move(operands));
       return session.issue(std::move(made), results, result_count);
     }
+    Doubt doubt;
+    for (const Tensor& input : given) doubt.add(*input.storage);
+    doubt.settle();
     drive(*call, session, std::make_unique<EagerStep>(session.engine(), std::move(given), std::move(made), operands),
           {results, results + result_count});
   });

@@ -117,6 +117,9 @@ SCORIA_API int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle
 SCORIA_API int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count,
                             const int64_t* integers, int64_t integer_count, const double* reals, int64_t real_count,
                             scoria_tensor* results, int64_t result_count);
+// Whether anything has written a leaf's accumulator since it was made or cleared, and whether the trace has settled
+// that.
+SCORIA_API int scoria_gradient_reached(scoria_call* call, scoria_handle leaf, int32_t* reached, int32_t* settled);
 // Gives the value of a one-element tensor, then its gradient with respect to each watched tensor.
 SCORIA_API int scoria_pull_back(scoria_call* call, scoria_handle value, const scoria_handle* watched, int64_t count,
                                 scoria_tensor* results);

@@ -32,5 +32,7 @@
   X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(LayerNorm) X(SwiGLU) X(RoPE) X(Attention) \
   X(LeakyReLU) X(Softplus) \
   /* further folds, and optimisers */ \
-  X(Min) X(CumSum) X(SGD)
+  X(Min) X(CumSum) X(SGD) \
+  /* ranges */ \
+  X(CheckIndices) X(CheckFit) X(SafeScale)
 // clang-format on

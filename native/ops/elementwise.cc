@@ -65,6 +65,12 @@ Expr softplus(Terms& t) {
   return select(t.x > 0, t.x, 0) + (log(w) + (u - (w - 1)) / w);
 }
 
+// (1 + tanh(u)) / 2 is sigmoid(2u).
+Expr geluGate(Expr x) {
+  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return sigmoid(x * (x * x * (kSlope * 0.044715) + kSlope));
+}
+
 // jax.lax.clamp gives no gradient to anything at a tie.
 Expr clampForGradient(Terms& t) {
   const Expr low = t.x, x = t.y, high = t.z;
@@ -132,11 +138,9 @@ ELEMENTWISE(ReLU, Any, kSavesInputs, OF_TERMS(select(t.x <= 0, 0, t.x)));
 ELEMENTWISE(LeakyReLU, Floats, kSavesInputs, OF_TERMS(select(t.x > 0, t.x, t.x* t.real())));
 ELEMENTWISE(Softplus, Floats, kSavesInputs, softplus);
 ELEMENTWISE(GELU, Floats, kSavesInputs, OF_TERMS(t.x * 0.5 * (1 + erf(t.x * (std::numbers::sqrt2 / 2)))));
-// (1 + tanh(u)) / 2 is sigmoid(2u).
-ELEMENTWISE(GELUTanh, Floats, kSavesInputs, [](Terms& t) {
-  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return t.x * sigmoid(t.x * (t.x * t.x * (kSlope * 0.044715) + kSlope));
-});
+// The gate is flat long before the cube overflows, which would make its slope NaN.
+ELEMENTWISE(GELUTanh, Floats, kSavesInputs, OF_TERMS(t.x* geluGate(t.x)),
+            OF_TERMS(t.x* geluGate(atMost(atLeast(t.x, -64), 64))));
 ELEMENTWISE(SiLU, Floats, kSavesInputs, OF_TERMS(t.x* sigmoid(t.x)));
 
 ELEMENTWISE(Add, Any, kSavesNothing, OF_TERMS(t.x + t.y));

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/compose.h"
+#include "ops/range.h"
 
 namespace scoria::ops {
 namespace {
@@ -22,32 +23,41 @@ bool checkNorm(Call& c) {
   return x.dtype == DType::F32 && x.count() > 0 && x.shape().back() <= c.context.backend().longestFusedRow();
 }
 
+// Rows that are too large to square are scaled down, which leaves their norm as it is if epsilon follows. No F16 is.
+Tensor rowScale(Context& c, const Tensor& x) {
+  return x.dtype == DType::F16 ? c.full(DType::F32, {}, 1) : safeScale(c, x, {x.rank() - 1});
+}
+
+Tensor inverseRoot(Context& c, const Tensor& squares, const Tensor& scale, double epsilon) {
+  const auto n = static_cast<double>(squares.shape().back());
+  const auto inverse = [&](Expr total, Expr by) {
+    return 1 / sqrt(total / n + max(by * epsilon * by, std::min(epsilon, 0x1p-80)));
+  };
+  return map(c, squares.dtype, inverse, sum(c, squares, {squares.rank() - 1}), scale);
+}
+
 Tensors rmsNormByOps(Call& call) {
   Context& c = call.context;
   const Tensor& x = call[0];
-  const double epsilon = call.real();
-  const auto n = static_cast<double>(x.shape().back());
-  const Tensor squares = sum(c,
-                             map(
-                                 c, computeType(x.dtype), [](Expr v) { return v * v; }, x),
-                             {x.rank() - 1});
-  return {map(
-      c, x.dtype, [&](Expr v, Expr s, Expr w) { return v * (1 / sqrt(s / n + epsilon)) * w; }, x, squares, call[1])};
+  const Tensor scale = rowScale(c, x);
+  const Tensor squares = map(
+      c, scale.dtype, [](Expr v, Expr by) { return (v * by) * (v * by); }, x, scale);
+  const auto normalise = [](Expr v, Expr by, Expr r, Expr w) { return v * by * r * w; };
+  return {map(c, x.dtype, normalise, x, scale, inverseRoot(c, squares, scale, call.real()), call[1])};
 }
 
 Tensors layerNormByOps(Call& call) {
   Context& c = call.context;
-  const Tensor x = widened(c, call[0]);
-  const double epsilon = call.real();
+  const Tensor scale = rowScale(c, call[0]);
+  const Tensor x = map(
+      c, scale.dtype, [](Expr v, Expr by) { return v * by; }, call[0], scale);
   const auto n = static_cast<double>(x.shape().back());
   const Tensor centred = map(
       c, x.dtype, [&](Expr v, Expr s) { return v - s / n; }, x, sum(c, x, {x.rank() - 1}));
-  const Tensor squares = sum(c,
-                             map(
-                                 c, x.dtype, [](Expr v) { return v * v; }, centred),
-                             {x.rank() - 1});
-  const auto normalise = [&](Expr v, Expr s, Expr w, Expr b) { return v * (1 / sqrt(s / n + epsilon)) * w + b; };
-  return {map(c, call[0].dtype, normalise, centred, squares, call[1], call[2])};
+  const Tensor squares = map(
+      c, x.dtype, [](Expr v) { return v * v; }, centred);
+  const auto normalise = [](Expr v, Expr r, Expr w, Expr b) { return v * r * w + b; };
+  return {map(c, call[0].dtype, normalise, centred, inverseRoot(c, squares, scale, call.real()), call[1], call[2])};
 }
 
 template <Rowwise::Kind kind>

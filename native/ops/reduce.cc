@@ -1,4 +1,5 @@
 #include "ops/compose.h"
+#include "ops/range.h"
 
 namespace scoria::ops {
 namespace {
@@ -83,24 +84,47 @@ Tensors reduceGradient(Backward& b) {
 constinit const Op kAddUp{"Reduce", Op::Primitive, runReduce, reduceGradient};
 constinit const Op kCombine{"Reduce", Op::Primitive, runReduce, reduceGradient, kSavesInputs | kSavesOutput};
 
+// Attribute: the axes, which stay.
+Tensors runAverage(Call& c) {
+  const Tensor& x = c[0];
+  const Dims axes = c.dims();
+  const int64_t count = x.shape().select(axes).product();
+  const double scale = x.dtype == DType::F16 ? 1 : headroom(count);
+  Sweep sweep{x.shape()};
+  const Expr value = sweep.load(x.operand());
+  const Expr term = scale == 1 ? value : value * scale;
+  const Tensor total = fold(c.context, std::move(sweep), term, Combiner::Add, axes, computeType(x.dtype));
+  return {map(
+      c.context, x.dtype, [&](Expr sum) { return sum / (static_cast<double>(count) * scale); }, total)};
+}
+
+Tensors averageGradient(Backward& b) {
+  const auto count = static_cast<double>(b.shapeOf(0).select(b.dims()).product());
+  return {expand(b.context, b.context.call(kDivScalar, {b.gradient()}, count), b.shapeOf(0))};
+}
+
+constinit const Op kAverage{"Mean", Op::Primitive, runAverage, averageGradient};
+
 // oa's rule: -1 folds everything to shape [1], and any other axis stays with extent 1.
-Tensor foldDim(Call& c, Combiner combiner, DType dtype) {
+template <class F>
+Tensor foldDim(Call& c, const F& foldAxes) {
   const Tensor& x = c[0];
   const int64_t dim = c.integer();
   needElements(x);
-  require(dim >= -1 && dim < x.rank(), Status::Argument, "dim must be -1 (everything) or an axis of ", x.shape(),
-          ", got ", dim);
-  const Tensor result =
-      c.context.call(kReduce, {x}, combiner, dim < 0 ? Dims::range(0, x.rank()) : Dims{dim}, true, dtype, false);
+  require(dim >= -1 && dim < x.rank(), Status::Argument, "dim must be AllAxes (-1) or an axis of ", x.shape(), ", got ",
+          dim);
+  const Tensor result = foldAxes(dim < 0 ? Dims::range(0, x.rank()) : Dims{dim});
   return dim < 0 ? reshape(c.context, result, {1}) : result;
+}
+
+Tensor foldDim(Call& c, Combiner combiner, DType dtype) {
+  return foldDim(c,
+                 [&](const Dims& axes) { return c.context.call(kReduce, {c[0]}, combiner, axes, true, dtype, false); });
 }
 
 Tensors runMean(Call& c) {
   needFloat(c[0]);
-  const Tensor total = foldDim(c, Combiner::Add, computeType(c[0].dtype));
-  const int64_t count = c[0].count() / total.count();
-  return {map(
-      c.context, c[0].dtype, [&](Expr x) { return x / static_cast<double>(count); }, total)};
+  return {foldDim(c, [&](const Dims& axes) { return c.context.call(kAverage, {c[0]}, axes); })};
 }
 
 // The sum of everything as F32, by way of a type in which it cannot wrap.

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/compose.h"
+#include "ops/range.h"
 
 namespace scoria::ops {
 namespace {
@@ -49,7 +50,20 @@ Tensors logSoftmaxGradient(Backward& b) {
       b.context, y.dtype, [](Expr g, Expr logP, Expr s) { return g - exp(logP) * s; }, b.gradient(), y, total)};
 }
 
-// The mean over rows whose label is not negative. A label past the last class gives NaN.
+Expr counts(Expr label) { return toIndex(label) >= 0; }
+
+// A row that is left out may hold anything, even only -Inf, and still gets a gradient of zero.
+Tensors labelledRowsGradient(Backward& b) {
+  const Tensor y = b.output(), total = wideSum(b.context, b.gradient(), 1);
+  const auto slope = [](Expr g, Expr logP, Expr s, Expr counted) { return g - exp(select(counted, logP, 0)) * s; };
+  return {map(b.context, y.dtype, slope, b.gradient(), y, total, map(b.context, DType::Bool, counts, b.input(1))), {}};
+}
+
+// Its second input is the labels.
+constinit const Op kLogSoftmaxOfLabelled{"LogSoftmax", Op::Primitive, runSoftmax<true>, labelledRowsGradient,
+                                         kSavesOutput | savesInput(1)};
+
+// The mean over rows whose label is not negative.
 Tensors runCrossEntropy(Call& call) {
   Context& c = call.context;
   const Tensor& logits = call[0];
@@ -58,14 +72,14 @@ Tensors runCrossEntropy(Call& call) {
   needElements(logits, "logits");
   needInteger(call[1], "labels");
   needShape(call[1], logits.shape().without(logits.rank() - 1), "labels");
-  const int64_t rows = call[1].count();
-  const Tensor labels = reshape(c, call[1], {rows, 1});
-  const Tensor logP = c.call(kLogSoftmax, {widened(c, reshape(c, logits, {rows, logits.shape().back()}))}, 1);
-  const auto counts = [](Expr label) { return toIndex(label) >= 0; };
+  const int64_t rows = call[1].count(), classes = logits.shape().back();
+  const Tensor labels = reshape(c, checked(c, call[1], Rule::Label, classes), {rows, 1});
+  const Tensor logP = c.call(kLogSoftmaxOfLabelled, {widened(c, reshape(c, logits, {rows, classes})), labels}, 1);
+  const double scale = headroom(rows);
   const Tensor losses = map(
-      c, logP.dtype, [&](Expr x, Expr label) { return select(counts(label), -x, 0); }, take(c, logP, labels, 1, NAN),
+      c, logP.dtype, [&](Expr x, Expr label) { return select(counts(label), x * -scale, 0); }, take(c, logP, labels, 1),
       labels);
-  const auto divide = [](Expr total, Expr count) { return total / cast(count, total.type()); };
+  const auto divide = [&](Expr total, Expr count) { return total / (cast(count, total.type()) * scale); };
   return {reshape(c, map(c, logits.dtype, divide, sum(c, losses, {0}), sum(c, map(c, DType::U32, counts, labels), {0})),
                   {1})};
 }

@@ -31,6 +31,7 @@ class Plan {
     enum Kind : uint8_t { Arena, Shared, Input, Result };
     Kind kind = Arena;
     bool written = false;
+    bool blank = false;  // what a run that writes it leaves in Storage::blank
     int64_t bytes = 0;
     int64_t offset = 0;                // in the arena
     std::shared_ptr<Storage> storage;  // if shared
@@ -77,6 +78,7 @@ class Plan {
   std::vector<TracedSeed> seeds_;  // at the start of the arena
   int64_t arenaBytes_ = 0;
   bool hasHostSteps_ = false;
+  bool checks_ = false;  // the last result is the code of the run's checks
 
   std::unordered_map<const Storage*, bool> shared_;  // whether each is written
   std::vector<std::pair<std::shared_ptr<Storage>, uint64_t>> writeCounts_;

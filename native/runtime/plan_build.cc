@@ -7,6 +7,10 @@
 namespace scoria {
 
 Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trace.inputs_), seeds_(trace.seeds_) {
+  if (trace.fault_) {
+    checks_ = true;
+    results.push_back(trace.fault_);
+  }
   BufferSet lasting = settleSources(trace, results);
   fuseSegments(std::move(trace.steps_), std::move(lasting));
   assignSlots(trace, results);
@@ -116,6 +120,10 @@ void Plan::assignSlots(const Trace& trace, const Tensors& results) {
       slots_[slot].written |= operand.writes();
       if (planned[slot] >= 0) lifetimes[planned[slot]].last = step;
     });
+  }
+
+  for (const auto& [buffer, blank] : trace.blank_) {
+    if (blank && slotOf.contains(buffer)) slots_[slotOf.at(buffer)].blank = true;
   }
 
   arenaBytes_ = seedBytes + planArena(lifetimes);

@@ -51,7 +51,11 @@ Plan::Run::~Run() {
   plan_->engine_->seeds.giveBack(stateBeforeSeeds_, seedsDrawn_);
   if (first_) plan_->hasRun_ = false;
   try {
-    for (const auto& [place, values] : saved_) stream_.copy(place, values);
+    for (const auto& [place, values] : saved_) {
+      const bool blank = place.storage->blank;
+      stream_.copy(place, values);
+      place.storage->blank = blank;
+    }
   } catch (const std::exception&) {
     // The device is lost, which later calls report.
     countWrites();
@@ -150,17 +154,46 @@ const HostMemory* Plan::Run::runSegments(Cancel cancel) {
     if (segment.begin == plan_->firstWrite_ && !plan_->writes_.empty()) beginWriting();
     if (nextSegment_ == plan_->segments_.size() && !plan_->stopsAnywhere_) saved_.clear();
     runSegment(index, hasTakenEffect() ? Cancel() : cancel);
+    if (segment.pauses) doubt().settle();
     if (segment.pauses) return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[segment.end].sweep.operands);
   }
   for (size_t i = 0; i < bound_.size(); ++i) {
     if (plan_->writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);
   }
+  passOnDoubt();
   finished_ = true;
   countWrites();
   return nullptr;
 }
 
+// The run's own checks, and those behind all that it reads.
+Doubt Plan::Run::doubt() const {
+  Doubt all;
+  for (const Slot& slot : plan_->slots_) {
+    if (slot.storage) all.add(*slot.storage);
+  }
+  for (const Tensor& input : bound_) {
+    if (input) all.add(*input.storage);
+  }
+  if (plan_->checks_) all.addCheck(results_.back());
+  return all;
+}
+
+void Plan::Run::passOnDoubt() {
+  const Doubt all = doubt();
+  if (plan_->checks_) results_.pop_back();
+  if (!all.code()) return;
+  for (Storage* storage : writtenStorages()) all.passTo(*storage);
+  for (const Tensor& result : results_) all.passTo(*result.storage);
+}
+
 void Plan::Run::countWrites() const {
+  for (const Write& write : plan_->writes_) {
+    if (const Slot& slot = plan_->slots_[write.slot]; slot.storage) slot.storage->blank = slot.blank;
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (plan_->writesInput(i)) inputs_[i].storage->blank = plan_->slots_[plan_->inputs_[i].slot].blank;
+  }
   for (const auto& [storage, count] : plan_->writeCounts_) storage->version += count;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (const uint64_t count = plan_->inputs_[i].writeCount; count > 0 && inputs_[i])

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/fault.h"
 #include "runtime/host_memory.h"
 #include "runtime/plan_instance.h"
 #include "runtime/turn.h"
@@ -41,6 +42,8 @@ class Plan::Run {
   void runSegment(size_t index, Cancel cancel);
   const HostMemory* runSegments(Cancel cancel);
   void countWrites() const;
+  Doubt doubt() const;
+  void passOnDoubt();
 
   const std::shared_ptr<Plan> plan_;
   const Tensors inputs_;

@@ -36,6 +36,7 @@ void Plan::findWrites(const Trace& trace) {
   for (const Slot& slot : slots_) {
     if (slot.storage) shared_[slot.storage.get()] = slot.written;
   }
+  for (const Storage* storage : trace.keptFromInputs_) shared_[storage] = true;
   for (const auto& [storage, count] : trace.writeCounts_) writeCounts_.emplace_back(trace.held_.at(storage), count);
   for (const auto& [buffer, source] : trace.sources_) {
     if (source.kind != Source::Input) continue;

@@ -1,6 +1,7 @@
 #include "runtime/stream.h"
 
 #include "runtime/encoded.h"
+#include "runtime/fault.h"
 #include "runtime/trace.h"
 
 namespace scoria {
@@ -57,6 +58,9 @@ void Stream::download(const Tensor& tensor, void* data, int64_t bytes) {
   require(trace_ == nullptr, Status::Argument, "the host cannot read a tensor inside a traced function");
   require(bytes == tensor.byteCount(), Status::Internal, "the buffer does not match the tensor");
   ++engine_->hostWaits;
+  Doubt doubt;
+  doubt.add(*tensor.storage);
+  doubt.settle();
   if (bytes > 0) engine_->backend->read(dense(tensor).operand().address(), data, bytes);
 }
 
@@ -82,7 +86,35 @@ void Stream::launch(Kernel kernel) {
   const char* suffix = backward ? "'" : "";
   if (trace_ != nullptr) return trace_->record(std::move(kernel), text(label, suffix));
   coalesce(kernel);
+  Doubt doubt;
+  forEachOperand(kernel, [&](const Operand& operand) { doubt.add(static_cast<Storage&>(*operand.buffer)); });
   engine_->launch(kernel, label, suffix);
+  forEachOperand(kernel, [&](const Operand& operand) {
+    if (!operand.writes()) return;
+    auto& storage = static_cast<Storage&>(*operand.buffer);
+    storage.blank.store(false, std::memory_order_relaxed);
+    doubt.passTo(storage);
+  });
+}
+
+void Stream::markBlank(const Tensor& accumulator) {
+  if (trace_ != nullptr) trace_->markBlank(*accumulator.storage);
+  else accumulator.storage->blank = true;
+}
+
+void Stream::check(const Tensor& code, const Tensor& dependent) {
+  if (trace_ != nullptr) return trace_->addCheck(code);
+  Doubt doubt;
+  doubt.add(*dependent.storage);
+  doubt.addCheck(code);
+  doubt.passTo(*dependent.storage);
+}
+
+Tensor Stream::faultOf(const Tensors& tensors) {
+  if (trace_ != nullptr) return trace_->fault();
+  Doubt doubt;
+  for (const Tensor& tensor : tensors) doubt.add(*tensor.storage);
+  return doubt.code();
 }
 
 void Stream::fill(const Tensor& target, double value) {

@@ -45,6 +45,13 @@ class Stream {
     return tensor.layout.isDense() && !tensor.isEncoded() ? tensor.detached() : clone(tensor);
   }
 
+  // Says that an accumulator has just been cleared. The next write ends that.
+  void markBlank(const Tensor& accumulator);
+  // Takes the code of a check, which `dependent` has passed only if that is zero: see fault.h.
+  void check(const Tensor& code, const Tensor& dependent);
+  // The code of the checks that the tensors may yet turn out to have failed. It is absent if there are none.
+  Tensor faultOf(const Tensors& tensors);
+
   // Names the op that later kernels serve.
   const char* label = "Copy";
   bool backward = false;  // they serve its gradient

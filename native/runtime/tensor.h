@@ -5,6 +5,7 @@
 namespace scoria {
 
 class Node;
+struct Fault;
 
 // Shared, mutable memory. Inside a trace it has no memory yet, only a size.
 class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
@@ -24,6 +25,9 @@ class Storage : public Buffer, public std::enable_shared_from_this<Storage> {
   std::atomic<uint64_t> trace;        // the trace that it belongs to, or zero
   std::atomic<uint64_t> version = 0;  // counts writes in place
   bool inTurn = false;                // a plan's run is writing it; guarded in turn.cc
+  std::atomic<bool> blank = false;    // a gradient's accumulator that nothing has written since it was cleared
+  std::atomic<bool> hasFault = false;
+  std::shared_ptr<Fault> fault;  // the checks that its values depend on; guarded in fault.cc
   const uint64_t id = ++lastId;
   Format format = Format::Dense;  // set before it is shared. Encoded storage is never written.
 

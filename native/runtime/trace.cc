@@ -76,8 +76,29 @@ Tensor Trace::addSeed(Tensor traced, uint64_t seed) {
 }
 
 void Trace::record(Kernel kernel, std::string label) {
-  forEachOperand(kernel, [&](const Operand& operand) { hold(static_cast<Storage&>(*operand.buffer)); });
+  forEachOperand(kernel, [&](const Operand& operand) {
+    hold(static_cast<Storage&>(*operand.buffer));
+    if (operand.writes()) blank_[operand.buffer] = false;
+  });
   steps_.push_back({std::move(kernel), std::move(label)});
+}
+
+void Trace::addCheck(const Tensor& code) {
+  Stream own = stream();
+  own.label = "Check";
+  if (!fault_) {
+    // A run looks at it between its segments, so it is cleared first of all.
+    fault_ = own.full(DType::I64, {}, 0);
+    std::rotate(steps_.begin(), steps_.end() - 1, steps_.end());
+  }
+  Sweep sweep;
+  sweep.store(fault_.operand(), max(sweep.load(fault_.operand()), sweep.load(code.operand())));
+  own.launch(std::move(sweep));
+}
+
+std::optional<bool> Trace::leftBlank(const Storage& storage) const {
+  const auto found = blank_.find(&storage);
+  return found == blank_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Trace::recordHostStep(std::vector<Operand> operands) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -49,6 +50,16 @@ class Trace {
   void record(Kernel kernel, std::string label);
   void recordHostStep(std::vector<Operand> operands);
 
+  // A run's checks share one code, which is absent while there are none: see fault.h.
+  void addCheck(const Tensor& code);
+  const Tensor& fault() const { return fault_; }
+
+  void markBlank(const Storage& storage) { blank_[&storage] = true; }
+  // What Storage::blank is at this point of a run, if the trace has written the storage.
+  std::optional<bool> leftBlank(const Storage& storage) const;
+  // A run whose input lies in this storage must be traced on that very input.
+  void keepFromInputs(const Storage& storage) { keptFromInputs_.push_back(&storage); }
+
   // Gives a traced storage memory and its present value, once. From here on it is state that runs share.
   void keep(Storage& storage);
 
@@ -80,6 +91,9 @@ class Trace {
   std::unordered_map<const Buffer*, std::shared_ptr<Storage>> held_;
   std::unordered_map<const Buffer*, Source> sources_;
   std::vector<TracedSeed> seeds_;
+  Tensor fault_;
+  std::unordered_map<const Buffer*, bool> blank_;
+  std::vector<const Storage*> keptFromInputs_;
   int64_t implicitSeeds_ = 0;
   int64_t inputs_ = 0;
   std::unordered_set<std::shared_ptr<Storage>> followed_;

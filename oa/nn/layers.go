@@ -1,6 +1,10 @@
 package nn
 
-import "github.com/scoria-ml/scoria/oa"
+import (
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+)
 
 // Linear is an affine map of the last axis.
 type Linear struct {
@@ -62,10 +66,12 @@ func NewEmbedding(e *oa.Engine, tokens, width int, opts ...Option) (*Embedding, 
 	return finish(b, &Embedding{b.random(tokens, width)})
 }
 
-// Forward maps integers of any shape to [..., width]. A token outside the table gives a row of NaN.
+// Forward maps integers of any shape to [..., width]. A token outside the table is oa.ErrArgument, which on Vulkan comes
+// from the first read that depends on it.
 func (l *Embedding) Forward(tokens *oa.Matrix) *oa.Matrix {
 	l = guarded(l)
-	return l.Weight.Gather(tokens).Reshape(append(tokens.Shape(), l.Weight.Size(1))...)
+	rows := matrixOf(tensor.Checked("nn.Embedding", (*tensor.Tensor)(tokens), abi.TokenRule, max(l.Weight.Size(0), 0)))
+	return l.Weight.Gather(rows).Reshape(append(tokens.Shape(), l.Weight.Size(1))...)
 }
 
 // State returns "weight".

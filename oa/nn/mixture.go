@@ -31,7 +31,7 @@ func (l *Mixture) Forward(x *oa.Matrix) *oa.Matrix {
 		return failed(err)
 	}
 	if l.Normalise {
-		chosen.Values = chosen.Values.Softmax(-1)
+		chosen.Values = learnable(chosen.Values.Softmax(-1), chosen.Indices, func() *oa.Matrix { return scores.Softmax(-1) })
 	}
 	plan, err := oa.MoEExpertPlan(chosen.Indices, scores.Size(1))
 	if err != nil {

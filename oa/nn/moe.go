@@ -68,18 +68,18 @@ func (l *MoE) ForwardWith(x *oa.Matrix, experts func(rows *oa.Matrix, plan oa.Ex
 	if err != nil {
 		return fail(failed(err))
 	}
-	mixed := experts(tokens.MoEGather(plan), plan).MoECombine(gates(probabilities, chosen.Indices), plan)
+	gates := learnable(probabilities.MoERouteWeights(chosen.Indices), chosen.Indices, func() *oa.Matrix { return probabilities })
+	mixed := experts(tokens.MoEGather(plan), plan).MoECombine(gates, plan)
 	return mixed.Reshape(x.Shape()...), Routing{chosen.Indices, plan.Counts}
 }
 
-// gates weighs each token's experts. A lone expert's weight is 1 whatever the router says, so it takes the gradient of its
-// probability instead, straight through.
-func gates(probabilities, experts *oa.Matrix) *oa.Matrix {
-	weights := probabilities.MoERouteWeights(experts)
-	if experts.Size(1) != 1 || !probabilities.RequiresGrad() {
+// learnable returns weights that sum to one for each token. A lone expert's is 1 whatever the router says, so it takes the
+// gradient of its probability instead, straight through.
+func learnable(weights, experts *oa.Matrix, probabilities func() *oa.Matrix) *oa.Matrix {
+	if experts.Size(1) != 1 || !weights.RequiresGrad() {
 		return weights
 	}
-	chosen := probabilities.GatherLastDim(experts)
+	chosen := probabilities().GatherLastDim(experts)
 	return weights.Detach().Add(chosen.Sub(chosen.Detach()))
 }
 

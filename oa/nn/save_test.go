@@ -58,7 +58,7 @@ func TestAFailedLoadNamesTheCauseAndChangesNothing(t *testing.T) {
 		{"2.weight", "1", must(oa.Ones(e, []int{2, 3})), oa.ErrShape, `"2.weight" has shape [3 2], but its saved value [2 3]`},
 		{"2.weight", "1", must(oa.FullOf(e, oa.I8, []int{3, 2}, 1)), oa.ErrDType, `"2.weight" is F32, but its saved value I8`},
 		{"4.weight", "1", must(oa.Ones(e, []int{1})), oa.ErrArgument, `no place for "4.weight"`},
-		{"2.weight", "2", must(oa.Ones(e, []int{3, 2})), oa.ErrUnsupported, `version "2"`},
+		{"2.weight", "3", must(oa.Ones(e, []int{3, 2})), oa.ErrUnsupported, `version "3"`},
 	} {
 		state := model.State()
 		state["0.bias"], state[c.name] = must(oa.Ones(e, []int{2})), c.value
@@ -76,5 +76,25 @@ func TestAFailedLoadNamesTheCauseAndChangesNothing(t *testing.T) {
 	}
 	if err := nn.Save(path, nil, nil); !errors.Is(err, oa.ErrArgument) {
 		t.Errorf("got %v for a nil module", err)
+	}
+}
+
+func TestTiedWeightsNeedOneValue(t *testing.T) {
+	e, path := enginetest.Open(t, "cpu"), filepath.Join(t.TempDir(), "model.safetensors")
+	table := must(nn.NewEmbedding(e, 2, 1))
+	model := nn.Group{"a": table, "b": &nn.Linear{Weight: table.Weight}, "c": &nn.Linear{Weight: table.Weight.Detach()}}
+	filled := func(value float64) *oa.Matrix { return must(oa.Full(e, []int{2, 1}, value)) }
+	for value, names := range [][]string{{"a.weight"}, {"b.weight"}, {"a.weight", "c.weight"}} {
+		saved := map[string]*oa.Matrix{}
+		for _, name := range names {
+			saved[name] = filled(float64(value))
+		}
+		check(t, safetensors.Save(path, saved, nil))
+		must(nn.Load(path, model))
+		expectClose(t, "the weight", table.Weight, read(filled(float64(value))))
+	}
+	err := nn.Restore(model, map[string]*oa.Matrix{"a.weight": filled(5), "b.weight": filled(6)})
+	if !errors.Is(err, oa.ErrArgument) || !strings.Contains(err.Error(), "tied") {
+		t.Errorf("got %v for two values", err)
 	}
 }

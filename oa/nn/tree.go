@@ -35,6 +35,7 @@ func TaggedState(m any) map[string]*oa.Matrix {
 		case *oa.Matrix:
 			state[p.name] = value
 		case Module:
+			tensor.Announce(value)
 			for name, matrix := range value.State() {
 				state[joinNames(p.name, name)] = matrix
 			}

@@ -128,6 +128,8 @@ func guarded[L any](layer *L) *L {
 // failed returns a matrix that carries the error.
 func failed(err error) *oa.Matrix { return oa.Chain(nil, err) }
 
+func matrixOf(t *tensor.Tensor, err error) *oa.Matrix { return oa.Chain((*oa.Matrix)(t), err) }
+
 // wrongShape returns a matrix that carries x's own error, or else one about its shape.
 func wrongShape(call string, x *oa.Matrix, format string, args ...any) *oa.Matrix {
 	if err := (*tensor.Tensor)(x).Check(call); err != nil {

@@ -22,12 +22,14 @@ func DefaultAdamW() AdamWConfig {
 	return AdamWConfig{Rate: 1e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, WeightDecay: 0.01}
 }
 
-// AdamW is Adam with decoupled weight decay, and plain Adam if that is 0. Its rate and its count of steps are on the
+// AdamW is Adam with decoupled weight decay, and plain Adam if that is 0. Its rate and its counts of steps are on the
 // device, so a plan that captured Step follows both without a new trace.
 type AdamW struct {
 	common
 	config AdamWConfig
 	steps  *oa.Matrix
+	counts *oa.Matrix   // of the steps that each parameter has taken
+	count  []*oa.Matrix // views of those
 }
 
 // NewAdamW returns an optimiser of the parameters, which must share an engine. Its state outlives any oa.Scope.
@@ -42,11 +44,15 @@ func NewAdamW(parameters map[string]*oa.Matrix, config AdamWConfig) (*AdamW, err
 	if err != nil {
 		return nil, err
 	}
-	steps, err := oa.FullOf(c.rate.Engine(), oa.I64, []int{1}, 0)
-	if err != nil {
-		return nil, err
+	zeros := func(n int) *oa.Matrix { return oa.Chain(oa.FullOf(c.rate.Engine(), oa.I64, []int{n}, 0)).Keep() }
+	o := &AdamW{common: c, config: config, steps: zeros(1), counts: zeros(len(c.names))}
+	for i := range c.names {
+		o.count = append(o.count, o.counts.Narrow(0, i, i+1).Keep())
+		if err := cmp.Or(o.steps.Err(), o.count[i].Err()); err != nil {
+			return nil, err
+		}
 	}
-	return &AdamW{c, config, steps.Keep()}, nil
+	return o, nil
 }
 
 // SetRate sets the learning rate of later steps. Inside a captured function it is an error, since a trace would freeze the
@@ -58,19 +64,22 @@ func (o *AdamW) SetRate(rate float64) error {
 // ZeroGrad clears the parameters' gradients.
 func (o *AdamW) ZeroGrad() error { return cmp.Or(o, &AdamW{}).zeroGrad() }
 
-// Step updates each parameter in place from its gradient.
+// Step updates in place each parameter that a gradient has reached.
 func (o *AdamW) Step() error {
 	o = cmp.Or(o, &AdamW{})
 	oa.Guard(o)
 	c := o.config
-	return o.step("optim.AdamW.Step", abi.OpAdamW, tensor.Reals(c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay), o.rate, o.steps)
+	return o.step("optim.AdamW.Step", abi.OpAdamW, tensor.Reals(c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay), o.rate, o.steps, o.counts)
 }
 
-// State returns "rate", "steps", and "mean.NAME" and "square.NAME" for each parameter. They are the optimiser's own
-// matrices, so nn.Load and nn.Restore put a saved state into it.
+// State returns "rate" and "steps", and "steps.NAME", "mean.NAME" and "square.NAME" for each parameter. They are the
+// optimiser's own matrices, so nn.Load and nn.Restore put a saved state into it.
 func (o *AdamW) State() map[string]*oa.Matrix {
 	o = cmp.Or(o, &AdamW{})
 	state := o.state()
 	state["steps"] = o.steps
+	for i, name := range o.names {
+		state["steps."+name] = o.count[i]
+	}
 	return state
 }

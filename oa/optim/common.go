@@ -2,6 +2,7 @@ package optim
 
 import (
 	"math"
+	"slices"
 
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
@@ -21,6 +22,9 @@ func newCommon(call string, parameters map[string]*oa.Matrix, rate float64, kind
 	names, leaves, err := ordered(call, parameters)
 	if err != nil {
 		return common{}, err
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return parameters[name].RequiresGrad() }) {
+		return common{}, tensor.Errorf(oa.ErrArgument, call, "none of the parameters requires grad")
 	}
 	engine := parameters[names[0]].Engine()
 	kept := func(dtype oa.DType, shape []int, value float64) (m *oa.Matrix) {
@@ -66,9 +70,13 @@ func (c *common) zeroGrad() error {
 	return nil
 }
 
-// step gives the op the leading inputs, and then each parameter with its gradient and its moments.
+// step gives the op the leading inputs, and then each parameter that takes the step, with its gradient and its moments.
+// Their places follow the other attributes.
 func (c *common) step(call string, op abi.Op, args tensor.Args, leading ...*oa.Matrix) error {
-	return withGradients(call, c.leaves, func(gradients []*tensor.Tensor) error {
+	return withGradients(call, c.leaves, func(places []int, gradients []*tensor.Tensor) error {
+		if len(places) == 0 {
+			return (*tensor.Tensor)(c.rate).Check(call)
+		}
 		var inputs []*tensor.Tensor
 		add := func(matrices []*oa.Matrix) {
 			for _, m := range matrices {
@@ -76,11 +84,11 @@ func (c *common) step(call string, op abi.Op, args tensor.Args, leading ...*oa.M
 			}
 		}
 		add(leading)
-		for i, leaf := range c.leaves {
-			inputs = append(inputs, leaf, gradients[i])
-			add(c.moments[i])
+		for i, place := range places {
+			inputs = append(inputs, c.leaves[place], gradients[i])
+			add(c.moments[place])
 		}
-		return tensor.Mutate(call, op, args, inputs...)
+		return tensor.Mutate(call, op, args.Lists(places), inputs...)
 	})
 }
 

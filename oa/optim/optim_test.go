@@ -82,7 +82,6 @@ func testAdamW(t *testing.T, e *oa.Engine, captured bool) {
 			root := math.Sqrt(square[i] / (1 - math.Pow(config.Beta2, count)))
 			want[i] -= rate * (config.WeightDecay*want[i] + mean[i]/(1-math.Pow(config.Beta1, count))/(root+config.Epsilon))
 		}
-		wantIdle *= 1 - rate*config.WeightDecay
 		expectClose(t, "x", x, want...)
 		expectClose(t, "idle", idle, wantIdle)
 		expectClose(t, "steps", optimizer.State()["steps"], count)

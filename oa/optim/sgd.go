@@ -52,7 +52,7 @@ func (o *SGD) SetRate(rate float64) error {
 // ZeroGrad clears the parameters' gradients.
 func (o *SGD) ZeroGrad() error { return cmp.Or(o, &SGD{}).zeroGrad() }
 
-// Step updates each parameter in place from its gradient.
+// Step updates in place each parameter that a gradient has reached.
 func (o *SGD) Step() error {
 	o = cmp.Or(o, &SGD{})
 	oa.Guard(o)

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
+	"github.com/scoria-ml/scoria/internal/migrate"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/safetensors"
@@ -22,7 +24,7 @@ import (
 const (
 	manifestName     = "checkpoint.json"
 	formatName       = "scoria-train"
-	formatVersion    = 1
+	formatVersion    = 2
 	maxManifestBytes = 1 << 20
 	lossesName       = "losses"
 )
@@ -193,7 +195,7 @@ func (c *Checkpoint) restore(m *Model, into nn.Module) error {
 	defer file.Close()
 	for name, target := range into.State() {
 		err = cmp.Or(err, scoped(func() error {
-			saved, err := file.Load(m.engine, name)
+			saved, err := loadTensor(file, m.engine, name)
 			if err != nil {
 				return err
 			}
@@ -208,4 +210,15 @@ func (c *Checkpoint) restore(m *Model, into nn.Module) error {
 		return fmt.Errorf("cannot load the checkpoint in %s: %w", c.dir, err)
 	}
 	return nil
+}
+
+// loadTensor reads a tensor, or makes one that version 1 did not have.
+func loadTensor(file *safetensors.File, e *oa.Engine, name string) (*oa.Matrix, error) {
+	names := file.Names()
+	has := func(name string) bool { return slices.Contains(names, name) }
+	if steps, square, counts := migrate.SourcesOfCount(name, has); counts && !has(name) {
+		count := migrate.Count(oa.Chain(file.Load(e, steps)), oa.Chain(file.Load(e, square)))
+		return count, count.Err()
+	}
+	return file.Load(e, name)
 }

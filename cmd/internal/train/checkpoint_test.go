@@ -75,6 +75,11 @@ func TestVersion1StillOpens(t *testing.T) {
 		if loss := must(trainer.Step()); len(trainer.Losses()) != checkpoint.Step+1 || loss > trainer.Losses()[0]/2 {
 			t.Errorf("the losses are %v", trainer.Losses())
 		}
+		for name := range trainer.parameters {
+			if count := must(trainer.optimizer.State()["steps."+name].Item()); int(count) != checkpoint.Step+1 {
+				t.Errorf("%s has taken %v steps", name, count)
+			}
+		}
 	})
 }
 
@@ -103,7 +108,7 @@ func TestDamageIsFound(t *testing.T) {
 		{tensorsName, func(data []byte) []byte { data[len(data)-9] ^= 1; return data }, "damaged"},
 		{manifestName, halve, "damaged"},
 		{manifestName, replace(`"seed": 1`, `"seed": 2`), "damaged"},
-		{manifestName, replace(`"version": 1`, `"version": 2`), "has version 2"},
+		{manifestName, replace(`"version": 1`, `"version": 3`), "has version 3"},
 		{manifestName, replace(formatName, "other"), "not written by scoria train"},
 	} {
 		dir := copyOfFixture(t)

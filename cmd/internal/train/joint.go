@@ -55,7 +55,7 @@ func (t *Trainer) jointUpdate(own ...*oa.Matrix) (results []*oa.Matrix, _ error)
 		if err != nil {
 			return err
 		}
-		scale := joined.Sum(-1).Sqrt().AddScalar(1e-6).Reciprocal().Scale(clipLimit).ClampMax(1)
+		scale := joined.Sum(oa.AllAxes).Sqrt().AddScalar(1e-6).Reciprocal().Scale(clipLimit).ClampMax(1)
 		for _, gradient := range slices.Concat(copied, spread) {
 			if err := gradient.MulInPlace(scale); err != nil {
 				return err
@@ -83,7 +83,7 @@ func (t *Trainer) gradients(spread bool) (gradients []*oa.Matrix) {
 	return gradients
 }
 
-func squaredNorm(m *oa.Matrix) *oa.Matrix { return m.Mul(m).Sum(-1) }
+func squaredNorm(m *oa.Matrix) *oa.Matrix { return m.Mul(m).Sum(oa.AllAxes) }
 
 // balance is nn.MoE.Balance for the counts of the whole batch. It compares integers, so that an even share is exactly even.
 func (t *Trainer) balance(counts *oa.Matrix) error {

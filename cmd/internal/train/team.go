@@ -48,7 +48,8 @@ func (team Team) spreadsExperts() bool { return team.ExpertParallel && team.Size
 
 // spreads reports whether each rank holds only its experts' part of the weights, or optimiser state, of that name.
 func (team Team) spreads(name string) bool {
-	return team.spreadsExperts() && (strings.HasSuffix(name, ".moe.up") || strings.HasSuffix(name, ".moe.down"))
+	return team.spreadsExperts() && !strings.HasPrefix(name, "optimizer.steps.") &&
+		(strings.HasSuffix(name, ".moe.up") || strings.HasSuffix(name, ".moe.down"))
 }
 
 // LeastBytes returns a lower bound on the memory that this rank needs.

@@ -132,31 +132,59 @@ HWY_INLINE float inverseRms(const float* x, int64_t n, float epsilon) {
                        epsilon);
 }
 
-void rmsNorm(float* y, const float* x, const float* weight, int64_t n, float epsilon) {
-  const V r = splat(inverseRms(x, n, epsilon));
+// A row whose squares overflow is worked on again, scaled down by this.
+constexpr float kShrink = 0x1p-80F;
+
+// Returns the epsilon for the scaled row.
+float shrink(float* y, const float* x, int64_t n, float epsilon) {
   mapLanes(
-      y, n, [&](V v, V w) { return v * r * w; }, x, weight);
+      y, n, [](V v) { return v * splat(kShrink); }, x);
+  return std::max(epsilon * kShrink * kShrink, std::min(epsilon, 0x1p-100F));
 }
 
-void layerNorm(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon) {
+void rmsNorm(float* y, const float* x, const float* weight, int64_t n, float epsilon) {
+  float r = inverseRms(x, n, epsilon);
+  if (r == 0) [[unlikely]] {
+    r = inverseRms(y, n, shrink(y, x, n, epsilon));
+    x = y;
+  }
+  const V factor = splat(r);
+  mapLanes(
+      y, n, [&](V v, V w) { return v * factor * w; }, x, weight);
+}
+
+// Returns the inverse of the deviation.
+HWY_INLINE float centre(float* y, const float* x, int64_t n, float epsilon) {
   const V mean = splat(sumLanes(
                            n, [](V v) { return v; }, x) /
                        static_cast<float>(n));
   mapLanes(
       y, n, [&](V v) { return v - mean; }, x);
-  const V r = splat(inverseRms(y, n, epsilon));
+  return inverseRms(y, n, epsilon);
+}
+
+void layerNorm(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon) {
+  float inverse = centre(y, x, n, epsilon);
+  if (!(inverse > 0)) [[unlikely]]
+    inverse = centre(y, y, n, shrink(y, x, n, epsilon));
+  const V r = splat(inverse);
   mapLanes(
       y, n, [&](V v, V w, V b) { return hn::MulAdd(v * r, w, b); }, y, weight, bias);
 }
 
 float rmsNormGradient(float* dx, const float* x, const float* weight, const float* dy, int64_t n, float epsilon) {
-  const float r = inverseRms(x, n, epsilon);
+  float r = inverseRms(x, n, epsilon), unscaled = r;
+  if (r == 0) [[unlikely]] {
+    r = inverseRms(dx, n, shrink(dx, x, n, epsilon));
+    unscaled = r * kShrink;
+    x = dx;
+  }
   const float along = sumLanes(
       n, [](V v, V w, V g) { return g * w * v; }, x, weight, dy);
   const V pull = splat(along * r * r / static_cast<float>(n));
   mapLanes(
-      dx, n, [&](V v, V w, V g) { return hn::NegMulAdd(v, pull, g * w) * splat(r); }, x, weight, dy);
-  return r;
+      dx, n, [&](V v, V w, V g) { return hn::NegMulAdd(v, pull, g * w) * splat(unscaled); }, x, weight, dy);
+  return unscaled;
 }
 
 int64_t findAbove(const float* x, int64_t start, int64_t n, float bar) {

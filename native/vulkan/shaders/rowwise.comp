@@ -26,6 +26,7 @@ layout(constant_id = 2) const bool kVectors = false;
 uint first;
 uint n;  // 0 for a team that has no row
 vec4 held[kQuads];
+float scale, epsilon;  // of the held row, for the norms
 
 #define FOR_EACH_QUAD(q) [[unroll]] for (uint q = 0; q < kQuads; ++q)
 #define FOR_FOUR(i) [[unroll]] for (uint i = 0; i < 4; ++i)
@@ -86,6 +87,21 @@ void softmax() {
   }
 }
 
+// Scales down a row that is too large to square, which leaves its norm as it is if epsilon follows.
+void shrink() {
+  vec4 peaks = vec4(0);
+  FOR_EACH_QUAD(q) peaks = max(peaks, abs(held[q]));
+  const float peak = asFloat(foldTeam(kMax, kF32, ofFloat(max(max(peaks.x, peaks.y), max(peaks.z, peaks.w)))));
+  const bool large = peak > uintBitsToFloat((127 + 48) << 23);
+  scale = large ? uintBitsToFloat((127 - 80) << 23) : 1.0;
+  precise float scaled = p.epsilon * scale * scale;
+  epsilon = max(scaled, min(p.epsilon, uintBitsToFloat((127 - 120) << 23)));
+  FOR_EACH_QUAD(q) {
+    precise vec4 shrunk = held[q] * scale;
+    held[q] = shrunk;
+  }
+}
+
 void centre() {
   precise vec4 sums = vec4(0);
   FOR_EACH_QUAD(q) sums += withinRow(q, held[q]);
@@ -100,16 +116,18 @@ void centre() {
 float normalise() {
   precise vec4 squares = vec4(0);
   FOR_EACH_QUAD(q) squares += withinRow(q, held[q] * held[q]);
-  precise float padded = meanOverTeam(squares) + p.epsilon;
+  precise float padded = meanOverTeam(squares) + epsilon;
   const float r = divide(1.0, squareRoot(padded));
   FOR_EACH_QUAD(q) {
     precise vec4 scaled = held[q] * r;
     held[q] = scaled;
   }
-  return r;
+  precise float unscaled = r * scale;
+  return unscaled;
 }
 
 void norm() {
+  shrink();
   if (kKind == kLayerNorm) centre();
   normalise();
   FOR_EACH_QUAD(q) {
@@ -120,6 +138,7 @@ void norm() {
 }
 
 void rmsNormGradient() {
+  shrink();
   const float r = normalise();
   precise vec4 upstream[kQuads];
   precise vec4 sums = vec4(0);

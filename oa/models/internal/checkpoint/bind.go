@@ -183,7 +183,7 @@ func sameValues(a, b *oa.Matrix) (same bool, err error) {
 	for start := 0; same && err == nil && start < a.Size(0); start += step {
 		_, err = oa.Scope(func() ([]*oa.Matrix, error) {
 			rows := func(m *oa.Matrix) *oa.Matrix { return m.Narrow(0, start, min(start+step, m.Size(0))).Cast(oa.F32) }
-			differing, err := rows(a).Ne(rows(b)).Cast(oa.F32).Sum(-1).Item()
+			differing, err := rows(a).Ne(rows(b)).Cast(oa.F32).Sum(oa.AllAxes).Item()
 			same = differing == 0
 			return nil, err
 		})

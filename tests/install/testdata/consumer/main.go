@@ -20,7 +20,7 @@ func main() {
 	for left := 200.0; left > 0; left-- {
 		check(optimizer.SetRate(left / 2000))
 		check(optimizer.ZeroGrad())
-		check(x.MatMulNT(w).Sub(y).Pow(2).Mean(-1).Backward())
+		check(x.MatMulNT(w).Sub(y).Pow(2).Mean(oa.AllAxes).Backward())
 		check(optimizer.Step())
 	}
 	fmt.Printf("weights %.1f\n", must(oa.Read[float32](w)))
