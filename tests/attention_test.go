@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"testing"
@@ -45,6 +46,50 @@ func TestAttentionShowsOnlyVisibleNaNAndInf(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+// A prompt may be cut anywhere, and decoded from a cache of any capacity, without changing a bit.
+func TestAttentionOfAQueryIgnoresTheOthers(t *testing.T) {
+	const length, capacity = 540, 800
+	e, r := shared(t, "cpu", 3), seeded(1)
+	for _, cached := range []oa.DType{oa.F32, oa.F16, oa.BF16} {
+		cache := func() *oa.Matrix { return noise(r, cached, 1, 1, 2, capacity, 32).on(e).Permute(0, 2, 1, 3) }
+		q, k, v := noise(r, oa.F32, 2, 1, length, 6, 32).on(e), cache(), cache()
+		options := oa.AttentionOptions{Causal: true, Sinks: noise(r, oa.F32, 1, 6).on(e)}
+		whole := q.Attention(k.Narrow(1, 0, length), v.Narrow(1, 0, length), options)
+		for _, part := range [][2]int{{0, 1}, {255, 257}, {300, 305}, {500, 514}, {200, 539}, {539, 540}} {
+			options.Causal = false
+			options.Mask = tabulate(oa.Bool, []int{part[1] - part[0], capacity}, func(i []int) float64 {
+				return indicator(i[1] <= part[0]+i[0])
+			}).on(e)
+			got := q.Narrow(1, part[0], part[1]).Attention(k, v, options)
+			if !bytes.Equal(must(got.Bytes()), must(whole.Narrow(1, part[0], part[1]).Bytes())) {
+				t.Errorf("with a cache of %v, queries %v differ from the whole prompt's", cached, part)
+			}
+		}
+	}
+}
+
+func TestAttentionOfHugeValuesAndBiases(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		level := tabulate(oa.F32, []int{1, 600, 1, 1}, func([]int) float64 { return 1 })
+		huge := level.apply(func(float64) float64 { return 3e38 }).as(oa.F32)
+		// The lowest finite bias, which many models use as a mask, hides nothing by itself.
+		options := oa.AttentionOptions{Bias: list(oa.F32, -math.MaxFloat32).on(e)}
+		got := series(oa.F32, 1).on(e).Attention(level.on(e), huge.on(e), options)
+		expectWithin(t, "the mean", got, series(oa.F32, 3e38), tolerances[oa.F32])
+	})
+}
+
+// On the CPU, the scores of this many queries and keys would take 40 GB.
+func TestAttentionWindowOverALongSequence(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		length := rounds(e, 100_000, 2_000)
+		x := noise(seeded(1), oa.F32, 1, 1, length, 1, 1)
+		want := tabulate(oa.F32, x.shape, func(i []int) float64 { return mean(x.data[max(i[1]-2, 0) : i[1]+1]) })
+		got := zerosOf(oa.F32, x.shape).on(e).Attention(x.on(e), x.on(e), oa.AttentionOptions{Causal: true, Window: 3})
+		expectWithin(t, "the running mean", got, want, tolerances[oa.F32])
 	})
 }
 

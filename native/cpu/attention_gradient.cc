@@ -33,6 +33,11 @@ void fetch(const Rows& rows, Range range, int64_t width) {
   }
 }
 
+void fetchKeys(const Heads& heads, int64_t pair, Range keys) {
+  fetch(headOf(heads.family.keys, pair / heads.keyHeads, pair % heads.keyHeads), keys, heads.width);
+  fetch(headOf(heads.family.values, pair / heads.keyHeads, pair % heads.keyHeads), keys, heads.valueWidth);
+}
+
 // The right-hand side of a product, packed for the GEMM's inner loop.
 class Panels {
  public:
@@ -111,10 +116,11 @@ class Panels {
 
 class KeyHead {
  public:
-  KeyHead(const Simd& simd, const Heads& heads, int64_t batch, int64_t keyHead, Workspace& space)
+  KeyHead(const Simd& simd, const Heads& heads, int64_t batch, int64_t keyHead, int64_t nextPair, Workspace& space)
       : heads_(heads),
         family_(heads.family),
         batch_(batch),
+        nextPair_(nextPair),
         pitch_(roundUp(heads.keys, kRowPadding) + kRowPadding),
         keysAcross_(simd, space, heads.keys, heads.width),
         keys_(simd, space, heads.width, heads.keys),
@@ -127,8 +133,6 @@ class KeyHead {
         keyGradient_(headOf(family_.keyGradient, batch, keyHead)),
         valueGradient_(headOf(family_.valueGradient, batch, keyHead)) {
     const Rows keys = headOf(family_.keys, batch, keyHead), values = headOf(family_.values, batch, keyHead);
-    fetch(keys, {0, heads.keys}, heads.width);
-    fetch(values, {0, heads.keys}, heads.valueWidth);
     keysAcross_.pack(keys.transposed(), heads.width);
     keys_.packFinite(keys, heads.keys);
     valuesAcross_.pack(values.transposed(), heads.valueWidth);
@@ -152,7 +156,12 @@ class KeyHead {
     const auto addTo = [&](const Rows& gradient, int64_t width, const Rows& factors, Panels& block,
                            const Operand& source) {
       block.packFinite(headOf(source, batch_, head).from(queries.begin), rows);
-      block.multiply(gradient, factors.transposed(), seen, {0, width}, {0, rows}, started_);
+      for (int64_t key = seen.begin; key < seen.end; key += kStripRows) {
+        const Range keys{key, std::min(key + kStripRows, seen.end)};
+        const Range seers{std::clamp<int64_t>(key - heads_.band.end + 1 - queries.begin, 0, rows),
+                          std::clamp<int64_t>(keys.end - heads_.band.begin - queries.begin, 0, rows)};
+        block.multiply(gradient, factors.transposed(), keys, {0, width}, seers, started_);
+      }
       block.addSpecials(gradient, factors.transposed(), seen, sees);
     };
     addTo(keyGradient_, heads_.width, slopes_, queryBlock_, family_.queries);
@@ -168,13 +177,18 @@ class KeyHead {
     fetch(headOf(family_.queries, batch_, head), {next, next + kStripRows}, heads_.width);
     fetch(headOf(family_.upstream, batch_, head), {next, next + kStripRows}, heads_.valueWidth);
     fetch(headOf(family_.queryGradient, batch_, head).from(first), strip, heads_.width);
+    if (nextPair_ >= 0 && (head + 1) % heads_.group == 0) {
+      const Range part{heads_.keys * (first + strip.begin) / heads_.queries,
+                       heads_.keys * (first + strip.end) / heads_.queries};
+      fetchKeys(heads_, nextPair_, part);
+    }
     if (started_) return;
     const Range share{heads_.keys * strip.begin / rows, heads_.keys * strip.end / rows};
     fetch(keyGradient_, share, heads_.width);
     fetch(valueGradient_, share, heads_.valueWidth);
   }
 
-  // Sets the strip's weights and slopes for all the keys that its block sees, and its queries' gradients.
+  // Sets the strip's weights and slopes wherever its block reads them, and its queries' gradients.
   void pullStrip(int64_t head, int64_t firstQuery, Range strip, Range blockSees) {
     Range seen;
     for (int64_t i = strip.begin; i < strip.end; ++i) seen = hull(seen, sights_[i].keys);
@@ -186,10 +200,13 @@ class KeyHead {
     heads_.loops.pull(
         {weights_.row(strip.begin), slopes_.row(strip.begin), spare_, span, family_.scale, heads_.sinkOf(head)}, pitch_,
         &sights_[strip.begin], lengthOf(strip), heads_.scoring);
+    // A strip of keys reads the rows that the band lets see any of them.
+    const Range reach = heads_.reachOf({firstQuery + strip.begin - kStripRows, firstQuery + strip.end + kStripRows});
+    const Range read = overlap(reach, blockSees);
     for (int64_t i = strip.begin; i < strip.end; ++i) {
       for (float* row : {weights_.row(i), slopes_.row(i)}) {
-        if (blockSees.begin < span.begin) std::fill(row + blockSees.begin, row + span.begin, 0.0F);
-        if (span.end < blockSees.end) std::fill(row + span.end, row + blockSees.end, 0.0F);
+        if (read.begin < span.begin) std::fill(row + read.begin, row + span.begin, 0.0F);
+        if (span.end < read.end) std::fill(row + std::clamp(read.begin, span.end, read.end), row + read.end, 0.0F);
       }
     }
     keys_.multiply(own(family_.queryGradient), slopes_, strip, {0, heads_.width}, seen);
@@ -200,6 +217,7 @@ class KeyHead {
   const Heads& heads_;
   const Attention& family_;
   const int64_t batch_;
+  const int64_t nextPair_;  // whose keys and values to fetch meanwhile, or negative
   const int64_t pitch_;
   Panels keysAcross_;
   Panels keys_;
@@ -220,9 +238,10 @@ class KeyHead {
 void runAttentionGradient(const Machine& machine, const Heads& heads) {
   const int64_t cost = std::min<int64_t>((heads.queries + heads.width) * heads.keys, 1 << 20);
   machine.pool.forRanges(heads.batches * heads.keyHeads, cost, [&](int64_t begin, int64_t end, Workspace& space) {
+    fetchKeys(heads, begin, {0, heads.keys});
     for (int64_t pair = begin; pair < end; ++pair, space.rewind()) {
       const int64_t keyHead = pair % heads.keyHeads;
-      KeyHead work(machine.simd, heads, pair / heads.keyHeads, keyHead, space);
+      KeyHead work(machine.simd, heads, pair / heads.keyHeads, keyHead, pair + 1 < end ? pair + 1 : -1, space);
       for (int64_t head = keyHead * heads.group; head < (keyHead + 1) * heads.group; ++head) {
         // From the last block, which sees the most keys.
         for (int64_t last = heads.queries; last > 0; last -= kQueryBlock) {

@@ -30,6 +30,17 @@ struct Heads {
             operand.dtype, layout.strides[1], layout.shape[1], layout.shape[3]};
   }
 
+  HeadRows rowsOf(const Operand& operand, int64_t pair) const {
+    return rowsOf(operand, pair / keyHeads, pair % keyHeads);
+  }
+
+  // The part of a shifted range that lies among these keys, counted from the first of them.
+  static Range cut(Range range, int64_t shift, Range someKeys) {
+    const int64_t begin = std::max(range.begin + shift, someKeys.begin),
+                  end = std::min(range.end + shift, someKeys.end);
+    return begin < end ? Range{begin - someKeys.begin, end - someKeys.begin} : Range{};
+  }
+
   // The keys that causality and the window leave to any of these queries.
   Range reachOf(Range someQueries) const {
     const int64_t begin = std::max<int64_t>(someQueries.begin + band.begin, 0);
@@ -40,10 +51,7 @@ struct Heads {
 
   // What one row sees of these keys, counted from the first of them.
   Sight sightOf(int64_t batch, int64_t head, int64_t query, Range someKeys) const {
-    Sight sight{{std::max<int64_t>(query + band.begin - someKeys.begin, 0),
-                 std::min(query + band.end, someKeys.end) - someKeys.begin},
-                nullptr,
-                nullptr};
+    Sight sight{cut(band, query, someKeys)};
     if (sight.keys.begin >= sight.keys.end) return {};
     const auto offsetIn = [&](const Operand& pairs) {
       const Dims& strides = pairs.layout.strides;
@@ -56,6 +64,14 @@ struct Heads {
     if (sight.keys.begin >= sight.keys.end) return {};
     if (std::memchr(sight.mask + sight.keys.begin, 0, lengthOf(sight.keys)) == nullptr) sight.mask = nullptr;
     return sight;
+  }
+
+  void fetchMask(int64_t batch, int64_t head, int64_t query, Range someKeys) const {
+    const Dims& strides = family.mask.layout.strides;
+    if (query >= queries || strides[2] == 0 || strides[3] != 1) return;
+    const uint8_t* row =
+        dataOf<const uint8_t>(family.mask) + batch * strides[0] + head * strides[1] + query * strides[2];
+    for (int64_t key = someKeys.begin; key < someKeys.end; key += kCacheLine) __builtin_prefetch(row + key);
   }
 
   const AttentionLoops& loops;

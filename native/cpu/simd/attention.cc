@@ -4,35 +4,46 @@
 namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
-// How far ahead to prefetch what streams from the second-level cache.
-constexpr int64_t kNearBytes = 1024;
+constexpr int64_t kStreamRows = 32;
 
-// Rows that share a tile, and the keys from the first that any of them sees to the last.
-struct RowStrip {
-  int64_t first;
-  int64_t rows;
-  Range keys;
-};
-
-int64_t bytesBetween(const std::byte* from, const std::byte* to) {
-  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from));
+// Keys that are not packed come from memory: first a segment's keys, then its values, then the next keys. The processor
+// drops prefetches that it has no room for, so they keep only a little ahead of the loads.
+int64_t rowsAhead(const HeadRows& rows) {
+  constexpr int64_t kBytesAhead = 8192;
+  return std::max<int64_t>(kBytesAhead / (rows.width * sizeOf(rows.dtype)) / kStreamRows, 1) * kStreamRows;
 }
 
-Range within(Range range, int64_t panel) { return {std::max(range.begin, panel), std::min(range.end, panel + kPanel)}; }
+HeadRows streamed(const HeadRows& rows, int64_t row, int64_t end, const HeadRows& after) {
+  return row < end ? rows.from(row) : after.from(row - end);
+}
 
-// Keys that are not yet packed go through one panel, which stays in the first-level cache. They come from memory, so
-// their values are asked for meanwhile.
+// Keys that are not packed go through registers for one strip, or else through one panel in the first-level cache.
 void score(const Meeting& m, std::span<const RowStrip> strips, Range keys) {
-  const int64_t width = m.keys.width, pitch = roundUp(width, kRowPadding);
+  const int64_t width = m.keys.width, pitch = roundUp(width, kRowPadding), ahead = m.packed ? 0 : rowsAhead(m.keys);
   keys = wholeVectors(keys);
-  for (int64_t first = keys.begin & -kPanel; first < keys.end; first += kPanel) {
+  const HeadRows values = m.values.from(keys.begin);
+  const int64_t inPlaceEnd = m.rows <= kStripRows && width == pitch && !m.packed ? std::min(keys.end, m.keys.count) : 0;
+  for (; keys.begin + 2 * kLanes <= inPlaceEnd; keys.begin += 2 * kLanes) {
+    scoreInPlace(m.scores + keys.begin, m.queries, m.rows, m.keys.from(keys.begin),
+                 streamed(m.keys, keys.begin + ahead, keys.end, values));
+  }
+  for (int64_t first = keys.begin & -kPanel; std::max(first, keys.begin) < keys.end; first += kPanel) {
     float* panel = m.panels + (m.packed ? first * width : 0);
-    if (!m.packed) packPanel(panel, m.keys, within(keys, first), bytesBetween(m.keys.data, m.values.data));
+    const Range own = overlap(keys, {first, first + kPanel});
+    if (!m.packed)
+      packPanel(panel, m.keys, own, streamed(m.keys, own.begin + std::max(ahead, kPanel), keys.end, values));
     for (const RowStrip& strip : strips) {
-      const auto [begin, end] = within(wholeVectors(strip.keys), first);
+      const auto [begin, end] = overlap(wholeVectors(strip.keys), own);
       if (begin >= end) continue;
-      multiplyTile({m.queries + strip.first * pitch, pitch, panel + (begin - first), kPanel, width,
-                    m.scores + strip.first * kScorePitch + begin, kScorePitch, m.packed ? kNearBytes : 0},
+      multiplyTile({m.queries + strip.first * pitch,
+                    pitch,
+                    panel + (begin - first),
+                    kPanel,
+                    width,
+                    m.scores + strip.first * kScorePitch + begin,
+                    kScorePitch,
+                    false,
+                    {}},
                    DType::F32, strip.rows, (end - begin) / kLanes);
     }
   }
@@ -52,16 +63,27 @@ HWY_NOINLINE void mixSeen(const Meeting& m, int64_t row, float* sums) {
   }
 }
 
-void mix(const Meeting& m, const RowStrip& strip, const Share& share, int64_t ahead) {
-  const HeadRows values = m.values.from(strip.keys.begin);
+// The strip that streams the values takes a few whole rows at a time, so that it reads them in order.
+void mix(const Meeting& m, const RowStrip& strip, const Share& share, bool streams) {
+  const HeadRows& values = m.values;
   float* sums = share.sums + strip.first * share.pitch;
-  for (int64_t column = 0; column < values.width; column += kPanel) {
-    multiplyTile({m.scores + strip.first * kScorePitch + strip.keys.begin, kScorePitch,
-                  values.data + column * sizeOf(values.dtype), values.stride, strip.keys.end - strip.keys.begin,
-                  sums + column, share.pitch, ahead},
-                 values.dtype, strip.rows, std::min(values.width - column, kPanel) / kLanes);
+  const int64_t size = sizeOf(values.dtype), step = streams ? kStreamRows : kSegment,
+                ahead = streams ? rowsAhead(values) : 0;
+  for (int64_t key = strip.keys.begin; key < strip.keys.end; key += step) {
+    const int64_t depth = std::min(strip.keys.end - key, step);
+    const HeadRows later = streamed(values, key + ahead, strip.keys.end, m.nextKeys);
+    for (int64_t column = 0; column < values.width; column += kPanel) {
+      const int64_t columns = std::min(values.width - column, kPanel);
+      const Fetch fetch = !streams || later.data == nullptr ? Fetch{}
+                          : later.isDense()                 ? Fetch{later.data + column * depth * size, columns * size}
+                                                            : Fetch{later.data + column * size, later.stride * size};
+      multiplyTile({m.scores + strip.first * kScorePitch + key, kScorePitch, values.from(key).data + column * size,
+                    values.stride, depth, sums + column, share.pitch, key > strip.keys.begin, fetch},
+                   values.dtype, strip.rows, columns / kLanes);
+    }
   }
-  if (allFinite(sums, share.pitch, strip.rows, values.width)) return;
+  // Every row has met every value, so one row shows whether all were finite.
+  if (!strip.hides || allFinite(sums, 0, 1, values.width)) return;
   for (int64_t i = 0; i < strip.rows; ++i) mixSeen(m, strip.first + i, sums + i * share.pitch);
 }
 
@@ -69,26 +91,31 @@ void attend(const Meeting& m, const Share& share) {
   std::array<RowStrip, kMostAttending / kStripRows> room;
   size_t count = 0;
   Range keys;
-  const int64_t even = ceilDiv(m.rows, ceilDiv(m.rows, kStripRows));
-  for (int64_t first = 0; first < m.rows; first += even) {
-    RowStrip strip{first, std::min(even, m.rows - first), {}};
-    for (int64_t row = first; row < first + strip.rows; ++row) {
+  for (int64_t first = 0, rows = 0; first < m.rows; first += rows) {
+    // The last two strips are even, since a thin one is slow.
+    const int64_t left = m.rows - first;
+    rows = left <= kStripRows ? left : std::min((left + 1) / 2, kStripRows);
+    RowStrip strip{first, rows, m.sights[first].keys, false};
+    for (int64_t row = first; row < first + rows; ++row) {
+      strip.hides = strip.hides || !m.sights[row].isJust(strip.keys);
       strip.keys = hull(strip.keys, m.sights[row].keys);
-      share.tally.peaks[row] = -INFINITY;
-      share.tally.totals[row] = 0;
     }
-    if (strip.keys.begin >= strip.keys.end) continue;
     keys = hull(keys, strip.keys);
-    room[count++] = strip;
+    if (strip.keys.begin < strip.keys.end) {
+      room[count++] = strip;
+    } else {
+      std::fill_n(share.tally.peaks + first, rows, -INFINITY);
+      std::fill_n(share.tally.totals + first, rows, 0.0F);
+    }
   }
   const std::span<const RowStrip> strips(room.data(), count);
+  // A burst of all the prefetches would lose many of them.
+  fetchRows(m.soon.keys);
   score(m, strips, keys);
-  int64_t ahead = m.nextKeys != nullptr ? bytesBetween(m.values.data, m.nextKeys) : kNearBytes;
-  for (const RowStrip& strip : strips) {
-    weighStrip(m.scores + strip.first * kScorePitch, wholeVectors(strip.keys), m.sights + strip.first, strip.rows,
-               m.scoring, share.tally.from(strip.first));
-    mix(m, strip, share, std::exchange(ahead, kNearBytes));
-  }
+  fetchRows(m.soon.queries);
+  weighStrips(m, strips, share.tally);
+  fetchRows(m.soon.values);
+  for (size_t i = 0; i < count; ++i) mix(m, strips[i], share, i == 0 && !m.packed);
 }
 
 }  // namespace

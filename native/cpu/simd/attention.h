@@ -28,6 +28,8 @@ struct HeadRows {
   int64_t count;
   int64_t width;
 
+  bool isDense() const { return stride == width; }
+  HeadRows within(Range rows) const { return {from(rows.begin).data, dtype, stride, rows.end - rows.begin, width}; }
   HeadRows from(int64_t row) const { return {data + row * stride * sizeOf(dtype), dtype, stride, count - row, width}; }
 };
 
@@ -36,6 +38,9 @@ struct Sight {
   Range keys;
   const uint8_t* mask;  // null if it hides none of the range
   const float* bias;    // or null
+
+  bool hasHoles() const { return mask != nullptr || bias != nullptr; }
+  bool isJust(Range all) const { return keys.begin == all.begin && keys.end == all.end && !hasHoles(); }
 };
 
 struct Scoring {
@@ -56,6 +61,8 @@ inline Range hull(Range a, Range b) {
   return b.begin >= b.end ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
 
+inline Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
 // Softmaxes of some rows over some keys: each one's highest logit, and the total of its weights, which are relative to
 // that.
 struct Tally {
@@ -65,13 +72,20 @@ struct Tally {
   Tally from(int64_t row) const { return {peaks + row, totals + row}; }
 };
 
-// What one segment gives its rows. The peak of a row whose range is empty is -Inf, and its sum is then unset.
+// What one segment gives its rows. A row that sees none of it may have a peak of -Inf, and then its sum is unset.
 struct Share {
   Tally tally;
   float* sums;  // of the weighted values
   int64_t pitch;
 
   Share from(int64_t row) const { return {tally.from(row), sums + row * pitch, pitch}; }
+};
+
+// A little memory to prefetch. Each may be empty.
+struct Upcoming {
+  HeadRows queries;
+  HeadRows keys;
+  HeadRows values;
 };
 
 // Up to kMostAttending rows and one segment, from whose start keys are counted.
@@ -81,11 +95,12 @@ struct Meeting {
   int64_t rows;
   Scoring scoring;
   HeadRows keys;
-  HeadRows values;            // whose width is whole vectors
-  float* panels;              // room for the segment's keys
-  bool packed;                // packKeys has filled the panels
-  const std::byte* nextKeys;  // to fetch meanwhile, or null
-  float* scores;              // room for kScorePitch in each row
+  HeadRows values;    // whose width is whole vectors
+  float* panels;      // room for the segment's keys
+  bool packed;        // packKeys has filled the panels
+  HeadRows nextKeys;  // to fetch meanwhile; may be all zeros
+  Upcoming soon;
+  float* scores;  // room for kScorePitch in each row
 };
 
 // A strip's part in the gradient. The arrays cover `span`, which is whole vectors, and are indexed by key.
@@ -105,8 +120,9 @@ struct AttentionLoops {
   void (*widen)(float* to, int64_t pitch, const HeadRows& rows, float scale);
   void (*packKeys)(float* panels, const HeadRows& keys, Range range);
   void (*attend)(const Meeting& meeting, const Share& share);
-  // Takes the share into the tally, and into the rows' results, which are weighted means at every step.
-  void (*merge)(const Tally& tally, float* const* results, const Share& share, int64_t rows, int64_t width);
+  // Takes the share into the tally, and into the rows' results, which are weighted means at every step. Those that
+  // are still unset count as zero.
+  void (*merge)(const Tally& tally, float* const* results, const Share& share, int64_t rows, int64_t width, bool unset);
   // For up to kStripRows rows, `pitch` apart.
   void (*pull)(const Pull& pull, int64_t pitch, const Sight* sights, int64_t rows, const Scoring& scoring);
   bool (*allFinite)(const float* x, int64_t pitch, int64_t rows, int64_t width);

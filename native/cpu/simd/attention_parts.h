@@ -21,8 +21,29 @@ HWY_INLINE void visitFloats(const HeadRows& rows, const F& f) {
   else f(reinterpret_cast<const Brain*>(rows.data));
 }
 
+// Memory to prefetch, and how many bytes to move on each time.
+struct Fetch {
+  const std::byte* at;
+  int64_t step;
+
+  template <int kBytes>
+  HWY_INLINE void take() {
+#pragma GCC unroll 8
+    for (int byte = 0; byte < kBytes; byte += 64) prefetch(at, byte);
+    at += step;
+  }
+};
+
+HWY_INLINE void fetchRows(const HeadRows& rows) {
+  const int64_t size = sizeOf(rows.dtype), bytes = rows.width * size, step = rows.stride * size;
+  for (int64_t byte = 0; byte < bytes; byte += 64) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows.count; ++row) prefetch(rows.data, row * step + byte);
+  }
+}
+
 // A product of up to kStripRows rows of a by up to kTileVectors vectors of b's columns. Each sum runs down the depth.
-struct Tile {
+struct AttentionTile {
   const float* a;
   int64_t aPitch;
   const void* b;
@@ -30,21 +51,33 @@ struct Tile {
   int64_t depth;
   float* c;
   int64_t cPitch;
-  int64_t ahead;  // how many bytes past each row of b to prefetch
+  bool continues;  // the sums start from c
+  Fetch fetch;     // at each depth, as many bytes as are read of b, unless its step is zero
 };
-void multiplyTile(const Tile& tile, DType bType, int64_t rows, int64_t vectors);
+void multiplyTile(const AttentionTile& tile, DType bType, int64_t rows, int64_t vectors);
 
-// Transposes whole vectors of keys, within one panel. Prefetches the same rows `ahead` bytes further.
-void packPanel(float* panel, const HeadRows& keys, Range range, int64_t ahead);
+// These two prefetch as many bytes of other rows as they read.
+// Transposes whole vectors of keys, within one panel.
+void packPanel(float* panel, const HeadRows& keys, Range range, const HeadRows& fetched);
+// Gives the bits of a tile for one strip and two vectors of keys, which it transposes in registers. Rows have no
+// padding.
+void scoreInPlace(float* scores, const float* queries, int64_t rows, const HeadRows& keys, const HeadRows& fetched);
 void packKeys(float* panels, const HeadRows& keys, Range range);
 void widenRows(float* to, int64_t pitch, const HeadRows& rows, float scale);
 Range trimMask(const uint8_t* mask, Range range);
 bool allFinite(const float* x, int64_t pitch, int64_t rows, int64_t width);
 
-// Turns the scaled scores of a strip into weights, over a span of whole vectors.
-void weighStrip(float* scores, Range span, const Sight* sights, int64_t rows, const Scoring& scoring,
-                const Tally& tally);
-void mergeShare(const Tally& tally, float* const* results, const Share& share, int64_t rows, int64_t width);
+// Rows that share a tile, and the keys from the first that any of them sees to the last.
+struct RowStrip {
+  int64_t first;
+  int64_t rows;
+  Range keys;
+  bool hides;  // some of those keys from some row
+};
+
+// Turns scaled scores into weights.
+void weighStrips(const Meeting& m, std::span<const RowStrip> strips, const Tally& tally);
+void mergeShare(const Tally& tally, float* const* results, const Share& share, int64_t rows, int64_t width, bool unset);
 void pullStrip(const Pull& pull, int64_t pitch, const Sight* sights, int64_t rows, const Scoring& scoring);
 
 }  // namespace scoria::cpu::SCORIA_ISA
