@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "cpu/kernels.h"
+#include "cpu/sequence.h"
 
 namespace scoria::cpu {
 namespace {
@@ -37,24 +37,6 @@ int64_t level2Bytes() {
 #endif
   return std::clamp<int64_t>(reported > 0 ? reported : 512 << 10, 256 << 10, 2 << 20);
 }
-
-class Sequence : public Replay {
- public:
-  Sequence(Backend& backend, std::span<const Kernel> kernels, Allocator& scratch)
-      : backend_(backend), kernels_(kernels), scratch_(scratch) {}
-
-  void run(Cancel cancel) override {
-    for (const Kernel& kernel : kernels_) {
-      cancel.check();
-      backend_.launch(kernel, scratch_);
-    }
-  }
-
- private:
-  Backend& backend_;
-  std::span<const Kernel> kernels_;
-  Allocator& scratch_;
-};
 
 // Runs each kernel at once, on the caller's thread and the pool's.
 class CpuBackend : public Backend {
@@ -111,7 +93,7 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Replay> prepare(std::span<const Kernel> kernels, Allocator& scratch) override {
-    return std::make_unique<Sequence>(*this, kernels, scratch);
+    return std::make_unique<Sequence>(*this, Machine{simd_, pool_, scratch, level2Bytes_}, kernels);
   }
 
   void flush() override {}

@@ -1,15 +1,13 @@
+#include "cpu/brain_product.h"
+
 #include "cpu/left_rows.h"
-#include "cpu/quantized_product.h"
 
 namespace scoria::cpu {
 
 void runWithBrainWeights(const Machine& machine, const Kernel& kernel) {
   const Gemm& given = std::get<Gemm>(kernel.family);
   const int64_t height = given.a.outer.count(), groups = given.grouping == Grouping::Rows ? given.b.batch.count() : 1;
-  // A few rows go at the speed of memory as they are.
   const bool many = height > 4 * std::max<int64_t>(groups, 2);
-  if (many && runRounded(machine, kernel, quantizedKernels(machine.simd, Format::BF16))) return;
-
   Kernel plain = kernel;
   Gemm& gemm = std::get<Gemm>(plain.family);
   gemm.right.format = Format::Dense;

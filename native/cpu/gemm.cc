@@ -1,8 +1,9 @@
 // Cuts a GEMM into tasks that share nothing.
 #include <optional>
 
+#include "cpu/brain_product.h"
 #include "cpu/product.h"
-#include "cpu/quantized_product.h"
+#include "cpu/team.h"
 #include "cpu/tiny_products.h"
 #include "cpu/winograd.h"
 
@@ -180,9 +181,9 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
-  if (family.right.format == Format::BF16) return runWithBrainWeights(machine, kernel);
-  if (family.right.isEncoded() && runRounded(machine, kernel, quantizedKernels(machine.simd, family.right.format)))
+  if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
     return;
+  if (family.right.format == Format::BF16) return runWithBrainWeights(machine, kernel);
   const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
   runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }

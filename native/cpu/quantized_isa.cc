@@ -28,6 +28,7 @@ struct Table {
     SCORIA_FORMATS(X)
 #undef X
     for (QuantizedKernels& each : kernels) each.round = dots ? each.round : nullptr;
+    kernels[0] = simd.quantized(Format::Dense, false);
   }
 
   std::array<QuantizedKernels, 64> kernels{};

@@ -94,7 +94,8 @@ bool Fuser::readThroughPick(int at) {
                     picks.layout.strides == Dims{1, 0};
   const bool clashes = std::ranges::any_of(kernel.sweep.operands, [&](const Operand& o) { return o.overlaps(read); });
   if (!fits || clashes || family.right.overlaps(read)) return false;
-  if (!schedule_.isSeenOnlyBy(stored, from, at) || !inputsLast(from, at)) return false;
+  // A quantised product rounds each token once instead of each route, so it gains even if others read the rows.
+  if (!(family.right.isEncoded() || schedule_.isSeenOnlyBy(stored, from, at)) || !inputsLast(from, at)) return false;
 
   Step step{kernel, labelOf(from, at)};
   Gemm& gemm = std::get<Gemm>(step.kernel.family);

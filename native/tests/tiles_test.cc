@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "cpu/quantized_product.h"
+#include "cpu/team.h"
 #include "tests/tile_emulator.h"
 
 namespace scoria::cpu {
@@ -51,10 +51,10 @@ TEST(Tiles, MultiplyAsVectorsDo) {
                          emit(kernel.sweep.program, {.code = Code::Product}));
 
       result = bufferOf(got);
-      ASSERT_TRUE(runRounded(machine, kernel, simd.quantized(format, true)));
+      ASSERT_TRUE(Team(kernel, simd.quantized(format, true)).run(machine));
       result = bufferOf(want);
       if (format != Format::BF16) {
-        ASSERT_TRUE(runRounded(machine, kernel, simd.quantized(format, false)));
+        ASSERT_TRUE(Team(kernel, simd.quantized(format, false)).run(machine));
         EXPECT_EQ(got, want) << "format " << static_cast<int>(format) << ", rows " << rows;
         continue;
       }

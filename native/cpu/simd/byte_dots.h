@@ -87,6 +87,7 @@ HWY_INLINE V addGroup(V sum, VInt total, const Piece<kGroup, kAffine>& piece, co
 
 bool roundRow(std::byte* rounded, const float* x, int64_t pieces, const Coding& coding);
 QuantizedKernels::Strips stripsFor(const Coding& coding);
+QuantizedKernels brainDots();
 void useTiles(QuantizedKernels& kernels, Format format);
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -104,6 +104,7 @@ QuantizedKernels vectorKernelsFor(Format format) {
 }  // namespace
 
 QuantizedKernels quantizedFor(Format format, [[maybe_unused]] bool tiles) {
+  if (format == Format::Dense) return brainDots();
   QuantizedKernels kernels = vectorKernelsFor(format);
 #ifdef __AVX512F__
   if (tiles) useTiles(kernels, format);

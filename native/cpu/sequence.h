@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cpu/team.h"
+
+namespace scoria::cpu {
+
+// A plan's kernels, one after another.
+class Sequence : public Replay {
+ public:
+  Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels);
+  void run(Cancel cancel) override;
+
+ private:
+  struct Step {
+    std::span<const Kernel> kernels;
+    std::optional<Team> team;
+  };
+
+  Backend& backend_;
+  const Machine machine_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace scoria::cpu
