@@ -238,3 +238,40 @@ func TestMappedTensors(t *testing.T) {
 		expectEqual(t, "the file is as it was", bytes.Equal(must(os.ReadFile(path)), contents), true)
 	})
 }
+
+// A plan runs products of the same rows together, and in step where one's epilogue reads another's result.
+func TestQuantizedProductsOfTheSameRows(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		r := seeded(12)
+		var ws matrices
+		var weights []array
+		for _, format := range []oa.Format{oa.FormatQ4K, oa.FormatQ6K, oa.FormatBF16, oa.FormatQ4K, oa.FormatQ8_0} {
+			w, values := randomQuantized(r, e, format, 330, 256)
+			ws, weights = append(ws, w), append(weights, values)
+		}
+		reversed := tabulate(oa.I32, []int{330}, func(i []int) float64 { return float64(329 - i[0]) }).on(e)
+		plan := oa.Capture(func(in ...*oa.Matrix) (matrices, error) {
+			x, y := in[0], in[1]
+			gated := x.MatMulNT(ws[0]).SiLU().Mul(x.MatMulNT(ws[1]))
+			apart := matrices{y.MatMulNT(ws[2]), y.MatMulNT(ws[3].Narrow(0, 0, 70)), y.MatMulNT(ws[4])}
+			first := x.MatMulNT(ws[3])
+			shifted := x.MatMulNT(ws[4].Narrow(0, 0, 300)).Add(first.Narrow(1, 30, 330))
+			crossed := y.MatMulNT(ws[0]).IndexSelect(reversed, 1).Add(y.MatMulNT(ws[1]))
+			return append(apart, gated, shifted, crossed), nil
+		})
+		defer plan.Close()
+		for _, rows := range []int{1, 9, 200}[:rounds(e, 3, 1)] {
+			x, y := roundRows(r, rows, 256), roundRows(r, rows, 256)
+			of := func(a array, i int) array { return productNT(a, weights[i]) }
+			got := must(plan.Run(t.Context(), x.on(e), y.on(e)))
+			for i, want := range []array{
+				of(y, 2), narrow(of(y, 3), 1, 0, 70), of(y, 4),
+				zip(of(x, 0).apply(silu), of(x, 1), mul),
+				zip(narrow(of(x, 4), 1, 0, 300), narrow(of(x, 3), 1, 30, 330), add),
+				zip(of(y, 0).along(1, 330, func(line []float64) []float64 { slices.Reverse(line); return line }), of(y, 1), add),
+			} {
+				expect(t, fmt.Sprint("result ", i, " of ", rows, " rows"), got[i], want)
+			}
+		}
+	})
+}

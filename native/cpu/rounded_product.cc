@@ -7,6 +7,8 @@ namespace {
 
 // Up to here, unpacking the weights again for each row costs less than storing them.
 constexpr int64_t kMostDotRows = 2;
+// No processor follows a panel's short streams unaided, so whole panels are fetched at least this many bytes ahead.
+constexpr int64_t kFetchLead = 8192;
 constexpr int64_t kMostPanelCols = 16 * kColumnUnit;
 // The sums that go through the epilogue together, and the room for them with a whole strip to spare.
 constexpr int64_t kFinishedSums = 2048;
@@ -47,7 +49,7 @@ TaskWeights RoundedProduct::weightsOf(const Task& task) const {
   // Rows with gaps between them are not worth fetching.
   const int64_t bytes = stride_ == rowBytes_ ? lengthOf(task.cols) * stride_ : 0;
   const std::byte* second = first + width_ * stride_;
-  return {Upcoming{first, first + bytes}, halves_ == 2 ? Upcoming{second, second + bytes} : Upcoming{}};
+  return {ComingBytes{first, first + bytes}, halves_ == 2 ? ComingBytes{second, second + bytes} : ComingBytes{}};
 }
 
 RoundedProduct::Worker::Worker(const RoundedProduct& product, Workspace& space)
@@ -60,7 +62,7 @@ void RoundedProduct::Worker::run(const Task& task, const TaskWeights& next) {
 }
 
 // The rows of one panel. Those of a last one that is not full are copied, and followed by zeros.
-BlockRows RoundedProduct::Worker::rowsAt(const Upcoming& weights, const Task& task, int64_t col) {
+BlockRows RoundedProduct::Worker::rowsAt(const ComingBytes& weights, const Task& task, int64_t col) {
   const RoundedProduct& p = product_;
   const std::byte* first = weights.at + (col - task.cols.begin) * p.stride_;
   const int64_t lanes = p.kernels_.lanes, count = p.width_ - col;
@@ -93,17 +95,20 @@ void RoundedProduct::Worker::runDots(const Task& task, const TaskWeights& next) 
   const RoundedProduct& p = product_;
   const int64_t lanes = p.kernels_.lanes, pitch = roundUp(lengthOf(task.cols), kColumnUnit);
   const TaskWeights weights = p.weightsOf(task);
+  const int64_t lead = ceilDiv(kFetchLead, lanes * p.rowBytes_) * lanes * p.rowBytes_;
+  ComingBytes{weights[0].at, std::min(weights[0].at + lead, weights[0].end)}.fetchAll();
   for (int64_t first = task.rows.begin; first < task.rows.end; first += kMostRoundedRows) {
     const Range some{first, std::min(first + kMostRoundedRows, task.rows.end)};
     for (int64_t half = 0; half < p.halves_; ++half) {
       for (int64_t col = task.cols.begin; col < task.cols.end; col += lanes) {
         const BlockRows rows = rowsAt(weights[half], task, col);
-        const std::byte* ahead = col + lanes < task.cols.end ? rows.first + lanes * p.stride_
-                                 : half + 1 < p.halves_      ? weights[1].at
-                                                             : next[0].at;
+        const std::byte* ahead = rows.first + lead;
+        if (const ComingBytes& after = half + 1 < p.halves_ ? weights[1] : next[0]; ahead >= weights[half].end)
+          ahead =
+              after.at + (ahead - weights[half].end) < after.end ? after.at + (ahead - weights[half].end) : rows.first;
         float* sums = sums_ + half * kHalfSums + col - task.cols.begin;
         for (int64_t row = some.begin; row < some.end; ++row, sums += pitch)
-          p.kernels_.dot(sums, rows, p.roundedRow(task.batch, row), ahead != nullptr ? ahead : rows.first);
+          p.kernels_.dot(sums, rows, p.roundedRow(task.batch, row), ahead);
       }
     }
     finish({task.batch, some, task.cols});

@@ -11,7 +11,7 @@ namespace scoria::cpu {
 inline constexpr int64_t kColumnUnit = 32;
 
 // Where a task's weights lie: for each half of a paired product.
-using TaskWeights = std::array<Upcoming, 2>;
+using TaskWeights = std::array<ComingBytes, 2>;
 
 class RoundedProduct {
  public:
@@ -31,7 +31,7 @@ class RoundedProduct {
     void run(const Task& task, const TaskWeights& next);
 
    private:
-    BlockRows rowsAt(const Upcoming& weights, const Task& task, int64_t col);
+    BlockRows rowsAt(const ComingBytes& weights, const Task& task, int64_t col);
     void finish(const Patch& patch);
     void finishZeros(const Task& task);
     void runDots(const Task& task, const TaskWeights& next);

@@ -1,18 +1,9 @@
 #include "cpu/sequence.h"
 
 namespace scoria::cpu {
-namespace {
-
-template <class T>
-void fetch(std::span<const T> items) {
-  const std::span bytes = std::as_bytes(items);
-  for (size_t at = 0; at < bytes.size(); at += kCacheLine) __builtin_prefetch(&bytes[at], 0, 2);
-}
-
-}  // namespace
 
 Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels)
-    : backend_(backend), machine_(machine) {
+    : backend_(backend), machine_(machine), afterwards_(machine.pool.threads()) {
   for (const Kernel& kernel : kernels) {
     const QuantizedKernels* rounded = roundedKernelsFor(machine.simd, kernel);
     if (rounded != nullptr && !steps_.empty() && steps_.back().team && steps_.back().team->admit(kernel, *rounded)) {
@@ -22,19 +13,27 @@ Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Ker
     steps_.push_back({{&kernel, 1}});
     if (rounded != nullptr) steps_.back().team.emplace(kernel, *rounded);
   }
+  Step* latest = nullptr;
+  for (Step& step : steps_) {
+    if (!step.team) continue;
+    if (latest != nullptr) latest->nextTeam = &*step.team;
+    latest = &step;
+  }
 }
 
 void Sequence::run(Cancel cancel) {
   for (size_t i = 0; i < steps_.size(); ++i) {
     cancel.check();
     // A model's weights push its kernels out of every cache between runs.
-    if (i + 2 < steps_.size()) fetch(steps_[i + 2].kernels);
+    if (i + 2 < steps_.size()) memoryOf(steps_[i + 2].kernels.data(), steps_[i + 2].kernels.size()).fetchAll();
     for (const Kernel& kernel : i + 1 < steps_.size() ? steps_[i + 1].kernels : std::span<const Kernel>()) {
-      fetch<Operand>(kernel.sweep.operands);
-      fetch<Instruction>(kernel.sweep.program.code);
+      memoryOf(kernel.sweep.operands.data(), kernel.sweep.operands.size()).fetchAll();
+      memoryOf(kernel.sweep.program.code.data(), kernel.sweep.program.code.size()).fetchAll();
     }
     const Step& step = steps_[i];
-    if (step.team && step.team->run(machine_)) {
+    if (step.nextTeam != nullptr) step.nextTeam->listFirstWeights(afterwards_, machine_.level2Bytes / 4);
+    if (step.team &&
+        step.team->run(machine_, std::span(afterwards_).first(step.nextTeam != nullptr ? afterwards_.size() : 0))) {
       backend_.dispatches.fetch_add(std::ssize(step.kernels), std::memory_order_relaxed);
       continue;
     }

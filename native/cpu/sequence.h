@@ -14,11 +14,13 @@ class Sequence : public Replay {
   struct Step {
     std::span<const Kernel> kernels;
     std::optional<Team> team;
+    const Team* nextTeam = nullptr;  // whose weights the threads of this one fetch while they wait
   };
 
   Backend& backend_;
   const Machine machine_;
   std::vector<Step> steps_;
+  std::vector<ComingBytes> afterwards_;
 };
 
 }  // namespace scoria::cpu

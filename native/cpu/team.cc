@@ -1,9 +1,5 @@
 #include "cpu/team.h"
 
-#include <deque>
-
-#include "cpu/rounded_product.h"
-
 namespace scoria::cpu {
 namespace {
 
@@ -35,13 +31,15 @@ std::vector<Task> listBands(const Kernel& kernel, int64_t threads) {
   for (int64_t batch = 0; gemm.grouping == Grouping::None && batch < shape[0]; ++batch) {
     groups.push_back({{batch, {0, shape[1]}, {0, shape[2]}}, batch, {0, gemm.a.depth.count()}});
   }
-  const int64_t cuts = ceilDiv(4 * threads, std::ssize(groups) * ceilDiv(shape[2], kColumnUnit));
-  const int64_t most = std::clamp<int64_t>(roundUp(ceilDiv(shape[1], cuts), 48), 96, 576);
+  // A thread that keeps to its own rows finds them in its cache, which repays unpacking the weights again.
+  const int64_t cuts = std::min(ceilDiv(threads, std::ssize(groups)), shape[1] / 96);
+  const int64_t most =
+      ceilDiv(shape[1], std::max<int64_t>(cuts, 1) * ceilDiv(shape[1], 576 * std::max<int64_t>(cuts, 1)));
   if (shape[1] <= most) return groups;
   std::vector<Task> bands;
   for (Task band : groups) {
     const Range rows = band.rows;
-    const int64_t step = roundUp(ceilDiv(lengthOf(rows), ceilDiv(lengthOf(rows), most)), 48);
+    const int64_t step = roundUp(ceilDiv(lengthOf(rows), ceilDiv(lengthOf(rows), most)), 2);
     for (int64_t row = rows.begin; row < rows.end; row += step) {
       band.rows = {row, std::min(row + step, rows.end)};
       bands.push_back(band);
@@ -92,7 +90,8 @@ bool Team::admit(const Kernel& next, const QuantizedKernels& kernels) {
   return true;
 }
 
-// Cuts the work into runs of pieces, a run for a thread to take. They shrink toward the end, to share the work evenly.
+// Cuts the work into a part for each thread, and each part into runs of pieces. A part's runs take a half of it, a
+// quarter and so on, so that a thread that has finished can take a little of another's.
 class Team::Schedule {
  public:
   struct Piece {
@@ -100,58 +99,95 @@ class Team::Schedule {
     int member;
   };
   std::vector<Piece> pieces;
-  std::vector<size_t> starts;
+  int64_t parts = 1;
+  int64_t rounds = 1;
+  std::vector<size_t> starts;  // of the runs, part after part
 
-  Schedule(const Team& team, const std::deque<RoundedProduct>& products, int64_t threads) {
+  Schedule(const Team& team, const Products& products, int64_t threads) {
     constexpr double kLeastWork = 1 << 19;  // that is worth taking by itself
     const int together = team.inStep_ ? team.size_ : 1;
     std::vector<Piece> bands;
-    double left = 0, room = 0;
+    double total = 0;
     for (int member = 0; member < team.size_; member += together) {
       for (const Task& band : listBands(team.first_[member], threads)) {
         bands.push_back({band, member});
-        left += workOf(band) * together;
+        total += workOf(band) * together;
       }
     }
-    pieces.reserve(32);
-    starts.reserve(16);
+    if (bands.size() > static_cast<size_t>(team.size_) && gemmOf(*team.first_).grouping == Grouping::None)
+      std::ranges::stable_sort(bands, {},
+                               [](const Piece& band) { return std::pair(band.task.batch, band.task.rows.begin); });
+    const auto worthwhile = static_cast<int64_t>(std::min(total / kLeastWork, 1e9));
+    parts = std::clamp<int64_t>(worthwhile, 1, threads);
+    if (parts > 1) rounds = std::min<int64_t>(std::bit_width(static_cast<uint64_t>(worthwhile / parts)), 6);
+
+    pieces.reserve(2 * parts * rounds * together);
+    starts.reserve(parts * rounds + 1);
+    double done = 0, runEnd = 0;
     for (auto [task, first] : bands) {
       const int64_t width = task.cols.end;
       const double perColumn = workOf(task) * together / static_cast<double>(width);
       int64_t most = width;
-      for (int i = first; i < first + together; ++i) most = std::min(most, products[i].blockCols(lengthOf(task.rows)));
+      for (int i = first; i < first + together; ++i) most = std::min(most, products[i]->blockCols(lengthOf(task.rows)));
       for (int64_t col = 0; col < width; col = task.cols.end) {
-        if (room <= 0) {
-          starts.push_back(pieces.size());
-          room = threads == 1 ? 2 * left : std::max(left / (1.5 * static_cast<double>(threads)), kLeastWork);
-        }
-        const auto wanted = static_cast<int64_t>(std::min(room / perColumn + 1, static_cast<double>(width - col)));
+        while (runEnd - done < perColumn * kColumnUnit / 2 && std::ssize(starts) < parts * rounds)
+          runEnd = total * startRun();
+        const bool last = std::ssize(starts) == parts * rounds;
+        const auto room = static_cast<int64_t>(std::min((runEnd - done) / perColumn, 1e15)) + kColumnUnit / 2;
+        const int64_t wanted =
+            last ? width - col : std::min(std::max(room / kColumnUnit, int64_t{1}) * kColumnUnit, width - col);
         task.cols = {col, std::min(col + roundUp(ceilDiv(wanted, ceilDiv(wanted, most)), kColumnUnit), width)};
         for (int i = first; i < first + together; ++i) pieces.push_back({task, i});
-        room -= perColumn * static_cast<double>(lengthOf(task.cols));
-        left -= perColumn * static_cast<double>(lengthOf(task.cols));
+        done += perColumn * static_cast<double>(lengthOf(task.cols));
       }
     }
+    starts.resize(parts * rounds + 1, pieces.size());
+  }
+
+ private:
+  // Returns the share of all the work that is done when the run ends.
+  double startRun() {
+    const int64_t part = std::ssize(starts) / rounds, round = std::ssize(starts) % rounds;
     starts.push_back(pieces.size());
+    const double rest = round + 1 < rounds ? 1.0 / static_cast<double>(2 << round) : 0;
+    return (static_cast<double>(part + 1) - rest) / static_cast<double>(parts);
   }
 };
 
-bool Team::run(const Machine& machine) const {
+void Team::listFirstWeights(std::span<ComingBytes> parts, int64_t mostBytes) const {
+  std::ranges::fill(parts, ComingBytes{});
+  const Gemm& first = gemmOf(*first_);
+  if (first.grouping != Grouping::None || first.a.batch.count() * first.a.outer.count() > 8) return;
+  int64_t total = 0;
+  for (const Kernel& member : members().first(inStep_ ? 1 : size_)) total += member.sweep.shape[2];
+  for (int64_t part = 0; part < std::ssize(parts); ++part) {
+    int64_t col = total * part / std::ssize(parts);
+    const Kernel* member = first_;
+    for (; col >= member->sweep.shape[2]; ++member) col -= member->sweep.shape[2];
+    const Gemm& gemm = gemmOf(*member);
+    const int64_t stride = gemm.right.bytesOf(gemm.b.outer.strides[0]);
+    const int64_t cols = std::min(member->sweep.shape[2] - col, total / std::ssize(parts));
+    const std::byte* at = dataOf(gemm.right) + col * stride;
+    parts[part] = {at, at + std::min(cols * stride, mostBytes)};
+  }
+}
+
+bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards) const {
   const LeftRows left(gemmOf(*first_));
   const int64_t pieces = left.depth() / kPiece;
 
   // Members share their rounded rows, unless their formats want other terms.
   std::array<int64_t, kMostMembers> offsets{};
-  std::array<bool, kMostMembers> rounds{};
+  std::array<bool, kMostMembers> owns{};
   int64_t bytes = 0;
   for (int i = 0; i < size_; ++i) {
     const auto alike = [&](const QuantizedKernels* other) {
       return other->round == kernels_[i]->round && other->coding == kernels_[i]->coding;
     };
     const int64_t earliest = std::ranges::find_if(kernels_, alike) - kernels_.begin();
-    rounds[i] = earliest == i;
-    offsets[i] = rounds[i] ? bytes : offsets[earliest];
-    if (rounds[i]) bytes += roundUp((left.count() + 1) * pieces * kernels_[i]->roundedBytes, kCacheLine);
+    owns[i] = earliest == i;
+    offsets[i] = owns[i] ? bytes : offsets[earliest];
+    if (owns[i]) bytes += roundUp((left.count() + 1) * pieces * kernels_[i]->roundedBytes, kCacheLine);
   }
   const Lease memory(machine.scratch, bytes);
   const auto rowOf = [&](int member, int64_t index) {
@@ -161,27 +197,38 @@ bool Team::run(const Machine& machine) const {
   std::atomic<bool> fits = true;
   left.forEach(machine.pool, [&](int64_t index, const float* row) {
     for (int i = 0; i < size_; ++i) {
-      if (rounds[i] && !kernels_[i]->round(rowOf(i, index), row, pieces, kernels_[i]->coding)) fits = false;
+      if (owns[i] && !kernels_[i]->round(rowOf(i, index), row, pieces, kernels_[i]->coding)) fits = false;
     }
   });
   if (!fits) return false;
 
-  std::deque<RoundedProduct> products;
+  Products products;
   for (int i = 0; i < size_; ++i) {
     if (left.areTable()) std::memset(rowOf(i, left.count()), 0, pieces * kernels_[i]->roundedBytes);
-    products.emplace_back(machine, first_[i], *kernels_[i], left, rowOf(i, 0));
+    products[i].emplace(machine, first_[i], *kernels_[i], left, rowOf(i, 0));
   }
   const Schedule schedule(*this, products, machine.pool.threads());
-  machine.pool.forEach(std::ssize(schedule.starts) - 1, [&](int64_t run, Workspace& space) {
-    std::array<std::optional<RoundedProduct::Worker>, kMostMembers> workers;
-    const std::span taken(&schedule.pieces[schedule.starts[run]], schedule.starts[run + 1] - schedule.starts[run]);
-    for (size_t i = 0; i < taken.size(); ++i) {
-      const auto& [task, member] = taken[i];
-      if (!workers[member]) workers[member].emplace(products[member], space);
-      workers[member]->run(
-          task, i + 1 < taken.size() ? products[taken[i + 1].member].weightsOf(taken[i + 1].task) : TaskWeights{});
+  const int64_t parts = schedule.parts, rounds = schedule.rounds;
+  const auto runPieces = [&products, all = std::span(schedule.pieces), starts = schedule.starts.data(), parts, rounds,
+                          rounded = ComingBytes{rowOf(0, 0), rowOf(0, 0) + std::min<int64_t>(bytes, 4096)},
+                          members = size_](int64_t index, Workspace& space) {
+    const int64_t run = index % parts * rounds + index / parts;
+    if (index > 0 && index < parts) {
+      // The caller has just written all this. Asking for it at once spares a wait for each line in turn.
+      memoryOf(all.data(), std::min<size_t>(all.size(), 32)).fetchAll();
+      memoryOf(products.data(), members).fetchAll();
+      ComingBytes(rounded).fetchAll();
     }
-  });
+    std::array<std::optional<RoundedProduct::Worker>, kMostMembers> workers;
+    const size_t partEnd = starts[roundUp(run + 1, rounds)];
+    for (size_t i = starts[run]; i < starts[run + 1]; ++i) {
+      const auto& [task, member] = all[i];
+      if (!workers[member]) workers[member].emplace(*products[member], space);
+      workers[member]->run(task,
+                           i + 1 < partEnd ? products[all[i + 1].member]->weightsOf(all[i + 1].task) : TaskWeights{});
+    }
+  };
+  machine.pool.forEach(parts * rounds, runPieces, afterwards);
   return true;
 }
 

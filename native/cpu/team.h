@@ -1,7 +1,6 @@
 #pragma once
 
-#include "cpu/kernels.h"
-#include "cpu/simd/quantized.h"
+#include "cpu/rounded_product.h"
 
 namespace scoria::cpu {
 
@@ -20,10 +19,13 @@ class Team {
   std::span<const Kernel> members() const { return {first_, static_cast<size_t>(size_)}; }
 
   // Does nothing, and returns false, if the rows cannot be rounded.
-  bool run(const Machine& machine) const;
+  bool run(const Machine& machine, std::span<const ComingBytes> afterwards = {}) const;
+  // For each thread, the weights that it will read first. They are empty unless the members are bound by memory.
+  void listFirstWeights(std::span<ComingBytes> parts, int64_t mostBytes) const;
 
  private:
   static constexpr int kMostMembers = 4;
+  using Products = std::array<std::optional<RoundedProduct>, kMostMembers>;
   class Schedule;
 
   const Kernel* first_;

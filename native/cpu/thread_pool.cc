@@ -4,8 +4,53 @@
 
 #include <chrono>
 #include <csignal>
+#include <utility>
 
 namespace scoria::cpu {
+
+struct alignas(kCacheLine) ThreadPool::Job {
+  // The tasks of one thread, or with very many threads of several. It is left uninitialised unless it is used.
+  struct alignas(kCacheLine) Queue {
+    int64_t next;
+    const std::byte* afterwardsAt;
+    const std::byte* afterwardsEnd;
+  };
+  static constexpr int kMostQueues = 32;
+
+  Job(int64_t tasks, const void* function, Call caller, int threads, std::span<const ComingBytes> afterwards)
+      : count(tasks),
+        task(function),
+        call(caller),
+        queueCount(static_cast<int>(std::min<int64_t>({tasks, threads, kMostQueues}))) {
+    for (int i = 0; i < queueCount; ++i) {
+      const ComingBytes coming = i < std::ssize(afterwards) ? afterwards[i] : ComingBytes{};
+      queues[i] = {i, coming.at, coming.end};
+    }
+  }
+
+  // The next task of that queue, which is `count` or more if it has none.
+  int64_t take(int queue) {
+    int64_t* next = &queues[queue].next;
+    return __atomic_load_n(next, __ATOMIC_RELAXED) >= count ? count
+                                                            : __atomic_fetch_add(next, queueCount, __ATOMIC_RELAXED);
+  }
+
+  void noteAfterwards(int thread, ComingBytes& coming) const {
+    if (thread < queueCount && queues[thread].afterwardsAt != nullptr)
+      coming = {queues[thread].afterwardsAt, queues[thread].afterwardsEnd};
+  }
+
+  const int64_t count;
+  const void* const task;
+  const Call call;
+  const int queueCount;
+  std::exception_ptr failure;
+  Job* earlier = nullptr;
+  // Apart from the above, which threads read for every task.
+  alignas(kCacheLine) std::atomic<int> helpers = 0;
+  std::atomic<bool> drained = false;
+  std::array<Queue, kMostQueues> queues;
+};
 
 ThreadPool::~ThreadPool() {
   {
@@ -17,10 +62,10 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::run(Job& job) {
+void ThreadPool::run(int64_t count, const void* task, Call call, std::span<const ComingBytes> afterwards) {
   std::unique_ptr<Workspace> space;
   {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(spareLock_);
     if (!spareSpaces_.empty()) {
       space = std::move(spareSpaces_.back());
       spareSpaces_.pop_back();
@@ -28,21 +73,26 @@ void ThreadPool::run(Job& job) {
   }
   if (!space) space = std::make_unique<Workspace>();
 
-  const bool shared = job.count > 1 && threads_ > 1;
+  Job job(count, task, call, threads_, afterwards);
+  const bool shared = job.queueCount > 1;
   if (shared) share(job);
-  drain(job, *space, false);
+  drain(job, *space, 0);
   if (shared) {
     {
       const std::lock_guard guard(lock_);
-      std::erase(jobs_, &job);
+      Job** link = &jobs_;
+      while (*link != &job) link = &(*link)->earlier;
+      *link = job.earlier;
       --busy_;
     }
+    ComingBytes coming;
+    job.noteAfterwards(0, coming);
     for (int turn = 0; job.helpers.load(std::memory_order_acquire) > 0; turn += static_cast<int>(turn < 4000)) {
-      relax(turn);
+      if (!coming.fetch(8)) relax(turn);
     }
   }
   {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(spareLock_);
     if (std::ssize(spareSpaces_) < 2 * threads_) spareSpaces_.push_back(std::move(space));
   }
   if (job.failure) std::rethrow_exception(job.failure);
@@ -51,14 +101,15 @@ void ThreadPool::run(Job& job) {
 void ThreadPool::share(Job& job) {
   std::call_once(started_, [this] {
     try {
-      while (std::ssize(workers_) < threads_ - 1) workers_.emplace_back([this] { work(); });
+      while (std::ssize(workers_) < threads_ - 1)
+        workers_.emplace_back([this, thread = static_cast<int>(workers_.size()) + 1] { work(thread); });
     } catch (const std::system_error&) {
       // At the process's thread limit, fewer workers give the same results.
     }
   });
   {
     const std::lock_guard guard(lock_);
-    jobs_.push_back(&job);
+    job.earlier = std::exchange(jobs_, &job);
     // With every thread busy, a woken worker could only take a core from a caller.
     if (++busy_ >= threads_) return;
   }
@@ -70,15 +121,21 @@ void ThreadPool::share(Job& job) {
 }
 
 // A helper gives way when more callers have come than there are threads.
-void ThreadPool::drain(Job& job, Workspace& space, bool helping) {
+void ThreadPool::drain(Job& job, Workspace& space, int thread) {
   try {
-    for (int64_t i = job.next++; i < job.count; i = job.next++) {
+    for (int visited = 0; visited < job.queueCount;) {
+      const int64_t index = job.take((thread + visited) % job.queueCount);
+      if (index >= job.count) {
+        if (++visited == job.queueCount) job.drained.store(true, std::memory_order_relaxed);
+        continue;
+      }
       space.rewind();
-      job.call(job.task, i, space);
-      if (helping && busy_ > threads_) break;
+      job.call(job.task, index, space);
+      if (thread > 0 && busy_ > threads_) break;
     }
   } catch (...) {
-    job.next = job.count;
+    for (int queue = 0; queue < job.queueCount; ++queue)
+      __atomic_store_n(&job.queues[queue].next, job.count, __ATOMIC_RELAXED);
     const std::lock_guard guard(lock_);
     job.failure = std::current_exception();
   }
@@ -88,17 +145,22 @@ void ThreadPool::drain(Job& job, Workspace& space, bool helping) {
 ThreadPool::Job* ThreadPool::join() {
   const std::lock_guard guard(lock_);
   if (busy_ >= threads_) return nullptr;
-  for (Job* job : jobs_) {
-    if (job->next >= job->count) continue;
-    ++job->helpers;
-    ++busy_;
-    return job;
+  Job* oldest = nullptr;
+  for (Job* job = jobs_; job != nullptr; job = job->earlier) {
+    __builtin_prefetch(&job->helpers, 1);
+    __builtin_prefetch(job->task);
+    if (!job->drained.load(std::memory_order_relaxed)) oldest = job;
   }
-  return nullptr;
+  if (oldest == nullptr) return nullptr;
+  ++oldest->helpers;
+  ++busy_;
+  return oldest;
 }
 
 // Kernels come in bursts, and waking a thread takes longer than many of them run, so spin a little first.
-void ThreadPool::awaitPost(uint64_t seen) {
+void ThreadPool::awaitPost(uint64_t seen, ComingBytes& coming) {
+  while (posts_ == seen && coming.fetch(8)) {
+  }
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::microseconds(300);
   for (int turn = 1; posts_ == seen; ++turn) {
@@ -111,7 +173,7 @@ void ThreadPool::awaitPost(uint64_t seen) {
   }
 }
 
-void ThreadPool::work() {
+void ThreadPool::work(int thread) {
   // Signals are for the host program's own threads.
   sigset_t blocked;
   sigfillset(&blocked);
@@ -120,13 +182,15 @@ void ThreadPool::work() {
   pthread_setname_np(pthread_self(), "scoria-worker");
 
   Workspace space;
+  ComingBytes coming;
   for (uint64_t seen = posts_; !stopping_; seen = posts_) {
     if (Job* job = join()) {
-      drain(*job, space, true);
+      drain(*job, space, thread);
+      job->noteAfterwards(thread, coming);
       --busy_;
       job->helpers.fetch_sub(1, std::memory_order_release);
     } else {
-      awaitPost(seen);
+      awaitPost(seen, coming);
     }
   }
 }

@@ -5,11 +5,16 @@
 #include <mutex>
 
 #include "base/spin_lock.h"
+#include "cpu/coming_bytes.h"
 #include "cpu/workspace.h"
 
 namespace scoria::cpu {
 
 // Each caller works on its own job, and idle workers join in while fewer than `threads` are busy.
+//
+// A cache line takes hundreds of nanoseconds to move between some cores. So thread t, where the caller is 0, first does
+// the tasks whose number is t modulo the threads, and only then others'. From one kernel to the next it then finds its
+// data in its own cache.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads) : threads_(threads) {}
@@ -19,11 +24,13 @@ class ThreadPool {
 
   int threads() const { return threads_; }
 
-  // Calls task(i, workspace) for every i below count, in any order and on any threads.
+  // Calls task(i, workspace) for every i below count, in any order and on any threads. When thread t next has to wait,
+  // it fetches afterwards[t].
   template <class Task>
-  void forEach(int64_t count, const Task& task) {
-    Job job{count, &task, [](const void* f, int64_t i, Workspace& space) { (*static_cast<const Task*>(f))(i, space); }};
-    run(job);
+  void forEach(int64_t count, const Task& task, std::span<const ComingBytes> afterwards = {}) {
+    run(
+        count, &task, [](const void* f, int64_t i, Workspace& space) { (*static_cast<const Task*>(f))(i, space); },
+        afterwards);
   }
 
   // Calls task(begin, end, workspace) over 0..count in pieces worth a thread's while. `cost` is the number of
@@ -36,54 +43,47 @@ class ThreadPool {
       return forEach(std::min<int64_t>(count, 1), [&](int64_t, Workspace& space) { task(0, count, space); });
     }
     // Long pieces stream from memory best, and short ones leave little for the slowest thread to finish alone. So each
-    // round of pieces takes half of what is left, and the last takes the rest.
-    const int64_t unit = std::max(least, ceilDiv(count, int64_t{32} * threads_));
-    const int64_t units = ceilDiv(count, unit);
-    const auto startOf = [&](int64_t piece) {
-      int64_t start = 0;
-      for (; piece > 0; piece -= threads_) {
-        start += std::min<int64_t>(piece, threads_) * std::max<int64_t>((units - start) / (2 * threads_), 1);
-      }
-      return std::min(start * unit, count);
-    };
-    int64_t pieces = 0;
-    while (startOf(pieces) < count) pieces += threads_;
-    forEach(std::min(pieces, units), [&](int64_t i, Workspace& space) {
-      if (const int64_t begin = startOf(i); begin < count) task(begin, startOf(i + 1), space);
+    // thread's part is cut into a half, a quarter and so on.
+    const int64_t parts = std::min<int64_t>(threads_, ceilDiv(count, least));
+    const int64_t rounds =
+        std::clamp<int64_t>(std::bit_width(static_cast<uint64_t>(ceilDiv(count, parts) / least)), 1, 6);
+    forEach(parts * rounds, [&task, count, parts, rounds](int64_t i, Workspace& space) {
+      const int64_t part = i % parts, round = i / parts;
+      const int64_t last = count * (part + 1) / parts, length = last - count * part / parts;
+      const int64_t begin = last - (length >> round), end = round + 1 < rounds ? last - (length >> (round + 1)) : last;
+      if (begin < end) task(begin, end, space);
     });
   }
 
  private:
-  struct Job {
-    int64_t count;
-    const void* task;
-    void (*call)(const void* task, int64_t index, Workspace& space);
-    std::atomic<int64_t> next = 0;
-    std::atomic<int> helpers = 0;
-    std::exception_ptr failure;
-  };
+  using Call = void (*)(const void* task, int64_t index, Workspace& space);
+  struct Job;
 
-  void run(Job& job);
+  void run(int64_t count, const void* task, Call call, std::span<const ComingBytes> afterwards);
   void share(Job& job);
-  void drain(Job& job, Workspace& space, bool helping);
-  void work();
+  void drain(Job& job, Workspace& space, int thread);
+  void work(int thread);
   Job* join();
-  void awaitPost(uint64_t seen);
+  void awaitPost(uint64_t seen, ComingBytes& coming);
 
   const int threads_;
   std::once_flag started_;
   std::vector<std::thread> workers_;
 
-  SpinLock lock_;
-  std::vector<Job*> jobs_;
+  // Each of these groups has a cache line, so that waiting workers do not take the callers' away.
+  alignas(kCacheLine) SpinLock spareLock_;
   std::vector<std::unique_ptr<Workspace>> spareSpaces_;
-  std::atomic<int> busy_ = 0;
-  std::atomic<uint64_t> posts_ = 0;
 
-  std::mutex sleepMutex_;
-  std::condition_variable wake_;
+  alignas(kCacheLine) SpinLock lock_;
+  Job* jobs_ = nullptr;  // the latest, which links to the others
+  std::atomic<int> busy_ = 0;
+
+  alignas(kCacheLine) std::atomic<uint64_t> posts_ = 0;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
+
+  alignas(kCacheLine) std::mutex sleepMutex_;
+  std::condition_variable wake_;
 };
 
 }  // namespace scoria::cpu

@@ -67,12 +67,6 @@ const std::array<T, kRows>* gatherRows(const RoundedStrip& strip) {
   return pieces;
 }
 
-HWY_INLINE void fetchALine(Upcoming& ahead) {
-  if (ahead.at >= ahead.end) return;
-  prefetch(ahead.at);
-  ahead.at += 64;
-}
-
 // Each group has scales of its own, so its integer sums leave the tile. The tiles work two groups ahead of the vectors.
 template <int kGroup, bool kAffine>
 void multiplyBytes(const RoundedStrip& strip) {
@@ -81,7 +75,7 @@ void multiplyBytes(const RoundedStrip& strip) {
   const auto* x = gatherRows<Rounded, kTileHeight>(strip);
   const int64_t groups = strip.pieces * kGroups;
   const Tiles tiles(kGroup);
-  Upcoming ahead = *strip.ahead;
+  ComingBytes ahead = *strip.ahead;
   std::array<std::array<VInt, kTileHeight>, 4> totals;
   for (int64_t panel = 0; panel < strip.panelCount; ++panel) {
     const Unpacked* weights = reinterpret_cast<const Unpacked*>(strip.panels) + panel * strip.pieces;
@@ -103,7 +97,7 @@ void multiplyBytes(const RoundedStrip& strip) {
     sum(1);
     for (int64_t at = 0; at < groups; ++at) {
       sum(at + 2);
-      fetchALine(ahead);
+      ahead.fetch(1);
       const auto group = static_cast<int>(at % kGroups);
       unroll<kTileHeight>([&](auto row) SCORIA_INLINED {
         const Rounded& piece = x[at / kGroups][row];
@@ -143,8 +137,7 @@ void multiplyBrains(const RoundedStrip& strip) {
     const auto* weights = reinterpret_cast<const BrainPanelPiece*>(strip.panels) + panel * strip.pieces;
     unroll<4>([](auto tile) SCORIA_INLINED { zeroTile<tile>(); });
     for (int64_t piece = 0; piece < strip.pieces; ++piece) {
-      fetchALine(*strip.ahead);
-      fetchALine(*strip.ahead);
+      strip.ahead->fetch(2);
       loadTile<4>(x[piece].data(), sizeof(BrainPiece));
       loadTile<6>(&weights[piece], sizeof(Words));
       addBrainProducts<0, 4, 6>();

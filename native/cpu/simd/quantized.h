@@ -4,6 +4,7 @@
 // the same order, and a row's result does not depend on how many rows are multiplied with it.
 #pragma once
 
+#include "cpu/coming_bytes.h"
 #include "cpu/simd/simd.h"
 
 namespace scoria::cpu {
@@ -36,12 +37,6 @@ struct BlockRows {
   int64_t blocks;  // in a row
 };
 
-// Bytes that will soon be unpacked. A kernel fetches a few at each step.
-struct Upcoming {
-  const std::byte* at = nullptr;
-  const std::byte* end = nullptr;
-};
-
 inline constexpr int64_t kMostRoundedRows = 32;
 
 // Rounded rows times unpacked panels, whose number is even.
@@ -53,7 +48,7 @@ struct RoundedStrip {
   int64_t panelCount;
   float* sums;  // with room for a whole strip
   int64_t sumStride;
-  Upcoming* ahead;
+  ComingBytes* ahead;
   std::byte* scratch;  // with room for a whole strip's rows
 };
 

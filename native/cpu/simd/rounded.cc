@@ -13,8 +13,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
   static constexpr int kGroupSteps = kGroup / 4;
   const int64_t pieces = strip.pieces;
   const auto* left = reinterpret_cast<const Unpacked*>(strip.panels);
-  const std::byte* ahead = strip.ahead->at;
-  const std::byte* const aheadEnd = strip.ahead->end;
+  ComingBytes ahead = *strip.ahead;
   for (int64_t panel = 0; panel < strip.panelCount; panel += 2, left += pieces) {
     std::array<std::array<V, 2>, kRows> sums;
     unroll<2 * kRows>([&](auto i) SCORIA_INLINED { sums[i / 2][i % 2] = hn::Zero(kF); });
@@ -22,10 +21,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
     unroll<kRows>([&](auto row) SCORIA_INLINED { x[row] = reinterpret_cast<const Rounded*>(strip.rows[row]); });
     for (const Unpacked* end = left + pieces; left < end; ++left) {
       const std::array<const Unpacked*, 2> both{left, left + pieces};
-      if (ahead < aheadEnd) {
-        prefetch(ahead);
-        ahead += 64;
-      }
+      ahead.fetch(1);
       unroll<Unpacked::kGroups>([&](auto group) SCORIA_INLINED {
         std::array<std::array<ByteSum<kBits, kGroupSteps>, 2>, kRows> totals;
         unroll<2 * kRows>([&](auto i)
@@ -50,7 +46,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
       store(strip.sums + i / 2 * strip.sumStride + (panel + i % 2) * kLanes, sums[i / 2][i % 2]);
     });
   }
-  strip.ahead->at = ahead;
+  *strip.ahead = ahead;
 }
 
 template <int kGroup, bool kAffine, int kBits>
