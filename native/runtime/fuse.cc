@@ -23,12 +23,18 @@ int Fuser::absorbOne(int at) {
   const Kernel& consumer = schedule_[at].kernel;
   if (consumer.is<Gemm>())
     return readThroughCopy(at, true) || readThroughCopy(at, false) || readThroughPick(at) ? at : -1;
+  std::vector<int> tried;
   for (const Instruction& instruction : consumer.sweep.program.code) {
     if (instruction.code != Code::Load) continue;
     const Operand& read = consumer.sweep.operands[instruction.slot];
     const int from = schedule_.lastWriter(read, at);
     const Operand* stored = from < 0 ? nullptr : storeOf(schedule_[from].kernel, read);
     if (stored == nullptr) continue;
+    // A producer's results that are read as they were stored all lead to the same join.
+    if (stored->sameView(read)) {
+      if (std::ranges::count(tried, from) > 0) continue;
+      tried.push_back(from);
+    }
     const int fused = schedule_[from].kernel.is<Gemm>() ? intoEpilogue(from, *stored, at, read)
                                                         : intoConsumer(from, *stored, at, read);
     if (fused >= 0) return fused;

@@ -66,6 +66,7 @@ void Plan::fuseSegments(std::vector<Step> steps, BufferSet lasting) {
     const auto begin = std::find_if(steps.rbegin(), steps.rend(), [](const Step& step) { return step.onHost; }).base();
     std::vector<Step> fused =
         fuse({std::make_move_iterator(begin), std::make_move_iterator(steps.end())}, lasting, *engine_->backend);
+    if (steps_.empty()) steps_.reserve(fused.size());
     std::for_each(fused.rbegin(), fused.rend(), place);
     steps.erase(begin, steps.end());
     if (steps.empty()) break;

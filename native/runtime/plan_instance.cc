@@ -11,6 +11,7 @@ Plan::Instance::Instance(const Plan& plan)
     const Slot& slot = plan.slots_[i];
     buffers[i] = slot.storage ? Buffer(*slot.storage) : Buffer{arena.address + slot.offset, slot.bytes};
   }
+  kernels.reserve(plan.steps_.size());
   for (const Step& step : plan.steps_) {
     forEachOperand(kernels.emplace_back(step.kernel),
                    [&](Operand& operand) { operand.buffer = &buffers[operand.buffer - plan.names_.data()]; });
