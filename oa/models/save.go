@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -112,7 +111,7 @@ func writeFolder(path string, tensors map[string]*oa.Matrix, files map[string][]
 	for name, text := range files {
 		var err error
 		if text != nil {
-			err = tensorfile.Replace(filepath.Join(path, name), func(w io.Writer) error { _, err := w.Write(text); return err })
+			err = tensorfile.WriteFile(filepath.Join(path, name), text)
 		} else if err = os.Remove(filepath.Join(path, name)); errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}

@@ -44,13 +44,13 @@ func Unfreeze(m Module, patterns ...string) error {
 		case matrix.Err() != nil:
 			return matrix.Err()
 		case trained[matrix] != nil || places[matrix].buffer || !isFloat(matrix):
-		case !isNarrow(matrix):
+		case !isNarrow(matrix) && matrix.Format() == oa.Unquantized:
 			trained[matrix] = matrix
 		case places[matrix].set == nil:
 			return tensor.Errorf(oa.ErrDType, call, "%q must become F32, and is not in a tagged field that can change", name)
 		default:
-			if trained[matrix] = matrix.Detach().Cast(oa.F32).Keep(); trained[matrix].Err() != nil {
-				return trained[matrix].Err()
+			if trained[matrix], err = wideCopy(matrix); err != nil {
+				return err
 			}
 		}
 	}
@@ -61,6 +61,16 @@ func Unfreeze(m Module, patterns ...string) error {
 	}
 	ReplaceMatrices(m, trained)
 	return nil
+}
+
+func wideCopy(m *oa.Matrix) (wide *oa.Matrix, err error) {
+	err = oa.NoGrad(func() error {
+		if wide, err = oa.Zeros(m.Engine(), m.Shape()); err != nil {
+			return err
+		}
+		return wide.CopyFrom(m)
+	})
+	return wide.Keep(), err
 }
 
 func isNarrow(m *oa.Matrix) bool { return m.DType() == oa.F16 || m.DType() == oa.BF16 }
