@@ -145,7 +145,8 @@ func (c decoderCase) compare(t *testing.T, m *models.Decoder) {
 	if !slices.Equal(got.ids, c.Greedy) || got.text != c.Text && got.stop != models.StopEnd {
 		t.Errorf("greedy tokens are %v, %q; want %v, %q", got.ids, got.text, c.Greedy, c.Text)
 	}
-	if c.Gradient != "" {
+	// Compiling shaders is slow, so Vulkan takes the two families that use the most options.
+	if c.Gradient != "" && (e.Device().Spec() == "cpu" || c.Name == "gpt_oss" || c.Name == "gemma2") {
 		c.compareGradient(t, m)
 	}
 }

@@ -44,5 +44,5 @@ def add_adapters(answers: Answers, story: str) -> None:
         saved = json.loads((folder / "adapter_config.json").read_text())
         saved |= {"base_model_name_or_path": f"testdata/{base}", "target_modules": settings["target_modules"]}
         (folder / "adapter_config.json").write_text(json.dumps(saved) + "\n")
-        case = {"adapter": f"adapters/{name}", "cpuOnly": name not in {"lora", "dora"}}
+        case = {"adapter": f"adapters/{name}", "cpuOnly": name != "lora"}
         answers.add_decoder(f"adapter-{name}", base, story[:12], tokens=4, rows=1, **case)

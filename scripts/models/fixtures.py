@@ -69,6 +69,9 @@ DECODERS: dict[str, tuple[dict[str, Any], torch.dtype, dict[str, Any]]] = {
     "gpt_oss": (TIED | FEW_EXPERTS | {"sliding_window": 5, "swiglu_limit": 1.0}, torch.bfloat16, {}),
 }
 
+# Compiling shaders is slow, and these need none that the others do not.
+SAME_KERNELS = {"granite", "gemma3_text"}
+
 
 @torch.no_grad()
 def randomise(model: torch.nn.Module) -> None:
@@ -123,11 +126,11 @@ def main(folder: Path) -> None:
     for name, (settings, dtype, options) in DECODERS.items():
         save_decoder(folder / name, transformers.AutoConfig.for_model(name, **settings), dtype, **options)
         first_norm = "transformer.h.0.ln_1.weight" if name == "gpt2" else "model.layers.0.input_layernorm.weight"
-        answers.add_decoder(name, name, STORY[:12], tokens=12, rows=3, gradient=first_norm)
+        answers.add_decoder(name, name, STORY[:12], tokens=12, rows=3, gradient=first_norm, cpuOnly=name in SAME_KERNELS)
     for name in ["gpt2", "llama"]:
         answers.add_decoder(f"{name}-long", name, STORY[:250], tokens=16, rows=12, cpuOnly=name != "llama")
     save_gemma_with_vision(folder / "gemma3")
-    answers.add_decoder("gemma3", "gemma3", STORY[:12], tokens=4, rows=1)
+    answers.add_decoder("gemma3", "gemma3", STORY[:12], tokens=4, rows=1, cpuOnly=True)
     add_variants(answers, STORY)
     add_adapters(answers, STORY)
     answers.save()

@@ -36,9 +36,8 @@ type Network struct {
 	chunk     int
 	survey    *oa.Plan
 
-	mutex  sync.Mutex
-	layers []layer // that the plan is for
-	plan   *oa.Plan
+	mutex sync.Mutex
+	plans *plans
 }
 
 // New takes a model that has its weights, and checks that it runs.
@@ -59,13 +58,14 @@ func (n *Network) Engine() *oa.Engine { return n.engine }
 func (n *Network) Close() {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	_, _ = n.survey.Close(), n.plan.Close()
+	if _ = n.survey.Close(); n.plans != nil {
+		n.plans.close()
+	}
 }
 
 // needs is what a model asks of a sequence.
 type needs struct {
-	layers []layer
-	plan   *oa.Plan
+	*plans
 	// A text that grows past one of these lengths is read again, because its earlier positions now turn otherwise.
 	turningPoints []int32
 }
@@ -81,11 +81,11 @@ func (n *Network) needs(ctx context.Context) (found needs, err error) {
 		return found, err
 	}
 	end := 1 + 3*values[0]
+	var layers []layer
 	for l := range slices.Chunk(values[1:end], 3) {
-		found.layers = append(found.layers, layer{heads: int(l[0]), width: int(l[1]), window: int(l[2])})
+		layers = append(layers, layer{heads: int(l[0]), width: int(l[1]), window: int(l[2])})
 	}
-	found.plan, found.turningPoints = n.planFor(found.layers), values[end:]
-	return found, nil
+	return needs{n.plansFor(layers), values[end:]}, nil
 }
 
 // traceSurvey returns the needs as a constant. Nothing uses what the model computes, so the plan drops all that.
@@ -118,20 +118,6 @@ func (n *Network) guard() {
 	for _, module := range nn.Modules(n.Model) {
 		tensor.GuardPointee(module)
 	}
-}
-
-// planFor returns a plan that takes what read does, and then the stores. Positions are data, and mask the unused slots,
-// so one trace serves every step and every sequence with a cache of that size.
-func (n *Network) planFor(layers []layer) *oa.Plan {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	if n.plan == nil || !slices.Equal(layers, n.layers) {
-		n.layers, n.plan = layers, oa.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
-			n.guard()
-			return n.read(in[0], in[1], &cache{context: n.Context, layers: layers, stores: in[2:]})
-		})
-	}
-	return n.plan
 }
 
 var errChanged = errors.New("the model's attention layers changed in the middle of a text")

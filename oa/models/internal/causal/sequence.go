@@ -77,9 +77,15 @@ func (s *Sequence) read(ctx context.Context, start, end, firstWanted int) ([]*oa
 	}
 	piece, wanted := oa.Chain(oa.FromSlice(n.engine, []int{3, time}, values)), oa.Chain(oa.FromSlice(n.engine, []int{len(places)}, places))
 	in := append([]*oa.Matrix{piece, wanted}, s.stores...)
-	if time == 1 || time == n.chunk {
-		return s.plan.Run(ctx, in...)
+	switch time {
+	case 1:
+		return s.step.Run(ctx, in...)
+	case n.chunk:
+		plan := s.borrow(s.stores)
+		defer s.giveBack(plan)
+		return plan.Run(ctx, in...)
 	}
+	// Any other length seldom comes twice, and tracing it costs more than fusion saves.
 	return oa.Scope(func() ([]*oa.Matrix, error) {
 		return n.read(piece, wanted, &cache{context: n.Context, layers: s.layers, stores: s.stores, length: end, ctx: ctx})
 	})
