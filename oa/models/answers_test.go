@@ -44,6 +44,7 @@ type decoderCase struct {
 	Edits        map[string]json.RawMessage // members for each file of a copy of the model
 	Without      []string                   // keys that first leave its config.json
 	Adapter      string
+	Decoded      bool   // products with quantised weights would round their other factor
 	Gradient     string // the parameter whose gradient is recorded
 }
 
@@ -131,7 +132,14 @@ func (c decoderCase) check(t *testing.T, e *oa.Engine, model string) {
 		}
 		model = edited(t, c.Model, edits...)
 	}
-	c.compare(t, loadDecoder(t, e, model, opts...))
+	if c.Decoded {
+		opts = append(opts, models.WithCacheDType(oa.F32))
+	}
+	m := loadDecoder(t, e, model, opts...)
+	if c.Decoded {
+		must(t, nn.Unfreeze(m.Model()))
+	}
+	c.compare(t, m)
 }
 
 func (c decoderCase) compare(t *testing.T, m *models.Decoder) {

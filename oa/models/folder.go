@@ -46,5 +46,9 @@ func (f *folder) weights(ctx context.Context) (checkpoint.Source, checkpoint.Lay
 		return nil, checkpoint.Layout{}, err
 	}
 	file, err := safetensors.Open(path)
-	return file, checkpoint.Layout{}, err
+	if err != nil {
+		return nil, checkpoint.Layout{}, err
+	}
+	source, layout := checkpoint.UnpackExperts(file)
+	return source, layout, nil
 }

@@ -123,6 +123,8 @@ func TestBadModelsAreRefusedByName(t *testing.T) {
 		{"gemma3_text", config(`"use_bidirectional_attention": true`), "use_bidirectional_attention", oa.ErrUnsupported},
 		{"gemma3_text", config(`"attn_logit_softcapping": 50`), "attn_logit_softcapping", oa.ErrUnsupported},
 		{"phi3", config(`"rope_scaling": {"type": "longrope", "short_factor": [1, 1, 1, 1], "long_factor": [1]}`), "long_factor", nil},
+		{"mxfp4", cast("model.layers.0.mlp.experts.down_proj_scales", oa.I16), "not MXFP4", nil},
+		{"mxfp4", rename("gate_up_proj_scales", "gate_up_proj_exponents"), "gate_up_proj_scales", nil},
 		{"olmoe", config(`"num_experts": 3, "num_local_experts": 4`), "disagree", nil},
 		{"llama", set("generation_config.json", `"num_beams": 4`), "num_beams", oa.ErrUnsupported},
 		{"llama", set("generation_config.json", `"stop_strings": "lava"`), "stop_strings", oa.ErrUnsupported},

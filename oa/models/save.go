@@ -40,8 +40,8 @@ func (m *Decoder) Save(ctx context.Context, path string) error {
 
 func (m *Decoder) save(ctx context.Context, path string) error {
 	origin, isFolder := m.files.(*folder)
-	if !isFolder {
-		return fmt.Errorf("saving a model that came from no folder of safetensors is %w", oa.ErrUnsupported)
+	if !isFolder || m.bound.Layout.Converted {
+		return fmt.Errorf("saving a model that came from GGUF, or with MXFP4 experts, is %w", oa.ErrUnsupported)
 	}
 	if _, err := os.Stat(filepath.Join(path, peft.ConfigFile)); err == nil {
 		return fmt.Errorf("%w: the folder has an %s, whose adapter would be added to the saved weights", oa.ErrArgument, peft.ConfigFile)

@@ -94,6 +94,22 @@ func TestGenerationRulesAreAppliedOrRefused(t *testing.T) {
 	}
 }
 
+func TestPackedExpertsStayQuantised(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	m := loadDecoder(t, e, "testdata/mxfp4")
+	if format := m.Model().State()["model.layers.0.mlp.experts.up_proj"].Format(); format != oa.FormatMXFP4 {
+		t.Errorf("the experts are %v", format)
+	}
+	if err := m.Save(t.Context(), t.TempDir()); !errors.Is(err, oa.ErrUnsupported) {
+		t.Errorf("saving gave %v", err)
+	}
+	packed := logitsOf(t, m, "the lava")
+	must(t, nn.Unfreeze(m.Model()))
+	if c := cosine(packed, logitsOf(t, m, "the lava")); !(c > 0.999) {
+		t.Errorf("the logits have a cosine of %v to those of the decoded weights", c)
+	}
+}
+
 func TestANarrowCacheRoundsAndNoMore(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		wide, narrow := loadDecoder(t, e, "testdata/gemma2"), loadDecoder(t, e, "testdata/gemma2", models.WithCacheDType(oa.F16))

@@ -38,7 +38,8 @@ class Answers:
         """Records the greedy continuation, in F32, and the last rows of the whole text's logits, in F32 and F64.
 
         The case may have cpuOnly; edits, which are members to put in each JSON file of a copy of the model; without,
-        the keys to take out of its config.json first; an adapter's folder; and the name of a parameter for gradient.
+        the keys to take out of its config.json first; an adapter's folder; the name of a parameter for gradient;
+        and decoded, if the weights are quantised and Scoria is to compute with their values in F32 too.
         """
         with tempfile.TemporaryDirectory() as scratch:
             folder = self.edited(model, case, Path(scratch)) if case.keys() & EDITING else self.locate(model)
@@ -46,6 +47,8 @@ class Answers:
             options = {"dtype": torch.float32, "experts_implementation": "eager", "attn_implementation": "eager"}
             decoder: Any = AutoModelForCausalLM.from_pretrained(folder, **options)
             tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+            for parameter in decoder.parameters():  # unpacked experts come as BF16
+                parameter.data = parameter.data.float()
             if "generation_config.json" not in case.get("edits", {}):
                 decoder.generation_config.eos_token_id = None
             if "adapter" in case:

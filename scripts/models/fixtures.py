@@ -11,6 +11,7 @@ import torch
 import transformers
 from adapters import add_adapters
 from answers import Answers
+from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Normalize, Pooling, Transformer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -102,6 +103,21 @@ def save_gemma_with_vision(folder: Path) -> None:
     save_decoder(folder, config, torch.bfloat16)
 
 
+def save_packed_gpt_oss(folder: Path) -> None:
+    """Gives the experts random blocks of MXFP4, which transformers unpacks on a CPU."""
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_local_experts": 3}
+    save_decoder(folder, transformers.GptOssConfig(**DECODERS["gpt_oss"][0] | sizes), torch.bfloat16)
+    tensors = load_file(folder / "model.safetensors")
+    for name in [name for name in tensors if name.endswith("_proj")]:
+        experts, inputs, outputs = tensors.pop(name).shape
+        tensors[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        tensors[f"{name}_scales"] = torch.randint(121, 125, (experts, outputs, inputs // 32), dtype=torch.uint8)
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    config = json.loads((folder / "config.json").read_text())
+    config["quantization_config"] = {"quant_method": "mxfp4", "dequantize": True}
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+
 def save_encoder(folder: Path) -> None:
     letters = [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "rock", "lava", "gas", "of", ".", ",", *letters]
@@ -119,7 +135,7 @@ def save_encoder(folder: Path) -> None:
 
 def main(folder: Path) -> None:
     answers = Answers(folder)
-    for name in ["bert", "gemma3", "adapters", *DECODERS]:
+    for name in ["bert", "gemma3", "mxfp4", "adapters", *DECODERS]:
         shutil.rmtree(folder / name, ignore_errors=True)
     save_encoder(folder / "bert")
     answers.add_encoder("bert", "bert", TEXTS)
@@ -131,6 +147,8 @@ def main(folder: Path) -> None:
         answers.add_decoder(f"{name}-long", name, STORY[:250], tokens=16, rows=12, cpuOnly=name != "llama")
     save_gemma_with_vision(folder / "gemma3")
     answers.add_decoder("gemma3", "gemma3", STORY[:12], tokens=4, rows=1, cpuOnly=True)
+    save_packed_gpt_oss(folder / "mxfp4")
+    answers.add_decoder("mxfp4", "mxfp4", STORY[:12], tokens=4, rows=1, cpuOnly=True, decoded=True)
     add_variants(answers, STORY)
     add_adapters(answers, STORY)
     answers.save()

@@ -37,7 +37,7 @@ func (c Config) ModelType(role string, supported ...string) (string, error) {
 	case !slices.Contains(supported, common.ModelType):
 		err := Unsupported("model_type", common.ModelType)
 		return "", otherModelType{fmt.Errorf("%w: the %s are %s", err, role, strings.Join(supported, ", "))}
-	case common.Quantization != nil:
+	case common.Quantization != nil && (common.ModelType != "gpt_oss" || common.Quantization["quant_method"] != "mxfp4"):
 		return "", Unsupported("quantization_config", common.Quantization["quant_method"])
 	}
 	return common.ModelType, nil
