@@ -2,17 +2,22 @@ package models_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
@@ -192,6 +197,33 @@ func TestATagChoosesAmongGGUFFiles(t *testing.T) {
 	}
 	if _, err := models.LoadDecoder(t.Context(), e, "absent.gguf"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an absent file: %v", err)
+	}
+}
+
+func TestATagDownloadsOneFileAndThenWorksOffline(t *testing.T) {
+	commit, data := strings.Repeat("a", 40), enginetest.Must(os.ReadFile(ggufFixture("qwen2")))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/api/models/owner/tiny/revision/main":
+			fmt.Fprintf(w, `{"sha": %q, "siblings": [{"rfilename": "tiny-Q8_0.gguf"}, {"rfilename": "small/tiny-Q4_K_M.gguf"}]}`, commit)
+		case strings.HasSuffix(r.URL.Path, "/small/tiny-Q4_K_M.gguf"):
+			w.Header().Set("X-Repo-Commit", commit)
+			w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+		default:
+			t.Errorf("%s was asked for", r.URL.Path)
+			http.NotFound(w, r)
+		}
+	}))
+	defer server.Close()
+	e, home := enginetest.Open(t, "cpu"), t.TempDir()
+	for name, value := range map[string]string{"HF_ENDPOINT": server.URL, "HF_HOME": home, "HF_HUB_CACHE": home} {
+		t.Setenv(name, value)
+	}
+	for _, offline := range []string{"0", "1"} {
+		if t.Setenv("HF_HUB_OFFLINE", offline); loadDecoder(t, e, "owner/tiny:Q4_K_M").VocabSize() != 257 {
+			t.Error("another model was loaded")
+		}
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 )
 
 const (
@@ -68,50 +67,38 @@ func (m *Decoder) perplexity(ctx context.Context, text string, o PerplexityOptio
 		if begins {
 			chunk[0] = begin
 		}
-		losses, err := m.secondHalfLosses(ctx, chunk)
+		scores, err := m.scoreSecondHalf(ctx, chunk)
 		if err != nil {
 			return p, err
 		}
-		for _, loss := range losses {
-			sum, squares = sum+float64(loss), squares+float64(loss)*float64(loss)
+		for _, s := range scores {
+			loss := -float64(s.LogProb)
+			sum, squares = sum+loss, squares+loss*loss
 		}
-		if p.Tokens += len(losses); o.Progress != nil {
+		if p.Tokens += len(scores); o.Progress != nil {
 			o.Progress(i+1, chunks)
 		}
 	}
 	mean := sum / float64(p.Tokens)
-	if math.IsNaN(mean) {
-		return p, ErrNotFinite
-	}
 	p.Value = math.Exp(mean)
 	p.Error = p.Value * math.Sqrt(max(squares/float64(p.Tokens)-mean*mean, 0)/float64(max(p.Tokens-1, 1)))
 	return p, nil
 }
 
-func (m *Decoder) secondHalfLosses(ctx context.Context, chunk []int32) (losses []float32, err error) {
+func (m *Decoder) scoreSecondHalf(ctx context.Context, chunk []int32) (all []Score, err error) {
 	sequence := m.network.NewSequence()
 	defer sequence.Close()
-	for read, start := 0, len(chunk)/2; start < len(chunk)-1 && err == nil; start = read {
+	for start := len(chunk) / 2; start < len(chunk)-1 && err == nil; start += scoredAtOnce {
 		end := min(start+scoredAtOnce, len(chunk)-1)
 		_, err = oa.Scope(func() ([]*oa.Matrix, error) {
-			some, err := m.losses(ctx, sequence, chunk[read:end], chunk[start+1:end+1])
-			losses = append(losses, some...)
+			logits, err := sequence.Append(ctx, chunk[len(sequence.IDs()):end], end-start)
+			if err != nil {
+				return nil, err
+			}
+			scores, err := score(logits, chunk[start+1:end+1], 0)
+			all = append(all, scores...)
 			return nil, err
 		})
-		read = end
 	}
-	return losses, err
-}
-
-// losses appends tokens, and returns the cross-entropy of each target after one of the last of them.
-func (m *Decoder) losses(ctx context.Context, sequence *causal.Sequence, ids, targets []int32) ([]float32, error) {
-	logits, err := sequence.Append(ctx, ids, len(targets))
-	if err != nil {
-		return nil, err
-	}
-	wanted, err := oa.FromSlice(m.Engine(), []int{len(targets), 1}, targets)
-	if err != nil {
-		return nil, err
-	}
-	return logits.LogSoftmax(-1).GatherLastDim(wanted).Neg().ReadF32()
+	return all, err
 }

@@ -97,6 +97,16 @@ func TestQuantisingAtLoadEqualsQuantisingToAFile(t *testing.T) {
 	})
 }
 
+func TestAnAdapterFitsThePermutedRowsOfAFile(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	adapter := models.WithAdapter("testdata/adapters/lora")
+	want := logitsOf(t, loadDecoder(t, e, "testdata/mistral", adapter), story)
+	got := logitsOf(t, loadDecoder(t, e, quantized(t, "testdata/mistral", "f32"), adapter), story)
+	if difference := largestDifference(got, want); !(difference <= 1e-4) {
+		t.Errorf("the logits differ by %g", difference)
+	}
+}
+
 func TestAMixGivesSomeTensorsMoreBits(t *testing.T) {
 	f := openGGUF(t, quantized(t, ggufFixture("mixtral-quantised"), "q4_k_m"))
 	for name, want := range map[string]string{

@@ -80,6 +80,10 @@ func withSource(ctx context.Context, e *oa.Engine, model string, opts []Option, 
 
 func (s *source) open(files container) (err error) {
 	s.files = files
+	// The first file asked for decides whether the cache may stand in for the Hub, and every cache knows of this one.
+	if _, err = files.read(s.ctx, "config.json"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	if err = s.findAdapter(); err == nil {
 		s.config, err = s.files.read(s.ctx, "config.json")
 	}
