@@ -12,10 +12,12 @@ func ToF16(x float32) uint16 {
 		return sign | 0x7e00
 	case size >= 65520:
 		return sign | 0x7c00
+	case size < 0x1p-14: // subnormal
+		return sign | uint16(math.RoundToEven(size*0x1p24))
 	}
-	// Subnormal numbers share the smallest exponent. A significand that rounds up to 2048 carries into the exponent.
-	_, exponent := math.Frexp(max(size, 0x1p-14))
-	return sign | uint16((exponent+13)<<10+int(math.RoundToEven(math.Ldexp(size, 11-exponent))))
+	// A significand that rounds up to 2048 carries into the exponent.
+	bits := math.Float32bits(x)&^(1<<31) - (127-15)<<23
+	return sign | uint16((bits+0xfff+bits>>13&1)>>13)
 }
 
 // FromF16 returns the value of an IEEE 754 half-precision number.
