@@ -102,12 +102,13 @@ Expr biasCorrection(Expr steps, double beta) {
   return 2 * t / (1 + t);
 }
 
-// Inputs: the F32 rate, the I64 count of all steps and the I64 counts of each parameter's, then each parameter that
-// takes this step, with its gradient and its two moments. Integers: those parameters' rising places among the counts.
+// Inputs: the F32 rate, the I64 count of all steps, and the first of the parameters' own counts, which share a storage;
+// then each parameter that takes this step, with its gradient and its two moments.
+// Integers: the number of counts, and those parameters' rising places among them.
 Tensors runAdamW(Call& c) {
   const double beta1 = c.real(), beta2 = c.real(), epsilon = c.real(), decay = c.real();
+  const Tensor counts = c[2].viewed(Layout::dense({c.integer()}));
   const std::span<const int64_t> places = c.list();
-  const Tensor& counts = c[2];
   checkParameters(c, 3, 4);
   const Tensor shrink = c.context.empty(DType::F32, {1});
   const Tensor rates = c.context.empty(DType::F32, counts.shape()), roots = c.context.empty(DType::F32, counts.shape());

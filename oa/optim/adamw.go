@@ -28,8 +28,7 @@ type AdamW struct {
 	common
 	config AdamWConfig
 	steps  *oa.Matrix
-	counts *oa.Matrix   // of the steps that each parameter has taken
-	count  []*oa.Matrix // views of those
+	counts []*oa.Matrix // of the steps that each parameter has taken: views of one storage, in order
 }
 
 // NewAdamW returns an optimiser of the parameters, which must share an engine. Its state outlives any oa.Scope.
@@ -45,10 +44,11 @@ func NewAdamW(parameters map[string]*oa.Matrix, config AdamWConfig) (*AdamW, err
 		return nil, err
 	}
 	zeros := func(n int) *oa.Matrix { return oa.Chain(oa.FullOf(c.rate.Engine(), oa.I64, []int{n}, 0)).Keep() }
-	o := &AdamW{common: c, config: config, steps: zeros(1), counts: zeros(len(c.names))}
+	o, all := &AdamW{common: c, config: config, steps: zeros(1)}, zeros(len(c.names))
+	defer all.Close()
 	for i := range c.names {
-		o.count = append(o.count, o.counts.Narrow(0, i, i+1).Keep())
-		if err := cmp.Or(o.steps.Err(), o.count[i].Err()); err != nil {
+		o.counts = append(o.counts, all.Narrow(0, i, i+1).Keep())
+		if err := cmp.Or(o.steps.Err(), o.counts[i].Err()); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +69,8 @@ func (o *AdamW) Step() error {
 	o = cmp.Or(o, &AdamW{})
 	oa.Guard(o)
 	c := o.config
-	return o.step("optim.AdamW.Step", abi.OpAdamW, tensor.Reals(c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay), o.rate, o.steps, o.counts)
+	args := tensor.Reals(c.Beta1, c.Beta2, c.Epsilon, c.WeightDecay).And(len(o.counts))
+	return o.step("optim.AdamW.Step", abi.OpAdamW, args, o.rate, o.steps, cmp.Or(o.counts...))
 }
 
 // State returns "rate" and "steps", and "steps.NAME", "mean.NAME" and "square.NAME" for each parameter. They are the
@@ -79,7 +80,7 @@ func (o *AdamW) State() map[string]*oa.Matrix {
 	state := o.state()
 	state["steps"] = o.steps
 	for i, name := range o.names {
-		state["steps."+name] = o.count[i]
+		state["steps."+name] = o.counts[i]
 	}
 	return state
 }

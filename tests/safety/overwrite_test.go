@@ -86,9 +86,10 @@ func TestFuzzOverwritesDuringKernels(t *testing.T) {
 				}
 			})
 			for more := true; more; more = ctx.Err() == nil {
-				// A gradient may refuse indices that it sees have been overwritten.
+				// An op may refuse indices that are out of range, and a gradient those that it sees have been overwritten.
 				if _, err := oa.Scope(func() ([]*oa.Matrix, error) { return nil, read() }); err != nil {
-					if expectKind(t, name, err, oa.ErrArgument); !strings.Contains(err.Error(), "overwritten") {
+					if expectKind(t, name, err, oa.ErrArgument); !strings.Contains(err.Error(), "overwritten") &&
+						!strings.Contains(err.Error(), "out of range") {
 						t.Fatal(err)
 					}
 				}
