@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/generation"
-	"github.com/scoria-ml/scoria/oa/models/internal/layer"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
@@ -90,7 +90,7 @@ func closeState(model nn.Module) {
 
 // Logits returns F32 [len(ids), vocabulary], whose row i scores each token as the one after ids[i].
 func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
-	logits, err := layer.Scoped(func() (*oa.Matrix, error) {
+	logits, err := tensorfile.Build(func() (*oa.Matrix, error) {
 		if err := checkCall(ctx, m.loaded()); err != nil {
 			return nil, err
 		}

@@ -3,21 +3,29 @@ package models
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
-	"github.com/scoria-ml/scoria/internal/batching"
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/models/internal/bert"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/packed"
+	"github.com/scoria-ml/scoria/oa/models/internal/sentence"
+	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
 // Encoder turns texts into vectors. It is safe for concurrent use.
 type Encoder struct {
-	parts
-	sentenceSettings
-	network *bert.Network
+	tokenizer *tokenizer.Tokenizer
+	pipeline  *sentence.Pipeline
+	network   *packed.Network
+	maxTokens int
+	prompt    string
+	unpooled  int // the tokens at a text's start that pooling leaves out
+
+	// What Save needs.
+	files *folder
+	bound *checkpoint.Bound
 }
 
 // Embedding is the vector of one text.
@@ -27,38 +35,6 @@ type Embedding struct {
 	Dropped int // how many were cut from the end of a text that is over [Encoder.MaxTokens]
 }
 
-// LoadEncoder loads a BERT from a folder or by its Hub name. Pooling, normalisation and the limit on tokens follow the
-// model's sentence-transformers files. Without those, a text's vector is the mean of its tokens' last hidden states.
-func LoadEncoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (m *Encoder, err error) {
-	err = withSource(ctx, e, model, opts, func(s *source) (err error) {
-		m, err = s.loadEncoder()
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("models.LoadEncoder: %s: %w", model, err)
-	}
-	return m, nil
-}
-
-func (s *source) loadEncoder() (*Encoder, error) {
-	config, err := bert.Parse(s.config)
-	if err != nil {
-		return nil, err
-	}
-	if s.adapter != nil {
-		return nil, fmt.Errorf("adapter_config.json: an adapter on an encoder is %w", oa.ErrUnsupported)
-	}
-	if s.mix != nil {
-		return nil, fmt.Errorf("quantising an encoder is %w", oa.ErrUnsupported)
-	}
-	m := &Encoder{}
-	if m.sentenceSettings, err = s.sentenceSettings(config.Positions); err != nil {
-		return nil, err
-	}
-	m.parts, err = s.load(func(w *checkpoint.Weights) { m.network = config.Load(w) })
-	return m, err
-}
-
 func (m *Encoder) loaded() bool { return m != nil && m.network != nil }
 
 // Engine returns the engine that holds the weights.
@@ -66,7 +42,16 @@ func (m *Encoder) Engine() *oa.Engine {
 	if !m.loaded() {
 		return nil
 	}
-	return m.weights.Engine()
+	return m.network.Engine()
+}
+
+// Model returns the encoder's own modules, as [Decoder.Model] does a decoder's, and the encoder follows changes to them
+// in the same way. Its Forward maps tokens [batch, time] to the last hidden states [batch, time, width].
+func (m *Encoder) Model() nn.SequenceLayer {
+	if !m.loaded() {
+		return nil
+	}
+	return m.network.Model
 }
 
 // Tokenizer returns the model's tokenizer.
@@ -82,7 +67,7 @@ func (m *Encoder) Dimensions() int {
 	if !m.loaded() {
 		return 0
 	}
-	return len(m.modes) * m.network.Width
+	return m.pipeline.Dimensions(m.network.Width())
 }
 
 // VocabSize returns how many token ids the model reads, which may be more than its tokenizer has.
@@ -101,88 +86,47 @@ func (m *Encoder) MaxTokens() int {
 	return m.maxTokens
 }
 
-// Close frees the weights. Calls in progress and later ones fail with [oa.ErrClosed]. Closing again does nothing.
+// Close frees the model's matrices, with those of any module put into it. Calls in progress and later ones fail with
+// [oa.ErrClosed]. Closing again does nothing.
 func (m *Encoder) Close() error {
-	if m.loaded() {
-		m.network.Close()
-		m.weights.Close()
+	if !m.loaded() {
+		return nil
 	}
-	return nil
+	m.network.Close()
+	closeState(m.network.Model)
+	return m.bound.Close()
 }
 
-// Tokenize returns the ids that [Encoder.Embed] reads for a text, special tokens included, and how many it drops.
+// Prompted returns an encoder that starts each text with the model's prompt of that name, such as "query", in place of
+// its default one. The empty name is no prompt. The two share one model, so closing either closes both.
+func (m *Encoder) Prompted(name string) (*Encoder, error) {
+	if err := checkCall(context.Background(), m.loaded()); err != nil {
+		return nil, fmt.Errorf("models.Encoder.Prompted: %w", err)
+	}
+	if _, known := m.pipeline.Prompts[name]; !known && name != "" {
+		return nil, fmt.Errorf("models.Encoder.Prompted: %w: the prompts are %q, got %q",
+			oa.ErrArgument, slices.Sorted(maps.Keys(m.pipeline.Prompts)), name)
+	}
+	prompted := *m
+	prompted.setPrompt(name)
+	return &prompted, nil
+}
+
+func (m *Encoder) setPrompt(name string) {
+	if m.prompt, m.unpooled = m.pipeline.Prompts[name], 0; m.prompt == "" || !m.pipeline.SkipsPrompt {
+		return
+	}
+	ids, _ := m.tokenizer.EncodeTruncated(m.prompt, m.maxTokens)
+	if m.unpooled = len(ids); len(ids) > 0 && m.tokenizer.IsSpecial(ids[len(ids)-1]) {
+		m.unpooled--
+	}
+}
+
+// Tokenize returns the ids that [Encoder.Embed] reads for a text, with any prompt and the special tokens, and how many it
+// drops.
 func (m *Encoder) Tokenize(text string) (ids []int32, dropped int) {
 	if !m.loaded() {
 		return nil, 0
 	}
-	if m.lowerCase {
-		text = strings.ToLower(text)
-	}
-	return m.tokenizer.EncodeTruncated(text, m.maxTokens)
-}
-
-// Embed returns an embedding for each text, in order. It batches them by length itself, so one call with many texts is
-// faster than many calls; a text's vector does not depend on the others, but for rounding.
-func (m *Encoder) Embed(ctx context.Context, texts []string) ([]Embedding, error) {
-	embeddings, err := m.embed(ctx, len(texts), func(i int) ([]int32, int) { return m.Tokenize(texts[i]) })
-	if err != nil {
-		return nil, fmt.Errorf("models.Encoder.Embed: %w", err)
-	}
-	return embeddings, nil
-}
-
-// EmbedIDs is [Encoder.Embed] for texts that are token ids already. It adds no special token and drops nothing: a text
-// that the model has too few positions for is refused.
-func (m *Encoder) EmbedIDs(ctx context.Context, texts [][]int32) ([]Embedding, error) {
-	embeddings, err := m.embed(ctx, len(texts), func(i int) ([]int32, int) { return texts[i], 0 })
-	if err != nil {
-		return nil, fmt.Errorf("models.Encoder.EmbedIDs: %w", err)
-	}
-	return embeddings, nil
-}
-
-func (m *Encoder) embed(ctx context.Context, count int, text func(i int) (ids []int32, dropped int)) ([]Embedding, error) {
-	if err := checkCall(ctx, m.loaded()); err != nil {
-		return nil, err
-	}
-	embeddings, all := make([]Embedding, count), make([]tokenized, count)
-	if err := inParallel(ctx, m.Engine().Threads(), count, func(_ context.Context, i int) error {
-		ids, dropped := text(i)
-		if err := checkIDs(ids, m.network.Positions, m.network.Vocabulary); err != nil {
-			return fmt.Errorf("text %d: %w", i, err)
-		}
-		embeddings[i], all[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
-		return nil
-	}); err != nil {
-		return nil, err
-	}
-	batches := pack(all, m.network.BatchTokens)
-	return embeddings, inParallel(ctx, batching.ShapeOf(m.Engine()).Workers, len(batches), func(ctx context.Context, i int) error {
-		return m.embedBatch(ctx, batches[i])
-	})
-}
-
-func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {
-	texts := make([][]int32, len(batch))
-	for i, text := range batch {
-		texts[i] = text.ids
-	}
-	_, err := oa.Scope(func() ([]*oa.Matrix, error) {
-		pooled, err := m.network.Encode(ctx, texts, m.pool)
-		if err != nil {
-			return nil, err
-		}
-		values, err := pooled.ReadF32()
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(values, notFinite) {
-			return nil, fmt.Errorf("an embedding is %w", ErrNotFinite)
-		}
-		for i, vector := range slices.Collect(slices.Chunk(values, m.Dimensions())) {
-			batch[i].result.Vector = vector
-		}
-		return nil, nil
-	})
-	return err
+	return m.tokenizer.EncodeTruncated(m.prompt+text, m.maxTokens)
 }

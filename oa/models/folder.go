@@ -33,7 +33,11 @@ func (f *folder) read(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (f *folder) tokenizer(ctx context.Context) (*tokenizer.Tokenizer, error) {
-	t, err := tokenizer.LoadModel(ctx, f.words, tokenizer.Options{})
+	return f.tokenizerWith(ctx, tokenizer.Options{})
+}
+
+func (f *folder) tokenizerWith(ctx context.Context, options tokenizer.Options) (*tokenizer.Tokenizer, error) {
+	t, err := tokenizer.LoadModel(ctx, f.words, options)
 	if errors.Is(err, errors.ErrUnsupported) {
 		err = fmt.Errorf("%w tokenizer: %w", oa.ErrUnsupported, err)
 	}

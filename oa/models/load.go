@@ -18,6 +18,8 @@ import (
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
+var errEmptyFamily = fmt.Errorf("%w: the family gave no Model, Vocabulary or Context", oa.ErrArgument)
+
 // LoadDecoder loads a language model from a folder or by its Hub name. The model_type in its config.json must be one
 // that package family has registered.
 //
@@ -73,13 +75,13 @@ func describeDecoder(config checkpoint.Config) (causal.Description, *checkpoint.
 		return d, nil, err
 	}
 	if d.Model == nil || d.Vocabulary < 1 || d.Context < 1 {
-		return d, nil, fmt.Errorf("%w: the family gave no Model, Vocabulary or Context", oa.ErrArgument)
+		return d, nil, errEmptyFamily
 	}
-	return d, blueprint, checkAnyDecoder(blueprint.Config)
+	settings := blueprint.Config
+	return d, blueprint, cmp.Or(refuseTaskHead(settings), settings.Allow("is_causal", "true"), checkAnyModel(settings))
 }
 
-// checkAnyDecoder refuses what transformers reads whatever the family.
-func checkAnyDecoder(config checkpoint.Settings) error {
+func refuseTaskHead(config checkpoint.Settings) error {
 	var saved struct {
 		Classes []string `json:"architectures"`
 	}
@@ -87,12 +89,17 @@ func checkAnyDecoder(config checkpoint.Settings) error {
 		return err
 	}
 	for _, class := range saved.Classes {
-		if _, task, _ := strings.Cut(class, "For"); strings.HasSuffix(task, "Classification") || task == "QuestionAnswering" {
+		if _, task, _ := strings.Cut(class, "For"); strings.HasSuffix(task, "Classification") || task == "QuestionAnswering" || task == "MultipleChoice" {
 			return fmt.Errorf("config.json: architectures has %s, and the head of such a task is %w", class, oa.ErrUnsupported)
 		}
 	}
+	return nil
+}
+
+// checkAnyModel refuses what transformers reads whatever the family.
+func checkAnyModel(config checkpoint.Settings) error {
 	return cmp.Or(
-		config.Allow("is_causal", "true"), config.Allow("is_encoder_decoder", "false"),
+		config.Allow("is_encoder_decoder", "false"), config.Allow("configuration_files", "[]"),
 		config.Allow("per_layer_config", "{}"), config.Allow("pruned_heads", "{}"),
 		config.Allow("attention_chunk_size"), config.Allow("kv_sharing_modes"), config.Allow("num_kv_shared_layers", "0"),
 		config.Allow("transformers_weights", `"model.safetensors"`, `"model.safetensors.index.json"`),
@@ -133,7 +140,7 @@ func (s *source) bind(model nn.Module, blueprint *checkpoint.Blueprint) (*checkp
 	return bound, nil
 }
 
-// fill loads the tensors, and then any adapter.
+// fill loads a decoder's tensors, quantised if that was asked for.
 func (s *source) fill(d causal.Description, bound *checkpoint.Bound) error {
 	var from checkpoint.Source = bound
 	if s.mix != nil {
@@ -144,6 +151,11 @@ func (s *source) fill(d causal.Description, bound *checkpoint.Bound) error {
 		defer quantiser.Close()
 		from, bound.Layout.Cache = quantiser, s.mix.Cache()
 	}
+	return s.fillFrom(from, bound)
+}
+
+// fillFrom loads the tensors, and then any adapter.
+func (s *source) fillFrom(from checkpoint.Source, bound *checkpoint.Bound) error {
 	if err := bound.Fill(s.ctx, s.engine, from); err != nil || s.adapter == nil {
 		return err
 	}

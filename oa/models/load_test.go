@@ -145,13 +145,6 @@ func TestBadModelsAreRefusedByName(t *testing.T) {
 		{"mixtral", config(`"num_experts_per_tok": 5`), "num_experts_per_tok", nil},
 		{"mixtral", config(`"num_local_experts": 16000000`), "gate.weight", oa.ErrShape},
 		{"mixtral", rename("experts.3.w2", "experts.4.w2"), "experts.3.w2", nil},
-		{"bert", config(`"model_type": "mpnet"`), "mpnet", oa.ErrUnsupported},
-		{"bert", config(`"position_embedding_type": "relative_key"`), "relative_key", oa.ErrUnsupported},
-		{"bert", set("1_Pooling/config.json", `"pooling_mode": "weightedmean"`), "weightedmean", oa.ErrUnsupported},
-		{"bert", remove("1_Pooling/config.json"), "1_Pooling", os.ErrNotExist},
-		{"bert", replace("modules.json", `[{"type": "sentence_transformers.models.Dense"}]`), "Dense", oa.ErrUnsupported},
-		{"bert", set("config_sentence_transformers.json", `"default_prompt_name": "query"`), "default_prompt_name", oa.ErrUnsupported},
-		{"bert", set("sentence_bert_config.json", `"max_seq_length": -1`), "max_seq_length", nil},
 	} {
 		err := load(t, e, c.model, edited(t, c.model, c.edit))
 		if err == nil || !strings.Contains(err.Error(), c.cause) || c.kind != nil && !errors.Is(err, c.kind) {

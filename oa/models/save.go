@@ -5,15 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/packed"
 	"github.com/scoria-ml/scoria/oa/models/internal/peft"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
@@ -30,7 +31,7 @@ var tokenizerFiles = []string{
 func (m *Decoder) Save(ctx context.Context, path string) error {
 	err := checkCall(ctx, m.loaded())
 	if err == nil {
-		_, err = oa.Scope(func() ([]*oa.Matrix, error) { return nil, oa.NoGrad(func() error { return m.save(ctx, path) }) })
+		err = packed.Inference(func() error { return m.save(ctx, path) })
 	}
 	if err != nil {
 		return fmt.Errorf("models.Decoder.Save: %s: %w", path, err)
@@ -43,19 +44,9 @@ func (m *Decoder) save(ctx context.Context, path string) error {
 	if !isFolder || m.bound.Layout.Converted {
 		return fmt.Errorf("saving a model that came from GGUF, or with MXFP4 experts, is %w", oa.ErrUnsupported)
 	}
-	if _, err := os.Stat(filepath.Join(path, peft.ConfigFile)); err == nil {
-		return fmt.Errorf("%w: the folder has an %s, whose adapter would be added to the saved weights", oa.ErrArgument, peft.ConfigFile)
-	}
-	files := map[string][]byte{"config.json": m.config}
-	for _, name := range append(slices.Clip(tokenizerFiles), "generation_config.json") {
-		from := origin.model
-		if slices.Contains(tokenizerFiles, name) {
-			from = origin.words
-		}
-		var err error
-		if files[name], err = contents(ctx, from, name); err != nil {
-			return err
-		}
+	rules, err := contents(ctx, origin.model, "generation_config.json")
+	if err != nil {
+		return err
 	}
 	built, _, err := describeDecoder(m.config)
 	if err != nil {
@@ -65,7 +56,44 @@ func (m *Decoder) save(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	files["config.json"] = amended(m.config, stored)
+	return origin.saveAs(ctx, path, m.config, stored, map[string][]byte{"generation_config.json": rules})
+}
+
+// Save is [Decoder.Save] for a folder that [LoadEncoder], transformers and sentence-transformers open.
+func (m *Encoder) Save(ctx context.Context, path string) error {
+	err := checkCall(ctx, m.loaded())
+	if err == nil {
+		err = packed.Inference(func() error { return m.save(ctx, path) })
+	}
+	if err != nil {
+		return fmt.Errorf("models.Encoder.Save: %s: %w", path, err)
+	}
+	return nil
+}
+
+func (m *Encoder) save(ctx context.Context, path string) error {
+	built, _, err := describeEncoder(m.pipeline)
+	if err != nil {
+		return err
+	}
+	stored, err := m.bound.Stored(m.Engine(), built.Model)
+	if err != nil {
+		return err
+	}
+	return m.files.saveAs(ctx, path, m.pipeline.Config, stored, maps.Clone(m.pipeline.Files))
+}
+
+// saveAs writes a model with the folder's tokenizer, and those other files.
+func (f *folder) saveAs(ctx context.Context, path string, config []byte, stored checkpoint.Stored, files map[string][]byte) (err error) {
+	if _, err := os.Stat(filepath.Join(path, peft.ConfigFile)); err == nil {
+		return fmt.Errorf("%w: the folder has an %s, whose adapter would be added to the saved weights", oa.ErrArgument, peft.ConfigFile)
+	}
+	for _, name := range tokenizerFiles {
+		if files[name], err = contents(ctx, f.words, name); err != nil {
+			return err
+		}
+	}
+	files["config.json"] = amended(config, stored)
 	return writeFolder(path, stored.Tensors, files)
 }
 
@@ -102,8 +130,13 @@ func amended(config []byte, stored checkpoint.Stored) []byte {
 
 // writeFolder removes each of the files that is nil, since another model's would be read with this one.
 func writeFolder(path string, tensors map[string]*oa.Matrix, files map[string][]byte) error {
-	if err := os.MkdirAll(path, 0o777); err != nil {
-		return err
+	for name, text := range files {
+		if text == nil {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(path, name)), 0o777); err != nil {
+			return err
+		}
 	}
 	if err := safetensors.Save(filepath.Join(path, "model.safetensors"), tensors, map[string]string{"format": "pt"}); err != nil {
 		return err

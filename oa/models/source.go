@@ -90,43 +90,15 @@ func (s *source) open(files container) (err error) {
 	return err
 }
 
-func (s *source) decode(name string, settings any) error {
+// decodeOptional leaves the settings as they are if the model has no such file.
+func (s *source) decodeOptional(name string, settings any) error {
 	text, err := s.files.read(s.ctx, name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return pyjson.Decode(name, text, settings)
-}
-
-// decodeOptional leaves the settings as they are if the model has no such file.
-func (s *source) decodeOptional(name string, settings any) error {
-	if err := s.decode(name, settings); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// parts is what encoders and decoders both own.
-type parts struct {
-	tokenizer *tokenizer.Tokenizer
-	weights   *checkpoint.Weights
-}
-
-// load reads the tokenizer, and has build take the tensors that it needs.
-func (s *source) load(build func(*checkpoint.Weights)) (p parts, err error) {
-	if p.tokenizer, err = s.files.tokenizer(s.ctx); err != nil {
-		return parts{}, err
-	}
-	file, _, err := s.files.weights(s.ctx)
-	if err != nil {
-		return parts{}, err
-	}
-	defer file.Close()
-	p.weights = checkpoint.NewWeights(s.ctx, s.engine, file)
-	if build(p.weights); p.weights.Err() != nil {
-		p.weights.Close()
-	}
-	return p, p.weights.Err()
 }
 
 // checkIDs refuses a text that a model cannot read. Even its own tokenizer may have more tokens than it has.

@@ -16,6 +16,8 @@ type SequenceLayer interface {
 type Pass struct {
 	// Positions is I32 [batch or 1, time]. Nil counts from 0.
 	Positions *oa.Matrix
+	// Types is I32, and broadcasts to [batch, time]: the text of a pair that each token is in. Nil is 0.
+	Types *oa.Matrix
 	// Mask and Bias are those of [oa.AttentionOptions], for padding or for texts that share a row.
 	Mask, Bias *oa.Matrix
 	// Wanted is I32 [count]: the places along time for which a [Transformer] returns results. Nil is all.
@@ -29,7 +31,7 @@ type Pass struct {
 	turns map[*Rotary]turn // inside a Transformer, so that its blocks share them
 }
 
-// Cache lets a model read a text piece by piece. It will gain no methods.
+// Cache lets a model read a text piece by piece, or keeps apart texts that share a row. It will gain no methods.
 type Cache interface {
 	// Attend stores k and v, and is oa.Attention over all that it has stored for this layer. Layers are told apart by
 	// the order of their calls in a pass.

@@ -38,6 +38,8 @@ func (l *Block) State() map[string]*oa.Matrix { return TaggedState(l) }
 type Transformer struct {
 	Embedding      Layer           `nn:"model.embed_tokens"`
 	Positions      Layer           `nn:"model.embed_positions"` // learned, and added to the tokens' embeddings
+	Types          Layer           `nn:"model.embed_types"`     // likewise, of the pass's Types
+	EmbeddingNorm  Layer           `nn:"model.embed_norm"`
 	AfterEmbedding Layer           `nn:"model.after_embedding"`
 	Blocks         []SequenceLayer `nn:"model.layers"`
 	Norm           Layer           `nn:"model.norm"`
@@ -68,10 +70,17 @@ func (l *Transformer) Forward(tokens *oa.Matrix, pass Pass) *oa.Matrix {
 
 func (l *Transformer) embed(tokens *oa.Matrix, pass Pass) *oa.Matrix {
 	x := widened(l.Embedding.Forward(tokens))
+	if l.Types != nil {
+		types := pass.Types
+		if types == nil {
+			types = oa.Chain(oa.FullOf(tokens.Engine(), oa.I32, []int{1, 1}, 0))
+		}
+		x = x.Add(widened(l.Types.Forward(types)))
+	}
 	if l.Positions != nil {
 		x = x.Add(widened(l.Positions.Forward(pass.positionsOf(tokens))))
 	}
-	return optional(l.AfterEmbedding, x)
+	return optional(l.AfterEmbedding, optional(l.EmbeddingNorm, x))
 }
 
 // after returns the hidden states that follow so many blocks. The nested scopes free a block's input and its work before

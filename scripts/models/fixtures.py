@@ -11,6 +11,7 @@ import torch
 import transformers
 from adapters import add_adapters
 from answers import Answers
+from encoders import record_encoder_settings
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Normalize, Pooling, Transformer
@@ -152,6 +153,7 @@ def main(folder: Path) -> None:
     add_variants(answers, STORY)
     add_adapters(answers, STORY)
     answers.save()
+    record_encoder_settings(folder)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ package family
 import (
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/packed"
 	"github.com/scoria-ml/scoria/oa/nn"
 )
 
@@ -29,6 +30,25 @@ func RegisterDecoder(modelType string, build func(*Builder) Decoder) {
 	if build != nil {
 		causal.Families.Register(modelType, func(b *checkpoint.Blueprint) causal.Description {
 			return causal.Description(build(&Builder{b}))
+		})
+	}
+}
+
+// Encoder describes a model that reads a whole text at once.
+type Encoder struct {
+	// Model maps tokens [batch, time] to hidden states [batch, time, width]. Several texts may share a row, so its layers
+	// must take positions from [nn.Pass.Positions], and may look at other positions only through [nn.Pass.Attend].
+	Model      nn.SequenceLayer
+	Vocabulary int
+	// Context is the most tokens that the model reads.
+	Context int
+}
+
+// RegisterEncoder is [RegisterDecoder] for models.LoadEncoder.
+func RegisterEncoder(modelType string, build func(*Builder) Encoder) {
+	if build != nil {
+		packed.Families.Register(modelType, func(b *checkpoint.Blueprint) packed.Description {
+			return packed.Description(build(&Builder{b}))
 		})
 	}
 }

@@ -84,13 +84,17 @@ func (r *Registry[Model]) Register(modelType string, build func(*Blueprint) Mode
 	r.builds[modelType] = build
 }
 
-// Build has the family that config.json names describe the model, which needs no weights. The role is the kind of
-// model, in the plural.
-func (r *Registry[Model]) Build(role string, config Config) (model Model, b *Blueprint, err error) {
+// Find returns the family that config.json names. The role is the kind of model, in the plural.
+func (r *Registry[Model]) Find(role string, config Config) (func(*Blueprint) Model, error) {
 	r.mutex.Lock()
-	builds := maps.Clone(r.builds)
-	r.mutex.Unlock()
-	modelType, err := config.ModelType(role, slices.Sorted(maps.Keys(builds))...)
+	defer r.mutex.Unlock()
+	modelType, err := config.ModelType(role, slices.Sorted(maps.Keys(r.builds))...)
+	return r.builds[modelType], err
+}
+
+// Build has that family describe the model, which needs no weights.
+func (r *Registry[Model]) Build(role string, config Config) (model Model, b *Blueprint, err error) {
+	build, err := r.Find(role, config)
 	if err != nil {
 		return model, nil, err
 	}
@@ -98,6 +102,6 @@ func (r *Registry[Model]) Build(role string, config Config) (model Model, b *Blu
 	if b.Config, err = ParseSettings("config.json", config); err != nil {
 		return model, nil, err
 	}
-	model = builds[modelType](b)
+	model = build(b)
 	return model, b, b.Err
 }

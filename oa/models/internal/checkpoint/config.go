@@ -5,7 +5,6 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -52,30 +51,4 @@ func (otherModelType) OtherModelType() {}
 // Unsupported is the error for a setting of config.json that would change the answers, and is not implemented.
 func Unsupported(setting string, value any) error {
 	return fmt.Errorf("config.json: %s %#v is %w", setting, value, oa.ErrUnsupported)
-}
-
-// CheckSizes requires each of the named settings to be a plausible extent.
-func CheckSizes(sizes map[string]int) error {
-	for _, name := range slices.Sorted(maps.Keys(sizes)) {
-		if size := sizes[name]; size < 1 || size > maxSize {
-			return fmt.Errorf("config.json: %s must be from 1 to %d, got %d", name, maxSize, size)
-		}
-	}
-	return nil
-}
-
-// CheckMultiple requires one setting to be a multiple of another, which is positive.
-func CheckMultiple(wholeName string, whole int, partName string, part int) error {
-	if whole%part != 0 {
-		return fmt.Errorf("config.json: %s %d is no multiple of %s %d", wholeName, whole, partName, part)
-	}
-	return nil
-}
-
-// CheckPositive requires a setting to be above zero.
-func CheckPositive(name string, value float64) error {
-	if value <= 0 {
-		return fmt.Errorf("config.json: %s must be positive, got %v", name, value)
-	}
-	return nil
 }

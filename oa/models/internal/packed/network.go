@@ -1,0 +1,163 @@
+// Package packed runs an encoder over texts that lie end to end in one row, without padding.
+package packed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/scoria-ml/scoria/internal/batching"
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/nn"
+)
+
+// Description is what a family makes of config.json. It has the fields of family.Encoder.
+type Description struct {
+	Model      nn.SequenceLayer
+	Vocabulary int
+	Context    int
+}
+
+// Families are the kinds of encoder.
+var Families checkpoint.Registry[Description]
+
+// Network runs a model as it is at each call, whatever has been trained or replaced in it. It is safe for concurrent use.
+type Network struct {
+	Description
+	BatchTokens int // the best size of a batch
+
+	engine *oa.Engine
+	survey *oa.Plan
+	width  atomic.Int64
+	tails  tails
+}
+
+// New takes a model that has its weights, and checks that it runs.
+func New(ctx context.Context, e *oa.Engine, d Description) (*Network, error) {
+	n := &Network{Description: d, engine: e, BatchTokens: batching.ShapeOf(e).Tokens}
+	n.survey = oa.Capture(n.traceSurvey)
+	if err := n.measure(ctx); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Engine returns the engine that holds the weights.
+func (n *Network) Engine() *oa.Engine { return n.engine }
+
+// Close frees the plans.
+func (n *Network) Close() {
+	_ = n.survey.Close()
+	n.tails.close()
+}
+
+// Width returns that of the hidden states, or the last that they had if the model no longer runs.
+func (n *Network) Width() int {
+	_ = n.measure(context.Background()) // Encode reports the error
+	return int(n.width.Load())
+}
+
+// measure replays a plan, so it costs little until the model changes.
+func (n *Network) measure(ctx context.Context) error {
+	return Inference(func() error {
+		results, err := n.survey.Run(ctx)
+		if err == nil {
+			n.width.Store(int64(results[0].Size(0)))
+		}
+		return err
+	})
+}
+
+// traceSurvey returns a vector as long as a hidden state. Nothing uses what the model computes, so the plan drops that.
+func (n *Network) traceSurvey(...*oa.Matrix) ([]*oa.Matrix, error) {
+	tensor.GuardPointee(n.Model)
+	for _, module := range nn.Modules(n.Model) {
+		tensor.GuardPointee(module)
+	}
+	zero := oa.Chain(oa.FullOf(n.engine, oa.I32, []int{1, 1}, 0))
+	hidden := n.Model.Forward(zero, nn.Pass{Positions: zero})
+	if err := checkHidden(hidden, zero); err != nil {
+		return nil, err
+	}
+	result, err := oa.Zeros(n.engine, []int{hidden.Size(2)})
+	return []*oa.Matrix{result}, err
+}
+
+func checkHidden(hidden, tokens *oa.Matrix) error {
+	if err := hidden.Err(); err != nil {
+		return err
+	}
+	if hidden.Rank() != 3 || !slices.Equal(hidden.Shape()[:2], tokens.Shape()) || hidden.Size(2) < 1 {
+		return fmt.Errorf("the model's hidden states have the %w: they are %v for tokens %v", oa.ErrShape, hidden.Shape(), tokens.Shape())
+	}
+	return nil
+}
+
+// Inference runs f without gradients, and frees all that it made.
+func Inference(f func() error) error {
+	_, err := oa.Scope(func() ([]*oa.Matrix, error) { return nil, oa.NoGrad(f) })
+	return err
+}
+
+// Pool makes rows [texts, dimensions] of the hidden states [texts, length, width] of texts of one length.
+type Pool func(hidden *oa.Matrix) *oa.Matrix
+
+// Encode returns a row for each text. It must run in [Inference].
+//
+// Only attention and pooling need to know where a text stops, and they take each run of equal lengths by itself. So
+// sorted texts are the fastest, and no text affects another.
+func (n *Network) Encode(ctx context.Context, texts [][]int32, pool Pool) (*oa.Matrix, error) {
+	ids, positions, runs := lay(texts)
+	apart := &separator{ctx: ctx, runs: runs}
+	// A little filler costs less than running the batch unfused.
+	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/16 {
+		apart.runs = append(slices.Clip(runs), run{start: len(ids), texts: lacking, length: 1})
+		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
+	}
+	model := n.Model
+	if len(ids) == n.BatchTokens { // one size, so that it is traced once
+		model = n.tails.fuse(ctx, model)
+	}
+	both := oa.Chain(oa.FromSlice(n.engine, []int{2, len(ids)}, slices.Concat(ids, positions)))
+	tokens := both.Narrow(0, 0, 1)
+	hidden := model.Forward(tokens, nn.Pass{Positions: both.Narrow(0, 1, 2), Cache: apart})
+	if err := checkHidden(hidden, tokens); err != nil {
+		return nil, err
+	}
+	pooled := make([]*oa.Matrix, len(runs))
+	for i, r := range runs {
+		pooled[i] = pool(r.of(hidden))
+	}
+	return oa.Concat(pooled, 0)
+}
+
+// EncodePadded is Encode for training: it pads the texts and masks the padding, and gradients flow through it.
+func (n *Network) EncodePadded(texts [][]int32, pool Pool) (*oa.Matrix, error) {
+	longest := 0
+	for _, text := range texts {
+		longest = max(longest, len(text))
+	}
+	ids, visible := make([]int32, len(texts)*longest), make([]bool, len(texts)*longest)
+	for i, text := range texts {
+		for j, id := range text {
+			ids[i*longest+j], visible[i*longest+j] = id, true
+		}
+	}
+	tokens := oa.Chain(oa.FromSlice(n.engine, []int{len(texts), longest}, ids))
+	hidden := n.Model.Forward(tokens, nn.Pass{
+		Positions: oa.Chain(oa.Arange(n.engine, oa.I32, longest)).Unsqueeze(0),
+		Mask:      oa.Chain(oa.FromSlice(n.engine, []int{len(texts), 1, 1, longest}, visible)),
+	})
+	if err := checkHidden(hidden, tokens); err != nil {
+		return nil, err
+	}
+	pooled := make([]*oa.Matrix, len(texts))
+	for i, text := range texts {
+		pooled[i] = pool(hidden.Narrow(0, i, i+1).Narrow(1, 0, len(text)))
+	}
+	return oa.Concat(pooled, 0)
+}
