@@ -120,6 +120,24 @@ func TestF16AttentionOverAMillionKeys(t *testing.T) {
 	})
 }
 
+// The keys span several of either back end's blocks, and the window starts inside one.
+func TestAttentionWithEveryOptionAtOnce(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		for _, causal := range []bool{true, false} {
+			r := seeded(1)
+			a := attention{
+				q: noise(r, oa.F32, 2, 1, 70, 2, 8), k: noise(r, oa.BF16, 1, 1, 400, 1, 8), v: noise(r, oa.BF16, 1, 1, 400, 1, 4),
+				bias: new(noise(r, oa.F32, 1, 2, 1, 400)), sinks: new(noise(r, oa.F32, 4, 2)),
+				mask:    new(tabulate(oa.Bool, []int{400}, func(i []int) float64 { return indicator(i[0]%5 > 0) })),
+				options: oa.AttentionOptions{Causal: causal, Window: 150, SoftCap: 2},
+			}
+			a.bias.data[333], a.bias.data[400+333] = -inf, -inf
+			a.spoilUnseen(r)
+			a.problem(factor(r, oa.F32, 8, a.resultShape()...), 3).solve(t, r, []*oa.Engine{e})
+		}
+	})
+}
+
 func TestF16AttentionAndItsGradients(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
 		r := seeded(1)
