@@ -2,7 +2,6 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 #include "arithmetic.glsl"
-#include "exponential.glsl"
 #include "attention.glsl"
 #include "attention_operands.glsl"
 

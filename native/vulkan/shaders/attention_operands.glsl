@@ -97,12 +97,20 @@ bool sees(uint own, uint other, out float bias) {
   return floatBitsToUint(bias) != kHiddenBits;
 }
 
+// tanh, by the built-in exp. The exact form, inlined for each score, takes drivers seconds to compile.
+precise float bend(float x) {
+  const float z = x * x;
+  const float near = x + x * z * (-0.333332837 + z * (0.133315146 + z * (-0.0537451431 + z * (0.0206552185 - z * 0.00572163006))));
+  const float small = decay(-2.0 * abs(x));
+  return isNaN(x) ? x : abs(x) < 0.625 ? near : withSign(magnitudeOf((1.0 - small) / (1.0 + small)), signOf(x));
+}
+
 // Also gives the logit's derivative.
 vec2 logitOf(float score, float bias) {
   precise float logit = score * p.scale;
   float slope = p.scale;
   if (kCapped) {
-    const float bent = hyperbolicTangent(logit * p.inverseCap);
+    const float bent = bend(logit * p.inverseCap);
     logit = bent * p.softCap;
     slope *= (1.0 - bent) * (1.0 + bent);
   }
