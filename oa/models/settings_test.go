@@ -125,3 +125,12 @@ func TestANarrowCacheRoundsAndNoMore(t *testing.T) {
 		}
 	})
 }
+
+// GGUF orders the rows of queries and keys otherwise than the adapter does.
+func TestAnAdapterFitsTheSameModelInGGUF(t *testing.T) {
+	m := loadDecoder(t, enginetest.Open(t, "cpu"), "testdata/gguf/mistral.gguf", models.WithAdapter("testdata/adapters/lora"), models.WithCacheDType(oa.F32))
+	want := loadDecoder(t, m.Engine(), "testdata/adapters/lora")
+	if d := largestDifference(logitsOf(t, m, "the lava cooled"), logitsOf(t, want, "the lava cooled")); !(d <= logitTolerance) {
+		t.Errorf("the logits differ by %g", d)
+	}
+}

@@ -143,7 +143,9 @@ def main(folder: Path) -> None:
     for name, (settings, dtype, options) in DECODERS.items():
         save_decoder(folder / name, transformers.AutoConfig.for_model(name, **settings), dtype, **options)
         first_norm = "transformer.h.0.ln_1.weight" if name == "gpt2" else "model.layers.0.input_layernorm.weight"
-        answers.add_decoder(name, name, STORY[:12], tokens=12, rows=3, gradient=first_norm, cpuOnly=name in SAME_KERNELS)
+        answers.add_decoder(
+            name, name, STORY[:12], tokens=12, rows=3, gradient=first_norm, cpuOnly=name in SAME_KERNELS
+        )
     for name in ["gpt2", "llama"]:
         answers.add_decoder(f"{name}-long", name, STORY[:250], tokens=16, rows=12, cpuOnly=name != "llama")
     save_gemma_with_vision(folder / "gemma3")
