@@ -49,7 +49,8 @@ def sizes_of(path: Path) -> tuple[float, int]:
     shares = {name: setting("expert_used_count") / setting("expert_count") for name in tensors if "_exps" in name}
     shares |= {"token_embd.weight": "output.weight" not in tensors, "position_embd.weight": 0}
     heads = setting("attention.head_count")
-    width = setting("attention.head_count_kv", heads) * setting("attention.key_length", setting("embedding_length") // heads)
+    head_width = setting("attention.key_length", setting("embedding_length") // heads)
+    width = setting("attention.head_count_kv", heads) * head_width
     return sum(shares.get(name, 1) * int(t.n_bytes) for name, t in tensors.items()), 4 * width * setting("block_count")
 
 
@@ -62,7 +63,8 @@ class Benchmark:
         self.bandwidth = self.programs.peaks()["read_gbs"] if set(options.rows) != {"prefill"} else 0
         self.speeds = ["| file | row | Scoria, tokens/s | llama.cpp | ratio | its range | of the read bandwidth |"]
         self.speeds.append("|---|---|---|---|---|---|---|")
-        self.memory = ["| file | size | cache | 1.15 x size + cache + 100 MB | peak resident |", "|---|---|---|---|---|"]
+        self.memory = ["| file | size | cache | 1.15 x size + cache + 100 MB | peak resident |"]
+        self.memory.append("|---|---|---|---|---|")
 
     def start(self, cleanup: contextlib.ExitStack, name: str, program: Program, **job: object) -> Process:
         process = Process(name, program, self.options.threads)

@@ -17,7 +17,8 @@ from programs import output_of
 
 MODELS = {"dense": DENSE, "moe": MOE}
 # SmolLM2's rows of 576 take only blocks of 32, so it is Granite that tests those of 256.
-KINDS = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K_M Q4_K_M Q5_K_M Q6_K IQ4_NL IQ4_XS MXFP4_MOE".split()
+KINDS = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "MXFP4_MOE"]
+KINDS += ["Q2_K", "Q3_K_M", "Q4_K_M", "Q5_K_M", "Q6_K", "IQ4_XS"]
 SAME_FILE, OWN_FILE = 0.015, 0.02
 
 

@@ -13,6 +13,6 @@ check-gguf: build llama-cpp ## Compare perplexities with llama.cpp's in every fo
 	$(PYTHON) bench/models_perplexity.py $(ARGS)
 
 gguf-fixtures: llama-cpp ## Remake the tiny GGUF files of the tests; LLAMA_SOURCE= names a checkout of llama.cpp
-	$(PYTHON) internal/quant/testdata/record.py
-	$(PYTHON) oa/gguf/testdata/record.py
+	$(PYTHON) internal/quant/testdata/record_formats.py
+	$(PYTHON) oa/gguf/testdata/record_files.py
 	PYTHONPATH=bench:$(LLAMA_SOURCE):$(LLAMA_SOURCE)/gguf-py $(PYTHON) scripts/models/gguf_fixtures.py oa/models/testdata/gguf

@@ -67,20 +67,20 @@ func TestSameAnswersAsLlamaCpp(t *testing.T) {
 		if want.Perplexity > 0 {
 			tolerance, options = 0.2, nil
 		}
-		t.Run(want.File, func(t *testing.T) {
-			enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-				m := loadDecoder(t, e, filepath.Join("testdata/gguf", want.File), options...)
-				got := logitsOf(t, m, want.Prompt)
-				if difference := largestDifference(got[len(got)-len(want.Logits):], want.Logits); !(difference <= tolerance) {
-					t.Errorf("the logits differ by %g", difference)
+		// The families are run on Vulkan elsewhere, so there one file stands for F16 and two for the other formats.
+		r := recorded{Name: want.File, Model: want.File, CPUOnly: want.Perplexity == 0 && want.File != "granitemoe.gguf"}
+		r.run(t, func(t *testing.T, e *oa.Engine, _ string) {
+			m := loadDecoder(t, e, filepath.Join("testdata/gguf", want.File), options...)
+			got := logitsOf(t, m, want.Prompt)
+			if difference := largestDifference(got[len(got)-len(want.Logits):], want.Logits); !(difference <= tolerance) {
+				t.Errorf("the logits differ by %g", difference)
+			}
+			if want.Perplexity > 0 {
+				p := enginetest.Must(m.Perplexity(t.Context(), want.Text, models.PerplexityOptions{Context: want.Context}))
+				if !(math.Abs(p.Value/want.Perplexity-1) <= 0.015) || p.Tokens != 4*31 {
+					t.Errorf("got %+v, want %g", p, want.Perplexity)
 				}
-				if want.Perplexity > 0 {
-					p := enginetest.Must(m.Perplexity(t.Context(), want.Text, models.PerplexityOptions{Context: want.Context}))
-					if !(math.Abs(p.Value/want.Perplexity-1) <= 0.015) || p.Tokens != 4*31 {
-						t.Errorf("got %+v, want %g", p, want.Perplexity)
-					}
-				}
-			})
+			}
 		})
 	}
 }

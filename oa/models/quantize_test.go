@@ -97,6 +97,17 @@ func TestQuantisingAtLoadEqualsQuantisingToAFile(t *testing.T) {
 	})
 }
 
+func TestPackedExpertsAreWrittenWithoutLoss(t *testing.T) {
+	e, folder := enginetest.Open(t, "cpu"), edited(t, "mxfp4", config(`"swiglu_limit": 7`))
+	path := quantized(t, folder, "mxfp4_moe")
+	experts := func(model string) []float32 {
+		return enginetest.Must(loadDecoder(t, e, model).Model().State()["model.layers.0.mlp.experts.up_proj"].ReadF32())
+	}
+	if !slices.Equal(experts(path), experts(folder)) {
+		t.Error("the experts have changed")
+	}
+}
+
 func TestAnAdapterFitsThePermutedRowsOfAFile(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	adapter := models.WithAdapter("testdata/adapters/lora")

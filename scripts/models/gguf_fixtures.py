@@ -55,7 +55,7 @@ def in_every_format(writer: gguf.GGUFWriter) -> None:
 
     def add_quantised(name: str, values: Any, raw_dtype: gguf.GGMLQuantizationType) -> None:
         if raw_dtype != gguf.GGMLQuantizationType.F32:
-            # At full size the random layers are chaotic, and magnify the rounding of activations as no trained one does.
+            # At full size, random layers magnify the rounding of activations as no trained one does.
             values = np.ascontiguousarray(values, np.float32) / 2
             formats: Iterator[str] = short if values.shape[-1] % 256 else long
             raw_dtype = gguf.GGMLQuantizationType[next(formats)]

@@ -9,7 +9,8 @@ import llama_cpp
 import numpy as np
 
 HERE = Path(__file__).parent
-NAMES = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4".split()
+NAMES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1"]
+NAMES += ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
 GGML = ctypes.CDLL(str(Path(llama_cpp.__file__).parent / "lib/libggml-base.so"))
 GGML.ggml_quantize_chunk.argtypes = [ctypes.c_int, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 3, ctypes.c_void_p]
 
@@ -39,8 +40,8 @@ def main() -> None:
             kind = gguf.GGMLQuantizationType[name]
             blocks, values = random_blocks(kind, random)
             error = squared_error(kind, sample.astype(np.float32))
-            row = {"name": name, "id": kind, "error": error, "blocks": blocks.tobytes().hex(), "values": values.tobytes().hex()}
-            print(json.dumps(row), file=out)
+            recorded = {"blocks": blocks.tobytes().hex(), "values": values.tobytes().hex()}
+            print(json.dumps({"name": name, "id": kind, "error": error} | recorded), file=out)
 
 
 if __name__ == "__main__":
