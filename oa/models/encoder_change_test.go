@@ -86,7 +86,7 @@ func TestEmbedFollowsAChangedEncoder(t *testing.T) {
 	})
 }
 
-func TestTrainedModelsIncludeAnEncoder(t *testing.T) {
+func TestTrainedModelsThatEmbedAreSavedWithoutLoss(t *testing.T) {
 	const query = "encoder.layer.0.attention.self.query"
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		e.SetRNGSeed(1)

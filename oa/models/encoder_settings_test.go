@@ -121,6 +121,7 @@ func TestBadEncodersAreRefusedByName(t *testing.T) {
 	whole := func(members string) edit { return set("config_sentence_transformers.json", members) }
 	text := func(members string) edit { return network(`"processing_kwargs": {"text": {` + members + `}}`) }
 	both := func(a, b edit) edit { return func(folder string) error { return cmp.Or(a(folder), b(folder)) } }
+	const inSubfolder = `[{"type": "sentence_transformers.models.Transformer", "path": "0_Transformer"}]`
 	const output = `"modality_config": {"text": {"method": "forward", "method_output_name": `
 	unsupported := map[string]edit{
 		"mpnet":                  config(`"model_type": "mpnet"`),
@@ -131,7 +132,7 @@ func TestBadEncodersAreRefusedByName(t *testing.T) {
 		"ForTokenClassification": both(config(`"architectures": ["BertForTokenClassification"]`), remove("modules.json")),
 		"classifier.weight":      extra("classifier.weight"),
 		"Dense":                  replace("modules.json", `[{"type": "sentence_transformers.models.Dense"}]`),
-		"0_Transformer":          replace("modules.json", `[{"type": "sentence_transformers.models.Transformer", "path": "0_Transformer"}]`),
+		"0_Transformer":          both(replace("modules.json", inSubfolder), remove("config.json")),
 		"median":                 set("1_Pooling/config.json", `"pooling_mode": "median"`),
 		"module_input_name":      set("2_Normalize/config.json", `"module_input_name": "token_embeddings"`),
 		"CrossEncoder":           whole(`"model_type": "CrossEncoder"`),

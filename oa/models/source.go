@@ -11,6 +11,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/ggufmodel"
+	"github.com/scoria-ml/scoria/oa/models/internal/sentence"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
@@ -66,8 +67,11 @@ func withSource(ctx context.Context, e *oa.Engine, model string, opts []Option, 
 			if err == nil {
 				return use(s)
 			}
-			if !errors.Is(err, fs.ErrNotExist) || s.adapter != nil || !hasGGUF(ctx, files) {
+			if !errors.Is(err, fs.ErrNotExist) || s.adapter != nil {
 				return err
+			}
+			if !hasGGUF(ctx, files) {
+				return s.explainAbsence(err)
 			}
 		}
 		path, err := ggufmodel.Fetch(ctx, files, tag)
@@ -88,6 +92,15 @@ func (s *source) open(files container) (err error) {
 		s.config, err = s.files.read(s.ctx, "config.json")
 	}
 	return err
+}
+
+// explainAbsence looks for why there is no config.json: a modules.json may keep the network elsewhere, or have none.
+func (s *source) explainAbsence(absent error) error {
+	_, err := sentence.Read(nil, func(name string) ([]byte, error) { return s.files.read(s.ctx, name) })
+	if errors.Is(err, oa.ErrUnsupported) {
+		return err
+	}
+	return absent
 }
 
 // decodeOptional leaves the settings as they are if the model has no such file.

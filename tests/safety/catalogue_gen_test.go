@@ -25,6 +25,7 @@ import (
 var exportedFunctions = map[string]any{
 	"family.Llama":                      family.Llama,
 	"family.RegisterDecoder":            family.RegisterDecoder,
+	"family.RegisterEncoder":            family.RegisterEncoder,
 	"gguf.Open":                         gguf.Open,
 	"gguf.Write":                        gguf.Write,
 	"gonum.From":                        gonum.From,
@@ -348,6 +349,7 @@ var exportedFunctions = map[string]any{
 var exportedTypes = []any{
 	(*family.Builder)(nil),
 	(*family.Decoder)(nil),
+	(*family.Encoder)(nil),
 	(*gguf.File)(nil),
 	(*gguf.Format)(nil),
 	(*gguf.Info)(nil),
@@ -393,6 +395,7 @@ var exportedTypes = []any{
 	(*nn.Names)(nil),
 	(*nn.Option)(nil),
 	(*nn.Pass)(nil),
+	(*nn.PostNormBlock)(nil),
 	(*nn.RMSNorm)(nil),
 	(*nn.RoPE)(nil),
 	(*nn.Rotary)(nil),

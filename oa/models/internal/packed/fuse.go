@@ -10,9 +10,9 @@ import (
 	"github.com/scoria-ml/scoria/oa/nn"
 )
 
-// A batch's layout changes at every call, so a whole model cannot be one plan. But a block's tail, all that follows its
-// attention, takes each token by itself. Blocks of one form share a plan of the tail, with their weights as its inputs,
-// so that one arena serves them all. Any other block runs as it is.
+// A batch's layout changes at every call, so a whole model cannot be one plan. But a block's tail, all from attention's
+// last projection on, takes each token by itself. Blocks of one form share a plan of the tail, with their weights as
+// its inputs, so that one arena serves them all. Any other block runs as it is.
 type tails struct {
 	mutex  sync.Mutex
 	plans  map[form]*oa.Plan
@@ -39,7 +39,9 @@ func (t *tails) fuse(ctx context.Context, model nn.SequenceLayer) nn.SequenceLay
 	for i, layer := range own.Blocks {
 		block, _ := layer.(*nn.PostNormBlock)
 		if f, weights, plain := takeApart(block); plain {
-			fused.Blocks[i] = fusedBlock{block, ctx, t.planOf(f), weights}
+			head := *block.Attention.(*nn.Attention)
+			head.Out = nn.Scale(1) // it is in the tail
+			fused.Blocks[i] = fusedBlock{&head, ctx, t.planOf(f), weights}
 		}
 	}
 	return &fused
@@ -70,34 +72,38 @@ func (t *tails) close() {
 
 // takeApart reports whether a block is one that [form.tail] puts together again.
 func takeApart(block *nn.PostNormBlock) (f form, weights []*oa.Matrix, plain bool) {
-	if block == nil || block.Attention == nil || block.AfterAttention != nil || block.AfterFeedForward != nil {
+	if block == nil || block.AfterAttention != nil || block.AfterFeedForward != nil {
 		return f, nil, false
 	}
+	attention, _ := block.Attention.(*nn.Attention)
 	first, _ := block.AttentionNorm.(*nn.LayerNorm)
 	mlp, _ := block.FeedForward.(*nn.MLP)
 	last, _ := block.FeedForwardNorm.(*nn.LayerNorm)
-	if first == nil || mlp == nil || last == nil {
+	if attention == nil || first == nil || mlp == nil || last == nil {
 		return f, nil, false
 	}
+	out, _ := attention.Out.(*nn.Linear)
 	up, _ := mlp.Up.(*nn.Linear)
 	activation, _ := mlp.Activation.(nn.Func)
 	down, _ := mlp.Down.(*nn.Linear)
-	if up == nil || down == nil {
+	if out == nil || up == nil || down == nil {
 		return f, nil, false
 	}
 	f.epsilons = [2]float64{first.Epsilon, last.Epsilon}
 	f.activation = slices.IndexFunc(activations, func(known nn.Func) bool {
 		return reflect.ValueOf(known).Pointer() == reflect.ValueOf(activation).Pointer()
 	})
-	weights = []*oa.Matrix{first.Weight, first.Bias, up.Weight, up.Bias, down.Weight, down.Bias, last.Weight, last.Bias}
+	weights = []*oa.Matrix{
+		first.Weight, first.Bias, up.Weight, up.Bias, down.Weight, down.Bias, last.Weight, last.Bias, out.Weight, out.Bias,
+	}
 	return f, weights, f.activation >= 0 && !slices.Contains(weights, nil)
 }
 
-// tail takes a block's input, attention's result, and the weights.
+// tail takes a block's input, attention's joined heads, and the weights.
 func (f form) tail(in ...*oa.Matrix) ([]*oa.Matrix, error) {
 	x, attended, w := in[0], in[1], in[2:]
 	block := nn.PostNormBlock{
-		Attention:     given{attended},
+		Attention:     given{attended.Linear(w[8], w[9])},
 		AttentionNorm: &nn.LayerNorm{Weight: w[0], Bias: w[1], Epsilon: f.epsilons[0]},
 		FeedForward: &nn.MLP{
 			Up: &nn.Linear{Weight: w[2], Bias: w[3]}, Activation: activations[f.activation], Down: &nn.Linear{Weight: w[4], Bias: w[5]},
@@ -115,7 +121,7 @@ func (g given) Forward(*oa.Matrix, nn.Pass) *oa.Matrix { return g.result }
 func (given) State() map[string]*oa.Matrix             { return nil }
 
 type fusedBlock struct {
-	*nn.PostNormBlock
+	*nn.Attention
 	ctx     context.Context
 	tail    *oa.Plan
 	weights []*oa.Matrix
