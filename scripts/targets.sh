@@ -17,7 +17,7 @@ use_target() {
   if [[ $2 == amd64 ]]; then
     runner=("$sysroot/lib64/ld-linux-x86-64.so.2" --library-path "$libraries")
   else
-    # This processor has nothing beyond ARMv8.0, so a newer instruction would show.
-    runner=(qemu-aarch64 -cpu cortex-a72 -L "$sysroot" -E "LD_LIBRARY_PATH=$libraries")
+    # The default processor has nothing beyond ARMv8.0, so a newer instruction would show.
+    runner=(qemu-aarch64 -cpu "${ARM64_CPU:-cortex-a72}" -L "$sysroot" -E "LD_LIBRARY_PATH=$libraries")
   fi
 }

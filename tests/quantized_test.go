@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/internal/quant"
@@ -137,7 +139,7 @@ func TestRoundingOfTheOtherFactorIsBounded(t *testing.T) {
 }
 
 func TestAQuantizedRowDoesNotDependOnItsNeighbours(t *testing.T) {
-	if os.Getenv("SCORIA_CPU_ISA") == "baseline" {
+	if os.Getenv("SCORIA_CPU_ISA") == "baseline" || !cpu.X86.HasAVX2 && !cpu.ARM64.HasASIMDDP {
 		t.Skip("this instruction set multiplies in F32")
 	}
 	for _, format := range formats[1:] {
