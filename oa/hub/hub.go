@@ -117,16 +117,17 @@ func (m *Model) Weights(ctx context.Context) (string, error) {
 	return path, nil
 }
 
+const singleWeights, weightsIndex = "model.safetensors", "model.safetensors.index.json"
+
 func (m *Model) findWeights(ctx context.Context) (path string, err error) {
-	const single, index = "model.safetensors", "model.safetensors.index.json"
-	names := []string{single, index}
-	if m.repo != nil && m.repo.holds(index) && !m.repo.holds(single) { // the cache may have to serve
+	names := []string{singleWeights, weightsIndex}
+	if m.repo != nil && m.repo.holds(weightsIndex) && !m.repo.holds(singleWeights) { // the cache may have to serve
 		slices.Reverse(names)
 	}
 	var absences []error
 	for _, name := range names {
 		path, err = m.find(ctx, name)
-		if err == nil && name == index {
+		if err == nil && name == weightsIndex {
 			return path, m.findShards(ctx, path)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -134,7 +135,7 @@ func (m *Model) findWeights(ctx context.Context) (path string, err error) {
 		}
 		absences = append(absences, err)
 	}
-	return "", fmt.Errorf("%w, nor an index of shards; only safetensors weights can be read", absences[slices.Index(names, single)])
+	return "", fmt.Errorf("%w, nor an index of shards; only safetensors weights can be read", absences[slices.Index(names, singleWeights)])
 }
 
 func (m *Model) findShards(ctx context.Context, indexPath string) error {

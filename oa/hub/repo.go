@@ -21,6 +21,7 @@ type repo struct {
 	mutex  sync.Mutex
 	commit string // empty until the revision is resolved
 	fresh  bool   // the Hub has said that the revision is at commit
+	lost   bool   // it could not be asked
 }
 
 func newRepo(name string, s settings) *repo {
@@ -46,8 +47,11 @@ func (r *repo) find(ctx context.Context, name string) (string, error) {
 	case r.offline:
 		return "", r.notCached(name)
 	case remote == nil:
-		remote, err = r.describe(ctx, commit, name, false)
-		if errors.As(err, new(passingError)) && commit == r.folder.commitOf(r.revision) {
+		spared := state != listed && r.servesAlone()
+		remote, err = r.describe(ctx, commit, name, spared)
+		if err != nil && spared && mayFallBack(ctx, err) {
+			return "", absentError(fmt.Sprintf("the cache has no %s, and the Hub cannot be asked: %v", name, err))
+		} else if errors.As(err, new(passingError)) && commit == r.folder.commitOf(r.revision) {
 			return "", fmt.Errorf("asking for %s: %w (with HF_HUB_OFFLINE=1, the cache serves alone)", name, err)
 		} else if err != nil {
 			return "", err
@@ -84,11 +88,20 @@ func (r *repo) resolve(ctx context.Context, name string) (string, *remoteFile, e
 	case err == nil:
 		r.commit, r.fresh = remote.commit, true
 	case serves && mayFallBack(ctx, err) && (state == held || !errors.Is(err, fs.ErrNotExist)):
-		r.commit = cached
+		r.commit, r.lost = cached, true
 	default:
 		return "", nil, err
 	}
 	return r.commit, remote, nil
+}
+
+// servesAlone reports whether the Hub is out of reach and the cache has the weights. Loaders fetch those last, so the
+// model has then loaded without any file of which the cache has no record.
+func (r *repo) servesAlone() bool {
+	r.mutex.Lock()
+	lost := r.lost
+	r.mutex.Unlock()
+	return lost && (r.holds(singleWeights) || r.holds(weightsIndex))
 }
 
 // mayFallBack reports whether the cache may serve after a failure. A model that has become private or gated still loads.

@@ -104,3 +104,13 @@ func TestPythonsPartialFileIsLeftAlone(t *testing.T) {
 		t.Errorf("the blobs are %v", left)
 	}
 }
+
+// A cache that another program filled has no record of the optional files that it never asked for.
+func TestWithTheHubDownAFileWithNoRecordIsAbsent(t *testing.T) {
+	f := newFakeHub(t)
+	must(open().Weights(t.Context()))
+	f.refuse(http.MethodHead, 9, 503)
+	model := open()
+	wantFile(t, model, weights)
+	wantFailure(t, model, "adapter_config.json", "the Hub cannot be asked", true)
+}
