@@ -1,4 +1,4 @@
 .PHONY: api
 
-api: ## Rewrite docs/api.txt, the list of what is exported for good; run it for a release
-	go test -count=1 ./internal/doccheck -run TestAPIOnlyGrows -update
+api: ## Rewrite docs/api.txt, the list of the released API; run it for a release
+	go test -count=1 ./internal/doccheck -run TestReleasedAPIHolds -update

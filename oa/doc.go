@@ -17,4 +17,10 @@
 // The collector frees a matrix that is never closed. [Scope] and [Capture] free memory at once, which is faster.
 //
 // Everything is safe for concurrent use.
+//
+// # Arguments
+//
+// Ops take views of any strides, and every float dtype but F64 on Vulkan. Indices and labels may have any integer dtype.
+// Scalars are rounded to the type in which the op computes. Kinks follow PyTorch: Abs and ReLU have slope 0 at 0, a clamp
+// passes the gradient at its bound, and Max shares it among ties.
 package oa

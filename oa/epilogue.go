@@ -32,7 +32,7 @@ func (op ScaleOp) String() string {
 // MatmulEpilogue is work done on each element of a product before it is stored, in the order of the fields. A nil
 // field is skipped. Start from [NoopEpilogue].
 type MatmulEpilogue struct {
-	Alpha, Beta                     float64  // product*Alpha + Beta; Alpha must not be 0
+	Alpha, Beta                     float64  // product*Alpha + Beta; Alpha must not be 0, so a literal cannot erase the product
 	RowScale, ColScale              *Matrix  // of lengths M and N
 	RowOp, ColOp                    ScaleOp  // how each scale is applied
 	ClampMin, ClampMax, PowExponent *float64 // bounds, then a power

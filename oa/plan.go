@@ -37,6 +37,9 @@ func Guard[T any](p *T) { tensor.Guard(p) }
 // Run gives what a call of the function would, by replaying its trace. It traces first if the inputs are of a new kind,
 // or if something that the trace relied on has changed. The results belong to the caller, and carry their gradient graph.
 // Many goroutines may run one plan at once. A run that returns the context's error has written nothing.
+//
+// It can be stopped up to its first write to an input or a closed-over matrix, or to the end of its last collective. A
+// long run that writes little copies what it will overwrite, and can then be stopped between any two kernels or submits.
 func (p *Plan) Run(ctx context.Context, in ...*Matrix) ([]*Matrix, error) {
 	results, err := p.core().Run(ctx, "oa.Plan.Run", cores(in))
 	return matrices(results), err

@@ -11,7 +11,8 @@ import (
 // last axis: that is x.Rank()-1.
 const AllAxes = -1
 
-// Sum adds along an axis, which stays with extent 1, or along [AllAxes]. Other negative axes are refused.
+// Sum adds along an axis, which stays with extent 1, or along [AllAxes]. Other negative axes are refused, as is
+// an empty matrix.
 //
 // Bool and integers of 8 or 16 bits give I64. Others keep their dtype, and a sum that overflows 32 bits is an error.
 func Sum(x *Matrix, dim int) (*Matrix, error) {

@@ -126,7 +126,7 @@ func exported(t *testing.T) (lines []string) {
 	return lines
 }
 
-func TestAPIOnlyGrows(t *testing.T) {
+func TestReleasedAPIHolds(t *testing.T) {
 	lines := exported(t)
 	for _, line := range lines {
 		if strings.Contains(line, "internal/") {
@@ -140,7 +140,7 @@ func TestAPIOnlyGrows(t *testing.T) {
 	}
 	for line := range strings.Lines(read(t, listing)) {
 		if _, found := slices.BinarySearch(lines, strings.TrimSpace(line)); !found {
-			t.Errorf("this was released, and must stay: %s", line)
+			t.Errorf("released, so keep it, or drop it from %s with any upgrade step in CHANGELOG.md: %s", listing, line)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func manual(t *testing.T) []page {
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no pages: %v", err)
 	}
-	pages := []page{readPage(t, "README.md")}
+	pages := []page{readPage(t, "README.md"), readPage(t, "CHANGELOG.md")}
 	for _, path := range paths {
 		pages = append(pages, readPage(t, "docs/"+filepath.Base(path)))
 	}

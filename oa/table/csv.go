@@ -19,6 +19,13 @@ import (
 )
 
 // Options settle what [ReadCSV] would otherwise find out from the file.
+//
+//   - The separator is that of Excel's sep= line, or whichever of tab, ; | and , cuts the most of the first 50 rows.
+//     Numbers such as 1,5 under a single name are one column.
+//   - The decimal mark is that of the first number that shows it. 1,234 has a thousands mark only beside such as 1,234.5.
+//   - A first row without numbers is a header, and so is one of successive years above other numbers.
+//   - A last row that is labelled as a total, and adds up, is an error.
+//   - Titles are dropped if a header follows them, or if they do not fit the table and an empty line sets them off.
 type Options struct {
 	Separator rune  // between cells
 	Decimal   rune  // '.' or ','

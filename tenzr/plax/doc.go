@@ -8,4 +8,21 @@
 // negative, and then counts from the end. Indices may have any integer dtype, and those that are returned are I32.
 // Integer arithmetic wraps. F16 and BF16 accumulate in F32. On Bool, sums and maxima are "or", and products and minima
 // are "and".
+//
+// # Differences from JAX
+//
+//   - A negative start of a dynamic slice is clamped to 0, as with JAX's allow_negative_indices=False.
+//   - [ReduceWindow] pads with its initial value, as StableHLO specifies. XLA skips the padding, which differs only when that
+//     value is not the combiner's identity.
+//   - The gradient of a window's maximum or minimum that is NaN goes to the first NaN.
+//   - [TopK] treats -0 and +0 as a tie.
+//   - F16 and BF16 results and gradients are computed in F32 and rounded once.
+//   - Some calls that JAX refuses work, such as integer [Pow]. So do some gradients: that of a multiplying scatter with
+//     repeated indices, and those of an [AllReduce] by product, minimum or maximum, which cost an [AllGather].
+//
+// # Collectives
+//
+// AllGather, AllToAll and ReduceScatter are JAX's with tiled=True. Within a process, a reduction combines the replicas in the
+// group's order, so each gets the same bits on every run. MPI adds and multiplies F32 and F64 in an order of its own. On any
+// goroutine but that of a ShardMap's function, a collective is outside the ShardMap, and refuses the function's arrays.
 package plax

@@ -11,7 +11,7 @@ import (
 	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
-// Finite differences say nothing at these points, so the rules are JAX's, or else those of docs/plax.md.
+// Finite differences say nothing at these points, so the rules are JAX's, or else those of the package's godoc.
 func TestGradientsAtKinksAndTies(t *testing.T) {
 	nan, inf, negativeZero := float32(math.NaN()), float32(math.Inf(1)), float32(math.Copysign(0, -1))
 	type values = []float32

@@ -1,5 +1,16 @@
 // Command soak loads a real `scoria serve` process with embedding requests, and checks its answers, its memory and its
-// throughput. docs/serving.md describes the method.
+// throughput.
+//
+// Each of 64 clients sends one request after another, of 1 to 32 texts. One in twenty is malformed, and one in twenty is
+// given up within 2 s. The queue holds 56, so some get 429. The soak fails unless:
+//
+//   - every other valid request gets, within 1e-5, the vectors that its texts get alone, and a malformed one its own status;
+//   - after the first fifth of the run, resident memory spans at most 5%, without mapped files, which the kernel may drop;
+//   - the answers' tokens a second are 0.9 of the rate of one Embed call on all the texts;
+//   - the server exits with 0 on SIGTERM.
+//
+// A machine's speed drifts, so every 15 seconds the server is stopped for one such call. Those pauses count in neither the
+// duration nor the latencies. The clients share the server's cores.
 package main
 
 import (
