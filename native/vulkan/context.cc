@@ -1,5 +1,7 @@
 #include "vulkan/context.h"
 
+#include <malloc.h>
+
 #include "vulkan/lowering.h"
 #include "vulkan/tuning.h"
 
@@ -9,6 +11,15 @@ namespace {
 // What freed blocks and dropped pipelines may hold while they wait for queued work. Past it, the host waits for the
 // device before it takes more.
 constexpr int64_t kMostRetiredBytes = 64 << 20;
+
+// glibc keeps what a dropped pipeline frees for the thread that compiled it, so each thread would come to hold a full
+// set. Trimming now and then costs little beside the compilations.
+void noteDroppedPipeline() {
+#ifdef __GLIBC__
+  static constinit std::atomic<uint64_t> dropped = 0;
+  if (++dropped % 16 == 0) malloc_trim(0);
+#endif
+}
 
 Adapter adapterAt(const Instance& instance, int index) {
   std::vector<Adapter> adapters = instance.adapters();
@@ -68,7 +79,10 @@ Compiled Context::compile(std::span<const Kernel> kernels, Pipelines::User user)
 
 void Context::trimPipelines() noexcept {
   try {
-    for (const auto& pipeline : pipelines.takeSurplus()) stream.retire(pipeline, Pipeline::kBytes);
+    for (const auto& pipeline : pipelines.takeSurplus()) {
+      stream.retire(pipeline, Pipeline::kBytes);
+      noteDroppedPipeline();
+    }
   } catch (const std::exception&) {
     // There was no room to list them, so they stay until the next time.
   }
