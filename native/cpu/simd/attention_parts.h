@@ -21,7 +21,7 @@ HWY_INLINE void visitFloats(const HeadRows& rows, const F& f) {
   else f(reinterpret_cast<const Brain*>(rows.data));
 }
 
-// Memory to prefetch, and how many bytes to move on each time.
+// Memory to prefetch into the first-level cache, and how many bytes to move on each time.
 struct Fetch {
   const std::byte* at;
   int64_t step;
@@ -29,7 +29,7 @@ struct Fetch {
   template <int kBytes>
   HWY_INLINE void take() {
 #pragma GCC unroll 8
-    for (int byte = 0; byte < kBytes; byte += 64) prefetch(at, byte);
+    for (int byte = 0; byte < kBytes; byte += 64) __builtin_prefetch(at + byte);
     at += step;
   }
 };
