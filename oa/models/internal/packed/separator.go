@@ -54,6 +54,9 @@ func (s *separator) Attend(q, k, v *oa.Matrix, options oa.AttentionOptions) *oa.
 		return oa.Chain(nil, err)
 	}
 	runs := s.runs
+	if len(runs) == 1 && runs[0].texts == 1 {
+		return q.Attention(k, v, options)
+	}
 	if options.Mask != nil || options.Bias != nil {
 		runs = singly(runs)
 	}
