@@ -34,7 +34,7 @@ type Info struct {
 
 // size checks a description, and returns the bytes that the tensor takes.
 func (t Info) size() (int64, error) {
-	format := t.Format
+	format := quant.Format(t.Format)
 	if !format.Supported() {
 		return 0, fmt.Errorf("its format %v is %w: the formats are %v", format, oa.ErrUnsupported, quant.Formats())
 	}

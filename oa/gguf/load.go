@@ -10,27 +10,30 @@ import (
 )
 
 // Format is how a file stores a tensor's numbers. Any but F32 and F16 converts to the [oa.Format] of the same name.
-type Format = quant.Format
+type Format uint8
 
 // The formats that can be read and written.
 const (
-	F32   = quant.F32
-	F16   = quant.F16
-	BF16  = quant.BF16
-	Q8_0  = quant.Q8_0
-	Q6K   = quant.Q6K
-	Q5_1  = quant.Q5_1
-	Q5_0  = quant.Q5_0
-	Q5K   = quant.Q5K
-	Q4_1  = quant.Q4_1
-	Q4_0  = quant.Q4_0
-	Q4K   = quant.Q4K
-	IQ4NL = quant.IQ4NL
-	IQ4XS = quant.IQ4XS
-	MXFP4 = quant.MXFP4
-	Q3K   = quant.Q3K
-	Q2K   = quant.Q2K
+	F32   = Format(quant.F32)
+	F16   = Format(quant.F16)
+	BF16  = Format(quant.BF16)
+	Q8_0  = Format(quant.Q8_0)
+	Q6K   = Format(quant.Q6K)
+	Q5_1  = Format(quant.Q5_1)
+	Q5_0  = Format(quant.Q5_0)
+	Q5K   = Format(quant.Q5K)
+	Q4_1  = Format(quant.Q4_1)
+	Q4_0  = Format(quant.Q4_0)
+	Q4K   = Format(quant.Q4K)
+	IQ4NL = Format(quant.IQ4NL)
+	IQ4XS = Format(quant.IQ4XS)
+	MXFP4 = Format(quant.MXFP4)
+	Q3K   = Format(quant.Q3K)
+	Q2K   = Format(quant.Q2K)
 )
+
+// String returns the name that GGUF's tools use, such as "Q4_K".
+func (f Format) String() string { return quant.Format(f).String() }
 
 // Load returns a tensor on an engine: a dense matrix for F32 and F16, and otherwise a quantised one.
 //
@@ -52,7 +55,7 @@ func (f *File) Load(e *oa.Engine, name string) (*oa.Matrix, error) {
 	if format == F16 {
 		dtype, format = oa.F16, F32
 	}
-	m, err := tensor.Map(call, (*tensor.Engine)(e), abi.DType(dtype), format, t.Shape, t.part, t.start, t.bytes)
+	m, err := tensor.Map(call, (*tensor.Engine)(e), abi.DType(dtype), quant.Format(format), t.Shape, t.part, t.start, t.bytes)
 	if err != nil {
 		return nil, about("tensor", name, err)
 	}

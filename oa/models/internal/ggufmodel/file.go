@@ -129,7 +129,7 @@ func (f *File) rename(factors map[string][]float32, layers int) error {
 			return fmt.Errorf("tensor %q is %w in the architecture %s", stored, oa.ErrUnsupported, f.arch.name)
 		}
 		info, _ := f.file.Info(stored) // it is listed
-		if f.stored[name] = info; info.Format != quant.F32 {
+		if f.stored[name] = info; info.Format != gguf.F32 {
 			f.Layout.Cache = oa.F16
 		}
 	}
@@ -151,7 +151,7 @@ func (f *File) Info(name string) (oa.DType, []int, error) {
 	switch {
 	case !present:
 		return 0, nil, fmt.Errorf("the weights lack tensor %q", name)
-	case t.Format == quant.F16 && !isVector(t):
+	case t.Format == gguf.F16 && !isVector(t):
 		return oa.F16, t.Shape, nil
 	}
 	return oa.F32, t.Shape, nil
@@ -176,12 +176,12 @@ func (f *File) rows(t gguf.Info) rowReader {
 		if err != nil {
 			return nil, err
 		}
-		length := t.Shape[len(t.Shape)-1]
-		values, blocks := make([]float32, count*length), make([]byte, t.Format.Bytes(count*length))
-		if _, err := data.ReadAt(blocks, int64(t.Format.Bytes(first*length))); err != nil && len(blocks) > 0 {
+		format, length := quant.Format(t.Format), t.Shape[len(t.Shape)-1]
+		values, blocks := make([]float32, count*length), make([]byte, format.Bytes(count*length))
+		if _, err := data.ReadAt(blocks, int64(format.Bytes(first*length))); err != nil && len(blocks) > 0 {
 			return nil, fmt.Errorf("reading tensor %q: %w", t.Name, err)
 		}
-		return values, quant.Decode(t.Format, values, blocks)
+		return values, quant.Decode(format, values, blocks)
 	}
 }
 

@@ -90,7 +90,7 @@ func (q *Quantiser) Load(e *oa.Engine, name string) (*oa.Matrix, error) {
 	}
 	role := cmp.Or(q.names.toGGUF(name), name)
 	format := q.mix.formatOf(role, shape, q.model)
-	if q.Wide(name) || !isWeight(role, shape) || q.file != nil && q.file.stored[name].Format == format {
+	if q.Wide(name) || !isWeight(role, shape) || q.file != nil && quant.Format(q.file.stored[name].Format) == format {
 		return q.Bound.Load(e, name)
 	}
 	blocks := bytes.NewBuffer(make([]byte, 0, byteSize(format, shape)))

@@ -36,7 +36,7 @@ func (q *Quantiser) Write(path string, text Text, progress func(done, total int6
 	metadata["general.file_type"], metadata["general.quantization_version"] = q.mix.fileType, uint32(2)
 	counted := &meter{progress: progress}
 	for i, t := range tensors {
-		counted.total += int64(byteSize(t.Format, t.Shape))
+		counted.total += int64(byteSize(quant.Format(t.Format), t.Shape))
 		tensors[i].Write = func(w io.Writer) error {
 			counted.Writer = w
 			return t.Write(counted)
@@ -61,7 +61,7 @@ func (m *meter) Write(data []byte) (int, error) {
 
 // convert leaves a tensor as it is if it has the format already, since a second rounding would only lose more.
 func (f *File) convert(ctx context.Context, w io.Writer, t gguf.Info, format quant.Format) error {
-	if t.Format != format {
+	if quant.Format(t.Format) != format {
 		return encode(ctx, w, format, t.Shape, f.rows(t))
 	}
 	data, err := f.file.Data(t.Name)
@@ -75,9 +75,9 @@ func (q *Quantiser) planCopy(Text) (map[string]any, []gguf.Tensor, error) {
 	var tensors []gguf.Tensor
 	for _, name := range q.file.file.Names() {
 		stored, _ := q.file.file.Info(name) // it is listed
-		info := stored
-		info.Format = q.mix.formatOf(name, info.Shape, q.model)
-		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error { return q.file.convert(q.ctx, w, stored, info.Format) }})
+		format := q.mix.formatOf(name, stored.Shape, q.model)
+		info := gguf.Info{Name: name, Format: gguf.Format(format), Shape: stored.Shape}
+		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error { return q.file.convert(q.ctx, w, stored, format) }})
 	}
 	metadata := q.file.file.Metadata()
 	maps.DeleteFunc(metadata, func(key string, _ any) bool {
@@ -139,8 +139,9 @@ func (q *Quantiser) exportTensors(x *export) (tensors []gguf.Tensor, err error) 
 	add := func(stored, name string, shape []int, from func(int) int) {
 		in := q.model
 		in.tied = in.tied && x.head != requiredHead
-		info := gguf.Info{Name: stored, Format: q.mix.formatOf(stored, shape, in), Shape: shape}
-		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error { return q.write(w, name, info.Format, shape, from) }})
+		format := q.mix.formatOf(stored, shape, in)
+		info := gguf.Info{Name: stored, Format: gguf.Format(format), Shape: shape}
+		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error { return q.write(w, name, format, shape, from) }})
 		x.shapes[stored] = shape
 	}
 	for _, name := range q.Names() {
