@@ -200,3 +200,25 @@ func TestTracingAloneChangesNothing(t *testing.T) {
 		expect(t, "the gradient", w.GradMatrix(), list(oa.F32, 6))
 	})
 }
+
+func TestAStepsResultsArePlainValues(t *testing.T) {
+	each(t, func(t *testing.T, e *oa.Engine) {
+		w, state, total := list(oa.F32, 2).on(e), list(oa.F32, 1).on(e), list(oa.F32, 0).on(e)
+		check(t, w.SetRequiresGrad(true))
+		step := oa.Capture(func(in ...*oa.Matrix) (matrices, error) {
+			next := in[0].Mul(w)
+			loss := next.Scale(3)
+			return matrices{loss, next.AddScalar(1), w.Neg()}, loss.Backward()
+		})
+		defer step.Close()
+		for range 2 {
+			results, err := step.Run(t.Context(), state)
+			check(t, err)
+			check(t, total.AddInPlace(results[0]))
+			check(t, results[2].Backward()) // the function's Backward has left this graph whole
+			state = results[1]
+		}
+		expect(t, "the losses", total, list(oa.F32, 6+18))
+		expect(t, "the gradient", w.GradMatrix(), list(oa.F32, 3-1+9-1))
+	})
+}

@@ -1,6 +1,8 @@
 #include "autograd/graph_pattern.h"
 
+#include <algorithm>
 #include <map>
+#include <unordered_set>
 
 namespace scoria {
 
@@ -12,6 +14,7 @@ class GraphPattern::Builder {
 
   void build(Tensors& results) {
     firstSaved_ = results.size();
+    detachSpent(results);
     for (const auto& [sequence, node] : nodesBehind(results)) {
       pattern_.entries_.push_back(entryOf(*node));
       edges_[node.get()] = {Place::Made, pattern_.entries_.size() - 1};
@@ -38,6 +41,21 @@ class GraphPattern::Builder {
       for (const Tensor& input : record->inputs) pending.push_back(input.edge.node);
     }
     return nodes;
+  }
+
+  // No gradient can pass a graph that the function's own Backward has freed. Without it, a step's loss or state is a
+  // plain value, which the caller may accumulate in place or give to the next step.
+  void detachSpent(Tensors& results) const {
+    std::unordered_set<const Node*> spent;
+    const auto isSpent = [&](const Tensor& tensor) { return spent.contains(tensor.edge.node.get()); };
+    for (const auto& [sequence, node] : nodesBehind(results)) {
+      const auto record = node->record();
+      if (record ? std::ranges::any_of(record->inputs, isSpent) : node->kind == Node::Kind::Op)
+        spent.insert(node.get());
+    }
+    for (Tensor& result : results) {
+      if (isSpent(result)) result.edge = {};
+    }
   }
 
   Entry entryOf(const Node& node) {
