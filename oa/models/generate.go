@@ -30,7 +30,7 @@ type GenerateOptions struct {
 	IgnoreEnd bool
 
 	// LogitBias is added to the logits of those tokens, before the temperature.
-	LogitBias map[int32]float32
+	LogitBias *LogitBias
 	// FrequencyPenalty is taken from a token's logit for each time that it has been drawn, and PresencePenalty once if it
 	// has been drawn at all. The prompt does not count.
 	FrequencyPenalty, PresencePenalty float32
@@ -39,6 +39,10 @@ type GenerateOptions struct {
 	Scores       bool
 	Alternatives int
 }
+
+// LogitBias maps token ids to what is added to their logits, as in &LogitBias{50256: -100}. [GenerateOptions] points to
+// one, and so compares with ==.
+type LogitBias map[int32]float32
 
 func (o GenerateOptions) check() error {
 	switch {

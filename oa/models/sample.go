@@ -27,10 +27,11 @@ type sampler struct {
 
 func newSampler(o GenerateOptions, vocabulary int) (*sampler, error) {
 	s := &sampler{GenerateOptions: o}
-	if len(o.LogitBias) > 0 || o.FrequencyPenalty != 0 || o.PresencePenalty != 0 {
+	biases := *cmp.Or(o.LogitBias, &LogitBias{})
+	if len(biases) > 0 || o.FrequencyPenalty != 0 || o.PresencePenalty != 0 {
 		s.offsets, s.drawn = make([]float32, vocabulary), map[int32]bool{}
 	}
-	for id, bias := range o.LogitBias {
+	for id, bias := range biases {
 		if id < 0 || int(id) >= vocabulary || notFinite(bias) {
 			return nil, fmt.Errorf("%w: LogitBias must map ids below %d to finite numbers, got %v for %d", oa.ErrArgument, vocabulary, bias, id)
 		}

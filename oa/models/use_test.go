@@ -208,3 +208,9 @@ func TestIDsGiveWhatTheirTextGives(t *testing.T) {
 		t.Errorf("drew %v, want %v", drawn, want)
 	}
 }
+
+// Programs compare these, and key caches by them.
+var (
+	_ map[models.GenerateOptions]string
+	_ map[models.Token]string
+)

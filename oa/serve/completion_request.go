@@ -126,14 +126,14 @@ func readSampling(p *parameters, vocabulary int) models.GenerateOptions {
 		TopP:             cmp.Or(optional(p, "top_p", 1, "a number from 0 to 1", between[float32](0, 1)), 1e-30),
 		FrequencyPenalty: penalty("frequency_penalty"),
 		PresencePenalty:  penalty("presence_penalty"),
-		LogitBias: optional(p, "logit_bias", nil, biasRule, func(biases map[int32]float32) bool {
+		LogitBias: new(optional(p, "logit_bias", nil, biasRule, func(biases models.LogitBias) bool {
 			for id, bias := range biases {
 				if id < 0 || int(id) >= vocabulary || bias < -maxBias || bias > maxBias {
 					return false
 				}
 			}
 			return true
-		}),
+		})),
 	}
 }
 
