@@ -66,7 +66,7 @@ func judgeSeries(rows []row, columns []int) verdict {
 	switch years := all(first, isYear) && !all(below, isYear); {
 	case years && yearly && !slices.ContainsFunc(below, isYear):
 		return isHeader
-	case years && (yearly || !slices.ContainsFunc(below, isYear)),
+	case years && (yearly || !mostly(below, isYear)),
 		step == 1 && first[0] == "0" && len(first) > 2,
 		step != 0 && (len(first) > 2 || first[0] == "0") && all(first, isWhole) && !mostly(below, isWhole) && len(below) > 0:
 		return isUnclear

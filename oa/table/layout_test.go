@@ -41,6 +41,7 @@ func TestTheRightTableOrTheCause(t *testing.T) {
 			"GDP⏎land;2020;2015;2010⏎FR;1;2;4":    "land=FR 2020=1 2015=2 2010=4",
 			"ann,2019,2020⏎bob,2001,2005":         "1=ann/bob 2=2019/2001 3=2020/2005",
 			"country,2019⏎FR,1.5⏎DE,4":            asks,
+			"country,2019⏎FR,1500⏎DE,2100":        asks,
 			"dose,10,20,30⏎a,1.5,2.5,0.1":         asks,
 			"1,2,3⏎4,5,6":                         "1=1/4 2=2/5 3=3/6",
 			"1,,3⏎4,5,6":                          "1=1/4 2=/5 3=3/6",
