@@ -15,6 +15,7 @@ import (
 // Restore copies saved values into the module's state, in place, so plans that use the module stay valid. It ignores
 // names that the module lacks, and changes nothing unless each of the module's has a value of its shape and engine.
 // Tied weights need a value under one of their names, and the same under any others. Floats of another width are converted.
+// A quantised matrix cannot change, so its saved value must be the one that it has.
 func Restore(m Module, saved map[string]*oa.Matrix) error {
 	_, err := oa.Scope(func() ([]*oa.Matrix, error) { return nil, restore("nn.Restore", stateOf(m), saved) })
 	return err
@@ -49,6 +50,9 @@ func restore(call string, state, saved map[string]*oa.Matrix) error {
 	}
 	return oa.NoGrad(func() error {
 		for _, name := range slices.Sorted(maps.Keys(sources)) {
+			if state[name].Format() != oa.Unquantized {
+				continue
+			}
 			if err := state[name].CopyFrom(sources[name]); err != nil {
 				return err
 			}
@@ -73,6 +77,12 @@ func checkFits(call, name string, target, source *oa.Matrix) error {
 		return tensor.Errorf(oa.ErrDType, call, "%q is %v, but its saved value %v", name, target.DType(), source.DType())
 	case source.Engine() != target.Engine():
 		return tensor.Errorf(oa.ErrEngineMismatch, call, "%q and its saved value are on different engines", name)
+	case target.Format() != oa.Unquantized:
+		same, err := sameValues(target, source)
+		if err == nil && !same {
+			return tensor.Errorf(oa.ErrArgument, call, "%q is quantised, and its saved value differs: Unfreeze it first", name)
+		}
+		return err
 	}
 	return nil
 }
@@ -82,15 +92,25 @@ func checkTied(call, first, second string, a, b *oa.Matrix) error {
 	if memoryOf(a) == memoryOf(b) || tensor.Tracing() {
 		return nil
 	}
-	left, err := a.Bytes()
-	if err != nil {
-		return err
-	}
-	right, err := b.Cast(a.DType()).Bytes()
-	if err == nil && !bytes.Equal(left, right) {
+	same, err := sameValues(a, b)
+	if err == nil && !same {
 		return tensor.Errorf(oa.ErrArgument, call, "%q and %q are tied in the module, but their saved values differ", first, second)
 	}
 	return err
+}
+
+// sameValues compares bits, in a's dtype.
+func sameValues(a, b *oa.Matrix) (bool, error) {
+	left, err := a.Bytes()
+	if err != nil {
+		return false, err
+	}
+	converted := b.Cast(a.DType())
+	if converted != b {
+		defer converted.Close()
+	}
+	right, err := converted.Bytes()
+	return bytes.Equal(left, right), err
 }
 
 func isFloat(m *oa.Matrix) bool { return m.DType() >= oa.F16 }

@@ -98,3 +98,21 @@ func TestTiedWeightsNeedOneValue(t *testing.T) {
 		t.Errorf("got %v for two values", err)
 	}
 }
+
+func TestAQuantisedWeightLoadsOnlyAsItIs(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		path := filepath.Join(t.TempDir(), "model.safetensors")
+		layer := func(weight, bias float64) *nn.Linear {
+			quantised := must(oa.Quantize(must(oa.Full(e, []int{1, 32}, weight)), oa.FormatQ8_0))
+			return &nn.Linear{Weight: quantised, Bias: must(oa.Full(e, []int{1}, bias))}
+		}
+		check(t, nn.Save(path, layer(1, 5), nil))
+		same, other := layer(1, 0), layer(2, 0)
+		must(nn.Load(path, same))
+		expectClose(t, "the loaded bias", same.Bias, []float64{5})
+		if _, err := nn.Load(path, other); !errors.Is(err, oa.ErrArgument) {
+			t.Errorf("another weight gave %v", err)
+		}
+		expectClose(t, "the bias after a refusal", other.Bias, []float64{0})
+	})
+}
