@@ -9,7 +9,6 @@ import (
 	"io"
 	"iter"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -19,48 +18,33 @@ import (
 // MaxLineBytes is the longest line that Lines takes, in UTF-8. It keeps an input without line ends from filling the memory.
 const MaxLineBytes = 64 << 20
 
+// A line past this length gets room for the longest, which costs only the pages that it fills. Growing by steps would leave
+// copies of several times its size.
+const longLine = 4 << 20
+
 var (
 	errEncoding = errors.New("it is not UTF-8, or UTF-16 with a byte order mark: save the input as UTF-8")
 	errNUL      = errors.New("it has a NUL byte, which no text has: save the input as UTF-8")
 	errTooLong  = fmt.Errorf("it is over the limit of %d MiB", MaxLineBytes>>20)
 )
 
-// Line is the start of a line.
-type Line struct {
-	Text string
-	Cut  bool // the line goes on after Text
-}
-
 // Lines yields each line as soon as it has arrived, in UTF-8 and without its end, which may be LF, CRLF, CR or the end of
 // the input. Empty lines count. The input is UTF-8, or UTF-16 with a byte order mark. Anything else ends the sequence
 // with an error that names the line.
 func Lines(r io.Reader) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for line, err := range read(r, MaxLineBytes, errTooLong) {
-			if !yield(line.Text, err) {
-				return
-			}
-		}
-	}
-}
-
-// Starts is Lines for lines of any length. Of each it keeps the whole characters within limit bytes, and skips the rest.
-func Starts(r io.Reader, limit int) iter.Seq2[Line, error] { return read(r, limit, nil) }
-
-// read fails with tooLong at a line over the limit, or cuts the line if tooLong is nil.
-func read(r io.Reader, limit int, tooLong error) iter.Seq2[Line, error] {
-	return func(yield func(Line, error) bool) {
 		decoded := transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
-		lines := lineReader{text: bufio.NewReader(decoded), limit: limit, tooLong: tooLong}
+		lines := lineReader{text: bufio.NewReader(decoded)}
 		for number := 1; ; number++ {
 			line, err := lines.next()
 			if errors.Is(err, encoding.ErrInvalidUTF8) {
 				err = errEncoding
 			}
 			if err != nil && !errors.Is(err, io.EOF) {
-				yield(Line{}, fmt.Errorf("line %d: %w", number, err))
+				yield("", fmt.Errorf("line %d: %w", number, err))
 			}
-			if err != nil || !yield(line, nil) {
+			// Files that were joined keep their byte order marks.
+			if err != nil || !yield(strings.TrimPrefix(line, "\uFEFF"), nil) {
 				return
 			}
 		}
@@ -69,19 +53,16 @@ func read(r io.Reader, limit int, tooLong error) iter.Seq2[Line, error] {
 
 type lineReader struct {
 	text    *bufio.Reader
-	limit   int
-	tooLong error
-	kept    []byte
 	afterCR bool // waiting to see whether LF follows would hold the line back
 }
 
-func (r *lineReader) next() (Line, error) {
-	r.kept = r.kept[:0]
+func (r *lineReader) next() (string, error) {
+	var line strings.Builder
 	for {
-		if _, err := r.text.Peek(1); errors.Is(err, io.EOF) && len(r.kept) > 0 {
-			return r.line(), nil
+		if _, err := r.text.Peek(1); errors.Is(err, io.EOF) && line.Len() > 0 {
+			return line.String(), nil
 		} else if err != nil {
-			return Line{}, err
+			return "", err
 		}
 		chunk, _ := r.text.Peek(r.text.Buffered())
 		if r.afterCR {
@@ -93,26 +74,19 @@ func (r *lineReader) next() (Line, error) {
 		end := bytes.IndexAny(chunk, "\n\r\x00")
 		if end >= 0 {
 			if chunk[end] == 0 {
-				return Line{}, errNUL
+				return "", errNUL
 			}
 			chunk, r.afterCR = chunk[:end], chunk[end] == '\r'
 		}
-		// One byte past the limit shows that the line is longer, and whether a character starts there.
-		r.kept = append(r.kept, chunk[:min(len(chunk), r.limit+1-len(r.kept))]...)
-		if len(r.kept) > r.limit && r.tooLong != nil {
-			return Line{}, r.tooLong
+		if line.Len()+len(chunk) > MaxLineBytes {
+			return "", errTooLong
 		}
+		if line.Len() > longLine {
+			line.Grow(MaxLineBytes - line.Len())
+		}
+		line.Write(chunk)
 		if _, _ = r.text.Discard(max(len(chunk), end+1)); end >= 0 {
-			return r.line(), nil
+			return line.String(), nil
 		}
 	}
-}
-
-func (r *lineReader) line() Line {
-	end := min(len(r.kept), r.limit)
-	for end < len(r.kept) && !utf8.RuneStart(r.kept[end]) {
-		end--
-	}
-	// Files that were joined keep their byte order marks.
-	return Line{strings.TrimPrefix(string(r.kept[:end]), "\uFEFF"), end < len(r.kept)}
 }

@@ -75,34 +75,17 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	}
 }
 
-func TestStartsKeepsWholeCharacters(t *testing.T) {
-	text := "abcd\r\nabcde\nabcé\r\nabéf\n\n" + strings.Repeat("😀", 10_000) + "\nabcdefg"
-	want := []Line{{"abcd", false}, {"abcd", true}, {"abc", true}, {"abé", true}, {}, {"😀", true}, {"abcd", true}}
-	for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
-		var got []Line
-		for line, err := range Starts(r, 4) {
-			if got = append(got, line); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("got %v", got)
-		}
-	}
-}
-
-func TestStartsDoesNotHoldALongLine(t *testing.T) {
+func TestALongLineIsHeldOnce(t *testing.T) {
+	long := strings.Repeat("a", MaxLineBytes)
 	var before, after runtime.MemStats
-	r := strings.NewReader(strings.Repeat("a", MaxLineBytes+1))
 	runtime.ReadMemStats(&before)
-	for line, err := range Starts(r, 2) {
-		if line != (Line{"aa", true}) {
-			t.Errorf("got %v, %v", line, err)
-		}
-	}
+	lines, err := collect(strings.NewReader(long))
 	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 || r.Len() > 0 {
-		t.Errorf("it allocated %d bytes and left %d unread", allocated, r.Len())
+	if err != nil || len(lines) != 1 || lines[0] != long {
+		t.Fatalf("got %d lines, %v", len(lines), err)
+	}
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*MaxLineBytes {
+		t.Errorf("it allocated %d bytes", allocated)
 	}
 }
 
