@@ -17,7 +17,8 @@ func TestTensOfMillionsOfElements(t *testing.T) {
 		steps := counting(oa.I32, side).on(e)
 		x := steps.Scale(side).Unsqueeze(1).Add(steps)
 		expectEqual(t, "the last element", must(x.At(side*side-1)), side*side-1)
-		expect(t, "the wrapped sum", x.Sum(-1), list(oa.I32, (side*side*(side*side-1)/2+1<<31)%(1<<32)-1<<31))
+		expect(t, "the sum", x.Cast(oa.I64).Sum(oa.AllAxes), list(oa.I64, side*side*(side*side-1)/2))
+		expectRefusal(t, "the sum in 32 bits", x.Sum(oa.AllAxes), "overflows")
 		expect(t, "where the largest is", must(oa.TopK(x.Flatten(), 1, 0)).Indices, list(oa.I32, side*side-1))
 		check(t, x.Close())
 
