@@ -87,42 +87,11 @@ void softmaxOfShort(float* y, const float* x, int64_t rows, int64_t n, bool loga
   }
 }
 
-// The rows are short, so each pass goes over all of them: one row's horizontal steps then hide behind the next row.
-void attend(float* x, int64_t pitch, int64_t rows, int64_t n, float scale) {
-  std::array<V, kStripRows> tops, totals;
-  for (int64_t row = 0; row < rows; ++row) {
-    V top = splat(std::numeric_limits<float>::lowest());
-    for (int64_t i = 0; i < n; i += kLanes) top = hn::Max(load(x + row * pitch + i), top);
-    tops[row] = hn::MaxOfLanes(kF, top);
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    V total = hn::Zero(kF);
-    for (float *at = x + row * pitch, *end = at + n; at != end; at += kLanes) {
-      const V weight = math::expOfNegative((load(at) - tops[row]) * splat(scale));
-      store(at, weight);
-      total = total + weight;
-    }
-    totals[row] = hn::SumOfLanes(kF, total);
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    const float total = hn::GetLane(totals[row]);
-    const V share = splat(total == 0 ? 0 : 1 / total);
-    for (float *at = x + row * pitch, *end = at + n; at != end; at += kLanes) store(at, load(at) * share);
-  }
-}
-
 void logSoftmax(float* y, const float* x, int64_t n) {
   const float top = largest(x, n);
   const V logTotal = splat(std::log(exponentials(y, x, n, top)));
   mapLanes(
       y, n, [&](V v) { return v - splat(top) - logTotal; }, x);
-}
-
-void softmaxGradient(float* g, const float* p, int64_t n, float scale) {
-  const V mean = splat(sumLanes(
-      n, [](V a, V b) { return a * b; }, g, p));
-  mapLanes(
-      g, n, [&](V a, V b) { return (a - mean) * b * splat(scale); }, g, p);
 }
 
 HWY_INLINE float inverseRms(const float* x, int64_t n, float epsilon) {
@@ -267,8 +236,8 @@ void extremesOfColumns(int32_t* positions, const float* x, int64_t n, int64_t st
 }  // namespace
 
 RowFunctions rowFunctions() {
-  return {softmax,   softmaxOfShort,  attend,    logSoftmax,   softmaxGradient,  rmsNorm,
-          layerNorm, rmsNormGradient, findAbove, leastOfShort, extremesOfColumns};
+  return {softmax,         softmaxOfShort, logSoftmax,   rmsNorm,          layerNorm,
+          rmsNormGradient, findAbove,      leastOfShort, extremesOfColumns};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -168,11 +168,7 @@ struct RowFunctions {
   void (*softmax)(float* y, const float* x, int64_t n);
   // Of many dense rows of at most kShortRow.
   void (*softmaxOfShort)(float* y, const float* x, int64_t rows, int64_t n, bool logarithm);
-  // The softmax of scale * x, in place, for up to kStripRows rows of whole vectors. A row of only -Inf gives zeros.
-  void (*attend)(float* x, int64_t pitch, int64_t rows, int64_t n, float scale);
   void (*logSoftmax)(float* y, const float* x, int64_t n);
-  // Turns g, the gradient of p = softmax(scale * x), into that of x.
-  void (*softmaxGradient)(float* g, const float* p, int64_t n, float scale);
   void (*rmsNorm)(float* y, const float* x, const float* weight, int64_t n, float epsilon);
   void (*layerNorm)(float* y, const float* x, const float* weight, const float* bias, int64_t n, float epsilon);
   // Returns 1/rms.

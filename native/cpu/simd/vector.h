@@ -28,8 +28,8 @@ HWY_INLINE V load(const Brain* from) {
 }
 
 HWY_INLINE V load(const Half* from) {
-  // Highway's emulation of this conversion, for narrower sets, loses Inf and NaN in some versions.
-  if constexpr (kLanes >= 8) {
+  // Highway's emulation of this conversion, for SSE, loses Inf and NaN in some versions.
+  if constexpr (kLanes >= 8 || HWY_ARCH_ARM_A64) {
     return hn::PromoteTo(
         kF, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(), reinterpret_cast<const hwy::float16_t*>(from)));
   }
