@@ -8,7 +8,7 @@ namespace {
 // Up to here, unpacking the weights again for each row costs less than storing them.
 constexpr int64_t kMostDotRows = 2;
 // No processor follows a panel's short streams unaided, so whole panels are fetched at least this many bytes ahead.
-constexpr int64_t kFetchLead = 8192;
+constexpr int64_t kFetchLead = 12 << 10;
 constexpr int64_t kMostPanelCols = 16 * kColumnUnit;
 // The sums that go through the epilogue together, and the room for them with a whole strip to spare.
 constexpr int64_t kFinishedSums = 2048;

@@ -13,11 +13,13 @@ Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Ker
     steps_.push_back({{&kernel, 1}});
     if (rounded != nullptr) steps_.back().team.emplace(kernel, *rounded);
   }
-  Step* latest = nullptr;
-  for (Step& step : steps_) {
-    if (!step.team) continue;
-    if (latest != nullptr) latest->nextTeam = &*step.team;
-    latest = &step;
+  const int64_t threads = machine.pool.threads();
+  std::vector<Team::Weights> coming(threads);
+  for (auto step = steps_.rbegin(); step != steps_.rend() && threads > 1; ++step) {
+    if (!step->team) continue;
+    step->coming = coming;
+    for (int64_t thread = 0; thread < threads; ++thread)
+      coming[thread] = step->team->firstWeights(thread, threads, machine.level2Bytes / 4);
   }
 }
 
@@ -31,9 +33,8 @@ void Sequence::run(Cancel cancel) {
       memoryOf(kernel.sweep.program.code.data(), kernel.sweep.program.code.size()).fetchAll();
     }
     const Step& step = steps_[i];
-    if (step.nextTeam != nullptr) step.nextTeam->listFirstWeights(afterwards_, machine_.level2Bytes / 4);
-    if (step.team &&
-        step.team->run(machine_, std::span(afterwards_).first(step.nextTeam != nullptr ? afterwards_.size() : 0))) {
+    std::ranges::transform(step.coming, afterwards_.begin(), &Team::Weights::locate);
+    if (step.team && step.team->run(machine_, std::span(afterwards_).first(step.coming.size()))) {
       backend_.dispatches.fetch_add(std::ssize(step.kernels), std::memory_order_relaxed);
       continue;
     }

@@ -14,7 +14,8 @@ class Sequence : public Replay {
   struct Step {
     std::span<const Kernel> kernels;
     std::optional<Team> team;
-    const Team* nextTeam = nullptr;  // whose weights the threads of this one fetch while they wait
+    // For each thread, its first weights in the next team, which it fetches while it waits.
+    std::vector<Team::Weights> coming;
   };
 
   Backend& backend_;

@@ -154,22 +154,19 @@ class Team::Schedule {
   }
 };
 
-void Team::listFirstWeights(std::span<ComingBytes> parts, int64_t mostBytes) const {
-  std::ranges::fill(parts, ComingBytes{});
+Team::Weights Team::firstWeights(int64_t thread, int64_t threads, int64_t mostBytes) const {
   const Gemm& first = gemmOf(*first_);
-  if (first.grouping != Grouping::None || first.a.batch.count() * first.a.outer.count() > 8) return;
+  if (first.grouping != Grouping::None || first.a.batch.count() * first.a.outer.count() > 8) return {};
   int64_t total = 0;
   for (const Kernel& member : members().first(inStep_ ? 1 : size_)) total += member.sweep.shape[2];
-  for (int64_t part = 0; part < std::ssize(parts); ++part) {
-    int64_t col = total * part / std::ssize(parts);
-    const Kernel* member = first_;
-    for (; col >= member->sweep.shape[2]; ++member) col -= member->sweep.shape[2];
-    const Gemm& gemm = gemmOf(*member);
-    const int64_t stride = gemm.right.bytesOf(gemm.b.outer.strides[0]);
-    const int64_t cols = std::min(member->sweep.shape[2] - col, total / std::ssize(parts));
-    const std::byte* at = dataOf(gemm.right) + col * stride;
-    parts[part] = {at, at + std::min(cols * stride, mostBytes)};
-  }
+  int64_t col = total * thread / threads;
+  const Kernel* member = first_;
+  for (; col >= member->sweep.shape[2]; ++member) col -= member->sweep.shape[2];
+  const Gemm& gemm = gemmOf(*member);
+  const int64_t stride = gemm.right.bytesOf(gemm.b.outer.strides[0]);
+  const int64_t cols = std::min(member->sweep.shape[2] - col, total / threads);
+  const int64_t start = gemm.right.bytesOf(gemm.right.layout.offset) + col * stride;
+  return {gemm.right.buffer, {start, start + std::min(cols * stride, mostBytes)}};
 }
 
 bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards) const {

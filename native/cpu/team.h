@@ -20,8 +20,19 @@ class Team {
 
   // Does nothing, and returns false, if the rows cannot be rounded.
   bool run(const Machine& machine, std::span<const ComingBytes> afterwards = {}) const;
-  // For each thread, the weights that it will read first. They are empty unless the members are bound by memory.
-  void listFirstWeights(std::span<ComingBytes> parts, int64_t mostBytes) const;
+
+  // Some of a member's weights, wherever a run has them.
+  struct Weights {
+    const Buffer* buffer = nullptr;
+    Range bytes;
+
+    ComingBytes locate() const {
+      const auto* start = reinterpret_cast<const std::byte*>(buffer != nullptr ? buffer->address : 0);
+      return {start + bytes.begin, start + bytes.end};
+    }
+  };
+  // What a thread will read first, if that is known and the members are bound by memory.
+  Weights firstWeights(int64_t thread, int64_t threads, int64_t mostBytes) const;
 
  private:
   static constexpr int kMostMembers = 4;

@@ -51,20 +51,19 @@ alignas(16) inline constexpr Levels kTinyFloats{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, 
 
 // 16 bytes whose low nibbles come before their high ones.
 template <class Map>
-HWY_INLINE SomeWords<kSteps> nibbles(const Lanes& lanes, int at, const Map& map) {
-  const SomeWords<4> packed = lanes.words<4>(at);
+HWY_INLINE SomeWords<kSteps> nibbles(const SomeWords<4>& packed, const Map& map) {
   SomeWords<kSteps> codes;
   unroll<kSteps>([&](auto i) SCORIA_INLINED { codes[i] = map(field<i / 4 * 4, 4>(packed[i % 4]), i); });
   return codes;
 }
 
-HWY_INLINE SomeWords<kSteps> nibbles(const Lanes& lanes, int at) {
-  return nibbles(lanes, at, [](Words codes, int) SCORIA_INLINED { return codes; });
+HWY_INLINE SomeWords<kSteps> nibbles(const SomeWords<4>& packed) {
+  return nibbles(packed, [](Words codes, int) SCORIA_INLINED { return codes; });
 }
 
 // Nibbles, each with a fifth bit from a word that has one for each.
-HWY_INLINE SomeWords<kSteps> fiveBits(const Lanes& lanes, int at, Words fifths) {
-  return nibbles(lanes, at, [&](Words codes, int step) SCORIA_INLINED {
+HWY_INLINE SomeWords<kSteps> fiveBits(const SomeWords<4>& packed, Words fifths) {
+  return nibbles(packed, [&](Words codes, int step) SCORIA_INLINED {
     const Words places = (hn::Iota(kW, 0) & hn::Set(kW, 3)) * hn::Set(kW, 0x04040404U);
     const auto spread = hn::TableLookupBytes(hn::BitCast(kB, fifths), hn::BitCast(kB, places) + hn::Set(kB, step / 2));
     const auto set = hn::TestBit(spread, hn::BitCast(kB, hn::Set(kW, 0x08040201U << (step % 2 * 4))));
@@ -94,26 +93,30 @@ SCORIA_BLOCK(Q8_0, 32, 8, kByteOffset, false) {
   take(piece);
 }
 
-SCORIA_BLOCK(Q4_0, 32, 4, 8, false) { take(Unpacked{nibbles(lanes, 2), {halfOf(lanes.words<1>(0)[0])}}); }
+SCORIA_BLOCK(Q4_0, 32, 4, 8, false) {
+  const auto [head, packed] = lanes.twice<2>(0);
+  take(Unpacked{nibbles(packed), {halfOf(head[0])}});
+}
 
 SCORIA_BLOCK(Q4_1, 32, 4, 0, true) {
-  const Words factors = lanes.words<1>(0)[0];
-  take(Unpacked{nibbles(lanes, 4), {halfOf(factors), upperHalfOf(factors)}});
+  const auto [head, packed] = lanes.twice<4>(0);
+  take(Unpacked{nibbles(packed), {halfOf(head[0]), upperHalfOf(head[0])}});
 }
 
 SCORIA_BLOCK(Q5_0, 32, 5, 16, false) {
-  const SomeWords<2> head = lanes.words<2>(0);
-  take(Unpacked{fiveBits(lanes, 6, hn::ShiftRight<16>(head[0]) | hn::ShiftLeft<16>(head[1])), {halfOf(head[0])}});
+  const auto [head, packed] = lanes.twice<6>(0);
+  take(Unpacked{fiveBits(packed, hn::ShiftRight<16>(head[0]) | hn::ShiftLeft<16>(head[1])), {halfOf(head[0])}});
 }
 
 SCORIA_BLOCK(Q5_1, 32, 5, 0, true) {
-  const SomeWords<2> head = lanes.words<2>(0);
-  take(Unpacked{fiveBits(lanes, 8, head[1]), {halfOf(head[0]), upperHalfOf(head[0])}});
+  const auto [head, packed] = lanes.twice<8>(0);
+  take(Unpacked{fiveBits(packed, head[1]), {halfOf(head[0]), upperHalfOf(head[0])}});
 }
 
 SCORIA_BLOCK(IQ4_NL, 32, 8, kByteOffset, false) {
+  const auto [head, packed] = lanes.twice<2>(0);
   const auto level = [](Words codes, int) SCORIA_INLINED { return levelOf<kByteOffset>(kNonLinear, codes); };
-  take(Unpacked{nibbles(lanes, 2, level), {halfOf(lanes.words<1>(0)[0])}});
+  take(Unpacked{nibbles(packed, level), {halfOf(head[0])}});
 }
 
 SCORIA_BLOCK(MXFP4, 32, 5, 12, false) {
@@ -122,7 +125,7 @@ SCORIA_BLOCK(MXFP4, 32, 5, 12, false) {
   const Words scale = hn::IfThenElse(hn::RebindMask(kW, hn::BitCast(kI, exponent) > splatInt(1)),
                                      hn::ShiftLeft<23>(exponent - one), hn::ShiftLeft<21>(exponent + one));
   const auto level = [](Words codes, int) SCORIA_INLINED { return levelOf<12>(kTinyFloats, codes); };
-  take(Unpacked{nibbles(lanes, 1, level), {hn::BitCast(kF, scale)}});
+  take(Unpacked{nibbles(lanes.words<4>(1), level), {hn::BitCast(kF, scale)}});
 }
 
 SCORIA_BLOCK(IQ4_XS, 32, 8, kByteOffset, false) {
@@ -131,7 +134,7 @@ SCORIA_BLOCK(IQ4_XS, 32, 8, kByteOffset, false) {
   const auto level = [](Words codes, int) SCORIA_INLINED { return levelOf<kByteOffset>(kNonLinear, codes); };
   unroll<8>([&](auto p) SCORIA_INLINED {
     const Words scale = bitsOf<4 * p, 4>(head[1]) | hn::ShiftLeft<4>(bitsOf<16 + 2 * p, 2>(head[0]));
-    take(Unpacked{nibbles(lanes, 8 + 16 * p, level), {step * toFloat(scale - hn::Set(kW, 32))}});
+    take(Unpacked{nibbles(lanes.words<4>(8 + 16 * p), level), {step * toFloat(scale - hn::Set(kW, 32))}});
   });
 }
 

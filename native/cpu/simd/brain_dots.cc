@@ -18,24 +18,21 @@ bool splitEvenAndOdd(std::byte* out, const float* x, int64_t pieces, const Codin
 void dotBrains(float* sums, const BlockRows& rows, const std::byte* split, const std::byte* ahead) {
   constexpr int kRows = 4;
   const auto* x = reinterpret_cast<const float*>(split);
-  for (int64_t first = 0; first < kLanes / kRows; ++first) {
-    // Each of the rows continues a stream of its own.
-    const int64_t gap = kLanes / kRows * rows.stride, start = first * rows.stride;
+  WeightStream stream(ahead);
+  for (int64_t first = 0; first < kLanes; first += kRows) {
     std::array<V, 2 * kRows> totals;
     totals.fill(hn::Zero(kF));
     for (int64_t k = 0; k < rows.blocks; k += 2 * kLanes) {
+      stream.fetch<kRows * sizeof(Words)>();
       const V even = load(x + k), odd = load(x + k + kLanes);
       unroll<kRows>([&](auto row) SCORIA_INLINED {
-        const int64_t at = start + row * gap + 2 * k;
-        if (k % kPiece == 0) prefetch(ahead, at);
-        const Words pairs = hn::BitCast(kW, hn::LoadU(kB, reinterpret_cast<const uint8_t*>(rows.first + at)));
+        const std::byte* at = rows.first + (first + row) * rows.stride + 2 * k;
+        const Words pairs = hn::BitCast(kW, hn::LoadU(kB, reinterpret_cast<const uint8_t*>(at)));
         totals[2 * row] = hn::MulAdd(hn::BitCast(kF, hn::ShiftLeft<16>(pairs)), even, totals[2 * row]);
         totals[2 * row + 1] = hn::MulAdd(hn::BitCast(kF, pairs & hn::Set(kW, 0xffff0000U)), odd, totals[2 * row + 1]);
       });
     }
-    unroll<kRows>([&](auto row) SCORIA_INLINED {
-      sums[first + row * kLanes / kRows] = sumOf(totals[2 * row] + totals[2 * row + 1]);
-    });
+    unroll<kRows>([&](auto row) SCORIA_INLINED { sums[first + row] = sumOf(totals[2 * row] + totals[2 * row + 1]); });
   }
 }
 

@@ -70,6 +70,29 @@ class ByteSum {
   VInt run_;
 };
 
+// Fetches weights that are read once. On AMD they can then pass through without pushing all else out of the caches,
+// while Intel's cores would drop such lines before their turn.
+class WeightStream {
+ public:
+  HWY_INLINE explicit WeightStream(const std::byte* start) : at_(start) {}
+
+  template <int64_t kBytes>
+  HWY_INLINE void fetch() {
+    constexpr int kLines = (kBytes + 63) / 64;
+    if (passes_) unroll<kLines>([&](auto line) SCORIA_INLINED { __builtin_prefetch(at_ + 64 * line, 0, 0); });
+    else unroll<kLines>([&](auto line) SCORIA_INLINED { prefetch(at_, 64 * line); });
+    at_ += kBytes;
+  }
+
+ private:
+  const std::byte* at_;
+#ifdef __x86_64__
+  const bool passes_ = __builtin_cpu_is("amd");
+#else
+  const bool passes_ = false;
+#endif
+};
+
 HWY_INLINE Words codesOf(const Rounded& x, int step) {
   uint32_t four = 0;
   std::memcpy(&four, x.codes.data() + 4 * step, sizeof four);

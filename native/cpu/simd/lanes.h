@@ -26,14 +26,57 @@ class Lanes {
   template <int kCount>
   HWY_INLINE SomeWords<kCount> words(int at) const {
     SomeWords<kCount> all;
-    unroll<(kCount + 3) / 4>([&](auto i) SCORIA_INLINED {
-      const SomeWords<4> four = transposed(at + 16 * i);
-      unroll<std::min(kCount, 4)>([&](auto j) SCORIA_INLINED { all[4 * i + j] = four[j]; });
+    if constexpr (kCount <= 4) {
+      const SomeWords<4> four = sixteenBytes(at);
+      unroll<kCount>([&](auto i) SCORIA_INLINED { all[i] = four[i]; });
+    }
+    unroll<kCount / 8>([&](auto i) SCORIA_INLINED {
+      const std::array<SomeWords<4>, 2> eight = twice<16>(at + 32 * i);
+      unroll<8>([&](auto j) SCORIA_INLINED { all[8 * i + j] = eight[j / 4][j % 4]; });
     });
     return all;
   }
 
+  // Four words from that byte on, and four from at most 16 bytes further.
+  template <int kFurther>
+  HWY_INLINE std::array<SomeWords<4>, 2> twice(int at) const {
+#ifdef __AVX512F__
+    // Loads bound these kernels, so each row's 32 bytes come in one, and permutations pick them apart.
+    if constexpr (kFurther % 2 == 0) {
+      std::array<SomeWords<4>, 2> picked;
+      const std::array<int64_t, 4> rows = rowOffsets();
+      unroll<4>([&](auto j) SCORIA_INLINED {
+        const auto two = [&](size_t i) SCORIA_INLINED {
+          const auto load = [&](size_t k) SCORIA_INLINED {
+            return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(fourths_[k] + rows[j] + at));
+          };
+          return _mm512_inserti64x4(_mm512_castsi256_si512(load(i)), load(i + 1), 1);
+        };
+        const __m512i low = two(0), high = two(2);
+        picked[0][j].raw = _mm512_shuffle_i32x4(low, high, 0x88);
+        if constexpr (kFurther == 16) picked[1][j].raw = _mm512_shuffle_i32x4(low, high, 0xdd);
+        else picked[1][j].raw = _mm512_permutex2var_epi16(low, _mm512_loadu_si512(kPicks<kFurther>.data()), high);
+      });
+      return {transposed(picked[0]), transposed(picked[1])};
+    }
+#endif
+    return {sixteenBytes(at), sixteenBytes(at + kFurther)};
+  }
+
  private:
+  template <int kByte>
+  static constexpr std::array<uint16_t, 32> kPicks = [] {
+    std::array<uint16_t, 32> picks{};
+    for (int i = 0; i < 32; ++i) picks[i] = i / 8 * 16 + kByte / 2 + i % 8;
+    return picks;
+  }();
+
+  HWY_INLINE std::array<int64_t, 4> rowOffsets() const {
+    int64_t stride = stride_, triple = triple_;
+    asm volatile("" : "+r"(stride), "+r"(triple));
+    return {0, stride, 2 * stride, triple};
+  }
+
   template <class Tag>
   HWY_INLINE hn::Vec<Tag> gather(Tag tag, size_t first, int64_t at) const {
     if constexpr (hn::MaxLanes(Tag()) == 4) {
@@ -58,12 +101,16 @@ class Lanes {
 #endif
   }
 
-  HWY_INLINE SomeWords<4> transposed(int at) const {
-    int64_t stride = stride_, triple = triple_;
-    asm volatile("" : "+r"(stride), "+r"(triple));
+  HWY_INLINE SomeWords<4> sixteenBytes(int at) const {
+    const std::array<int64_t, 4> rows = rowOffsets();
+    return transposed(
+        {everyFourth(at), everyFourth(at + rows[1]), everyFourth(at + rows[2]), everyFourth(at + rows[3])});
+  }
+
+  // Within each 128 bits.
+  static HWY_INLINE SomeWords<4> transposed(const SomeWords<4>& rows) {
     const hn::Repartition<uint64_t, decltype(kW)> pairs;
-    const Words a = everyFourth(at), b = everyFourth(at + stride);
-    const Words c = everyFourth(at + 2 * stride), d = everyFourth(at + triple);
+    const Words a = rows[0], b = rows[1], c = rows[2], d = rows[3];
     const auto lowAB = hn::BitCast(pairs, hn::InterleaveLower(kW, a, b));
     const auto lowCD = hn::BitCast(pairs, hn::InterleaveLower(kW, c, d));
     const auto highAB = hn::BitCast(pairs, hn::InterleaveUpper(kW, a, b));

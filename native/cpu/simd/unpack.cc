@@ -25,12 +25,12 @@ void dotInPlace(float* sums, const BlockRows& rows, const std::byte* rounded, co
   static constexpr int kGroupSteps = kCoding.group / 4;
   static constexpr int64_t kBytesPerPiece = kLanes * blockOf(kFormat).bytes * kPiece / blockOf(kFormat).length;
   const auto* x = reinterpret_cast<const Rounded*>(rounded);
+  WeightStream stream(ahead);
   V sum = hn::Zero(kF);
   Lanes lanes(rows);
   for (int64_t block = rows.blocks; block > 0; --block, lanes.advance(blockOf(kFormat).bytes)) {
     BlockOf<kFormat>::unpack(lanes, [&](const Unpacked& piece) SCORIA_INLINED {
-      unroll<(kBytesPerPiece + 63) / 64>([&](auto line) SCORIA_INLINED { __builtin_prefetch(ahead + 64 * line); });
-      ahead += kBytesPerPiece;
+      stream.fetch<kBytesPerPiece>();
       unroll<Unpacked::kGroups>([&](auto group) SCORIA_INLINED {
         ByteSum<kCoding.bits, kGroupSteps> total;
         total.start(kCoding.affine ? 0 : x->terms[group]);
