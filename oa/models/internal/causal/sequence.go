@@ -3,13 +3,24 @@ package causal
 import (
 	"cmp"
 	"context"
+	"math/bits"
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 )
 
-// A store's capacity doubles from here, so that few sizes are ever traced.
-const leastCapacity = 128
+// A store's capacity doubles from the first to the second, so that few sizes are ever traced. From there the memory
+// matters more, and it grows in four steps to each doubling.
+const leastCapacity, largeCapacity = 128, 1024
+
+// capacityFor leaves room for at least one more token, since a prompt is mostly continued.
+func capacityFor(length int) int {
+	if length < largeCapacity {
+		return max(leastCapacity, 1<<bits.Len(uint(length)))
+	}
+	step := 1 << (bits.Len(uint(length)) - 3)
+	return (length/step + 1) * step
+}
 
 // Sequence is one text in progress. Its methods must run in a Scope, and after an error it is good only for Close.
 // The caller keeps it within the network's context.
@@ -97,9 +108,7 @@ func (s *Sequence) reserve() error {
 		return nil
 	}
 	n := s.network
-	for s.room = leastCapacity; s.room < len(s.ids); {
-		s.room *= 2
-	}
+	s.room = capacityFor(len(s.ids))
 	if s.stores == nil {
 		s.stores = make([]*oa.Matrix, len(s.layers))
 	}
