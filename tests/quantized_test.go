@@ -127,10 +127,10 @@ func TestRoundingOfTheOtherFactorIsBounded(t *testing.T) {
 		x := noise(r, oa.F32, 0.05, 20, 512)
 		expectWithin(t, "plain values", x.on(e).MatMulNT(w), productNT(x, weights), 6*0.05/254*math.Sqrt(512))
 
-		for _, size := range []float64{1e-35, 1e34} {
+		for _, size := range []float64{0x1p-100, 0x1p110} {
 			scaled := roundRows(r, 3, 512)
 			got := scaled.apply(func(v float64) float64 { return v * size }).on(e).MatMulNT(w).DivScalar(size)
-			expectWithin(t, fmt.Sprint("values near ", size), got, productNT(scaled, weights), 1e-3)
+			expectWithin(t, fmt.Sprint("values near ", size), got, productNT(scaled, weights), 1e-4)
 		}
 		x = roundRows(r, 12, 512)
 		x.data[3], x.data[512+40] = inf, nan

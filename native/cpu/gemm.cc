@@ -1,7 +1,6 @@
 // Cuts a GEMM into tasks that share nothing.
 #include <optional>
 
-#include "cpu/brain_product.h"
 #include "cpu/product.h"
 #include "cpu/team.h"
 #include "cpu/tiny_products.h"
@@ -183,7 +182,13 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
   if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
     return;
-  if (family.right.format == Format::BF16) return runWithBrainWeights(machine, kernel);
+  if (family.right.format == Format::BF16) {
+    Kernel plain = kernel;
+    Operand& weights = std::get<Gemm>(plain.family).right;
+    weights.format = Format::Dense;
+    weights.dtype = DType::BF16;
+    return runProduct(machine, plain, false);
+  }
   const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
   runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }

@@ -1,5 +1,5 @@
 // Strips on Intel's matrix tiles. Their integer sums, and all that follows them, are those of the vector kernels.
-#include "cpu/simd/lanes.h"
+#include "cpu/simd/byte_dots.h"
 
 #ifdef __AVX512F__
 namespace scoria::cpu::SCORIA_ISA {
@@ -112,22 +112,6 @@ void multiplyBytes(const RoundedStrip& strip) {
   *strip.ahead = ahead;
 }
 
-using BrainPiece = std::array<Brain, kPiece>;
-// Each lane has two neighbouring depths of its row.
-using BrainPanelPiece = std::array<Words, kPiece / 2>;
-
-bool roundToBrains(std::byte* out, const float* x, int64_t pieces, const Coding& /*coding*/) {
-  transferFor(DType::BF16).store({out, 0, 1, 1, pieces * kPiece}, x);
-  return true;
-}
-
-void unpackBrains(std::byte* panel, const BlockRows& rows) {
-  auto* next = reinterpret_cast<Words*>(panel);
-  Lanes lanes(rows);
-  for (int64_t left = rows.blocks; left > 0; left -= 8, lanes.advance(16))
-    next = std::ranges::copy(lanes.words<4>(0), next).out;
-}
-
 void multiplyBrains(const RoundedStrip& strip) {
   const auto* x = gatherRows<BrainPiece, 2 * kTileHeight>(strip);
   const bool tall = strip.rowCount > kTileHeight;
@@ -158,13 +142,7 @@ void multiplyBrains(const RoundedStrip& strip) {
 
 void useTiles(QuantizedKernels& kernels, Format format) {
   if (format == Format::BF16) {
-    kernels = {.lanes = kLanes,
-               .pieceBytes = sizeof(BrainPanelPiece),
-               .unpack = unpackBrains,
-               .roundedBytes = sizeof(BrainPiece),
-               .round = roundToBrains,
-               .strips = {multiplyBrains, 2 * kTileHeight}};
-    kernels.tallStrips = kernels.strips;
+    kernels.tallStrips = kernels.strips = {multiplyBrains, 2 * kTileHeight};
   } else if (kernels.coding.group == 16) {
     kernels.tallStrips = {kernels.coding.affine ? multiplyBytes<16, true> : multiplyBytes<16, false>, kTileHeight};
   } else {

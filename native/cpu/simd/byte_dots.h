@@ -108,9 +108,15 @@ HWY_INLINE V addGroup(V sum, VInt total, const Piece<kGroup, kAffine>& piece, co
   return sum;
 }
 
+using BrainPiece = std::array<Brain, kPiece>;
+// Each lane has two neighbouring depths of its row.
+using BrainPanelPiece = std::array<Words, kPiece / 2>;
+
 bool roundRow(std::byte* rounded, const float* x, int64_t pieces, const Coding& coding);
 QuantizedKernels::Strips stripsFor(const Coding& coding);
 QuantizedKernels brainDots();
+// Rounds rows to BF16 if the processor then multiplies faster. With `tiles`, useTiles must follow.
+QuantizedKernels brainStrips(bool tiles);
 void useTiles(QuantizedKernels& kernels, Format format);
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -65,7 +65,7 @@ struct QuantizedKernels {
   int64_t roundedBytes;  // of a piece of the other factor: a Rounded, unless the format is BF16
   // False if some value is not finite, or too near the ends of F32's range for a scale.
   bool (*round)(std::byte* out, const float* x, int64_t pieces, const Coding& coding);
-  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. AMX has none.
+  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. BF16 has none.
   void (*dot)(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead);
   struct Strips {
     void (*multiply)(const RoundedStrip& strip);
@@ -75,8 +75,8 @@ struct QuantizedKernels {
   Strips tallStrips;  // for more rows than those take: the same, but for AMX
 };
 
-// The best kernels, which may be those of a lower instruction set. Those of BF16 need AMX, and those of Dense are for a
-// few F32 rows times BF16.
+// The best kernels, which may be those of a lower instruction set. Those of BF16 need AMX or AVX-512 BF16, and those of
+// Dense are for a few F32 rows times BF16.
 const QuantizedKernels& quantizedKernels(const Simd& simd, Format format);
 
 }  // namespace scoria::cpu

@@ -103,9 +103,9 @@ QuantizedKernels vectorKernelsFor(Format format) {
 
 }  // namespace
 
-QuantizedKernels quantizedFor(Format format, [[maybe_unused]] bool tiles) {
+QuantizedKernels quantizedFor(Format format, bool tiles) {
   if (format == Format::Dense) return brainDots();
-  QuantizedKernels kernels = vectorKernelsFor(format);
+  QuantizedKernels kernels = format == Format::BF16 ? brainStrips(tiles) : vectorKernelsFor(format);
 #ifdef __AVX512F__
   if (tiles) useTiles(kernels, format);
 #endif

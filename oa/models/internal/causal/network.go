@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
@@ -35,6 +36,8 @@ type Network struct {
 	cacheType oa.DType
 	chunk     int
 	survey    *oa.Plan
+
+	longestRoom atomic.Int64 // that a sequence has had
 
 	mutex sync.Mutex
 	plans *plans

@@ -13,7 +13,14 @@ import (
 // matters more, and it grows in four steps to each doubling.
 const leastCapacity, largeCapacity = 128, 1024
 
-// capacityFor leaves room for at least one more token, since a prompt is mostly continued.
+const (
+	// New stores have room for so many more tokens, so that an answer seldom begins with a copy.
+	headroom = 63
+	// The engine would keep outgrown stores for reuse. Past this many bytes they go back to the system.
+	mostOutgrown = 16 << 20
+)
+
+// capacityFor returns the next size above that length.
 func capacityFor(length int) int {
 	if length < largeCapacity {
 		return max(leastCapacity, 1<<bits.Len(uint(length)))
@@ -67,7 +74,13 @@ func (s *Sequence) Append(ctx context.Context, ids []int32, last int) (_ *oa.Mat
 		if err != nil {
 			return nil, err
 		}
-		logits = append(logits, part...)
+		if end > len(s.ids)-last {
+			logits = append(logits, part...)
+			continue
+		}
+		for _, unwanted := range part {
+			_ = unwanted.Close()
+		}
 	}
 	if len(logits) == 1 {
 		return logits[0], nil
@@ -82,7 +95,8 @@ func (s *Sequence) read(ctx context.Context, start, end, firstWanted int) ([]*oa
 	var places []int32
 	for i := range time {
 		values[i], values[time+i], values[2*time+i] = s.ids[start+i], int32(start+i), int32(len(s.ids))
-		if start+i >= firstWanted {
+		// A whole chunk always gives its last logits, so that one trace and one arena serve every chunk of a prompt.
+		if start+i >= firstWanted || i == n.chunk-1 {
 			places = append(places, int32(i))
 		}
 	}
@@ -108,7 +122,17 @@ func (s *Sequence) reserve() error {
 		return nil
 	}
 	n := s.network
-	s.room = capacityFor(len(s.ids))
+	s.room = capacityFor(len(s.ids) + headroom)
+	// At a new peak, what shorter texts left in the engine's cache is of no use, and would only add to it.
+	if int64(s.room) > n.longestRoom.Load() {
+		n.longestRoom.Store(int64(s.room))
+		if s.room > largeCapacity {
+			if err := n.engine.ReleaseCache(); err != nil {
+				return err
+			}
+		}
+	}
+	outgrown := 0
 	if s.stores == nil {
 		s.stores = make([]*oa.Matrix, len(s.layers))
 	}
@@ -123,7 +147,11 @@ func (s *Sequence) reserve() error {
 		larger, err := oa.FullOf(n.engine, n.cacheType, []int{2 * l.heads, capacity, l.width}, 0)
 		if old != nil && err == nil {
 			used := larger.Narrow(1, 0, old.Size(1))
+			outgrown += old.ByteSize()
 			err = cmp.Or(used.CopyFrom(old), used.Close(), old.Close())
+		}
+		if outgrown >= mostOutgrown && err == nil {
+			outgrown, err = 0, n.engine.ReleaseCache()
 		}
 		if err != nil {
 			return err
