@@ -52,6 +52,9 @@ func AxisSize(axisName string) (int, error) {
 }
 
 func locate(name, axisName string) (index, size int, err error) {
+	if tensor.StartedByReplica() {
+		return 0, 0, spmd.ErrorOfGoroutine(name)
+	}
 	r := spmd.Current()
 	if r == nil {
 		return 0, 1, nil

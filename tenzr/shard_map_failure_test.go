@@ -46,6 +46,20 @@ var deviations = map[string]struct {
 	"number of results": {
 		func(x ...array) ([]array, error) { return []array{psum(x[0]), x[0]}, nil }, oa.ErrArgument, "replica 1 has 2 results",
 	},
+	"collective on a goroutine": {
+		unary(func(array) array {
+			e, sum := tenzr.ReplicaEngine(), make(chan array)
+			go func() { sum <- psum(tenzr.FromSlice(e, []int{2}, []float32{1, 2})) }()
+			return <-sum
+		}), oa.ErrArgument, "on the goroutine of the ShardMap's function",
+	},
+	"axis on a goroutine": {
+		func(...array) ([]array, error) {
+			failure := make(chan error)
+			go func() { _, err := tenzr.AxisSize("x"); failure <- err }()
+			return nil, <-failure
+		}, oa.ErrArgument, "on the goroutine of the ShardMap's function",
+	},
 	"carried error": {unary(func(x array) array { return plax.Psum(x, "y") }), oa.ErrArgument, `replica 1: plax.Psum: the mesh has`},
 	"error":         {func(...array) ([]array, error) { return nil, errOwn }, errOwn, "replica 1: "},
 	"late error":    {func(x ...array) ([]array, error) { psum(x[0]); return nil, errOwn }, errOwn, "replica 1: "},

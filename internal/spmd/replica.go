@@ -29,6 +29,11 @@ func Current() *Replica {
 	return r
 }
 
+// ErrorOfGoroutine refuses a call that would take a goroutine of a replica's for a lone replica.
+func ErrorOfGoroutine(name string) error {
+	return tensor.Errorf(abi.ErrArgument, name, "it must be called on the goroutine of the ShardMap's function")
+}
+
 // Engine returns the engine that holds the replica's tensors.
 func (r *Replica) Engine() *tensor.Engine { return r.engine }
 

@@ -22,8 +22,8 @@ type collective struct {
 
 // do runs a collective that f composes, and frees the values in between.
 func (g Group) do(x *tensor.Tensor, settings string, f func(*collective) *tensor.Tensor) (*tensor.Tensor, error) {
-	if g.engine == nil && x.BelongsToReplica() {
-		return nil, tensor.Errorf(abi.ErrArgument, g.name, "it must be called on the goroutine of the ShardMap's function")
+	if g.engine == nil && (x.BelongsToReplica() || tensor.StartedByReplica()) {
+		return nil, ErrorOfGoroutine(g.name)
 	}
 	if g.alone {
 		return alias(g.name, x)

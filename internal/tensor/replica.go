@@ -82,14 +82,20 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
 		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, evaluating: s.evaluates, differentiating: s.inlines}
-		_, err = inner.runScope(func() ([]*Tensor, error) {
+		_, err = inner.runScope(func() (_ []*Tensor, err error) {
 			replicaScopes.Store(inner.scope, nil)
 			defer replicaScopes.Delete(inner.scope)
-			return nil, s.f()
+			replicaMark.handDown(func() { err = s.f() })
+			return nil, err
 		})
 	})
 	return err
 }
+
+var replicaMark = newMark("scoria.replica")
+
+// StartedByReplica reports whether a replica's function started this goroutine, which is no replica itself.
+func StartedByReplica() bool { return CurrentReplica() == nil && replicaMark.isSet() }
 
 // replicaScopes holds the outermost scope of each stretch that is being called.
 var replicaScopes sync.Map

@@ -90,7 +90,7 @@ func within(f func(*state)) {
 func NoGrad(f func() error) (err error) {
 	within(func(s *state) {
 		s.noGrad, s.evaluating = true, true
-		handDownEvaluation(func() { err = f() })
+		evaluation.handDown(func() { err = f() })
 	})
 	return err
 }
