@@ -7,7 +7,7 @@ import (
 	"github.com/scoria-ml/scoria/internal/tensor"
 )
 
-// AllAxes, as the axis of [Sum] or another fold, folds everything to shape [1]. It is -1, which to a fold does not mean the
+// AllAxes makes [Sum] or another fold take everything to shape [1]. It is -1, which to a fold does not mean the
 // last axis: that is x.Rank()-1.
 const AllAxes = -1
 

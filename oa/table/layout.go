@@ -18,7 +18,7 @@ func dropTitles(rows []row, header *bool) []row {
 	start := slices.IndexFunc(sample, func(r row) bool {
 		// A header may be typed with spaces too, so a sentence as wide as the table needs a date or the like.
 		sentence := r.prose && !bodyIsProse && strings.ContainsFunc(strings.Join(r.cells, ""), unicode.IsDigit)
-		return 2*r.filled() > width && r.filled() <= width && len(r.cells) >= width && !(r.prose && len(r.cells) != cells) && !sentence
+		return 2*r.filled() > width && r.filled() <= width && len(r.cells) >= width && (!r.prose || len(r.cells) == cells) && !sentence
 	})
 	if cells == 1 {
 		start = slices.IndexFunc(sample, func(r row) bool { return isNumber(r.cells[0]) }) - 1

@@ -365,6 +365,7 @@ var exportedTypes = []any{
 	(*models.Embedding)(nil),
 	(*models.Encoder)(nil),
 	(*models.GenerateOptions)(nil),
+	(*models.LogitBias)(nil),
 	(*models.Option)(nil),
 	(*models.Perplexity)(nil),
 	(*models.PerplexityOptions)(nil),
