@@ -23,6 +23,6 @@
 // # Collectives
 //
 // AllGather, AllToAll and ReduceScatter are JAX's with tiled=True. Within a process, a reduction combines the replicas in the
-// group's order, so each gets the same bits on every run. MPI adds and multiplies F32 and F64 in an order of its own. On any
-// goroutine but that of a ShardMap's function, a collective is outside the ShardMap, and refuses the function's arrays.
+// group's order, so each gets the same bits on every run. MPI adds and multiplies F32 and F64 in an order of its own. A
+// collective is an error on a goroutine that a ShardMap's function has started, or with its arrays on any other.
 package plax
