@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 	"weak"
+
+	"github.com/scoria-ml/scoria/internal/abi"
 )
 
 const (
@@ -27,15 +29,30 @@ func (s *scope) hasLost(t *Tensor) bool {
 	return t == nil || t.owner.Load() != s || t.handle.Load() == 0
 }
 
+// looseTensor is one that the collector may free before its scope ends.
+type looseTensor struct {
+	pointer weak.Pointer[Tensor]
+	handle  abi.Handle
+}
+
+// resolve returns nil for one that was collected. Its cleanup may not have run yet, so this frees it.
+func (l looseTensor) resolve() *Tensor {
+	t := l.pointer.Value()
+	if t == nil {
+		release(l.handle)
+	}
+	return t
+}
+
 // loosen lets the collector have the tensors of s, and of the scopes around it, that nothing else refers to. The others
 // still end with their scope.
 func (s *scope) loosen() {
 	for ; s != nil; s = s.parent {
-		s.loose = slices.DeleteFunc(s.loose, func(t weak.Pointer[Tensor]) bool { return s.hasLost(t.Value()) })
+		s.loose = slices.DeleteFunc(s.loose, func(l looseTensor) bool { return s.hasLost(l.resolve()) })
 		for _, t := range s.made {
 			if !s.hasLost(t) {
 				t.leaveToCollector()
-				s.loose = append(s.loose, weak.Make(t))
+				s.loose = append(s.loose, looseTensor{weak.Make(t), abi.Handle(t.handle.Load())})
 			}
 		}
 		s.made = nil
@@ -43,8 +60,8 @@ func (s *scope) loosen() {
 }
 
 func (s *scope) closeLoose() {
-	for _, pointer := range s.loose {
-		if t := pointer.Value(); t != nil && t.owner.disown(s) {
+	for _, l := range s.loose {
+		if t := l.resolve(); t != nil && t.owner.disown(s) {
 			t.Close()
 		}
 	}

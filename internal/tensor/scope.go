@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"runtime"
-	"weak"
 
 	"github.com/scoria-ml/scoria/cgo"
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -12,7 +11,7 @@ import (
 type scope struct {
 	parent *scope
 	made   []*Tensor
-	loose  []weak.Pointer[Tensor] // those that the collector may free before the scope ends
+	loose  []looseTensor
 	// The engine of the last call inside, and its live bytes then.
 	engine *Engine
 	live   int64
