@@ -42,8 +42,8 @@ func TestFusion(t *testing.T) {
 			"a batched product": {1, func(x, w, bias, _ m) m {
 				return x.View(2, 24, 8).MatMul(w.View(2, 8, 16)).Scale(0.5).Add(bias).Add(x)
 			}},
-			// Two small kernels put the offsets in order.
-			"a grouped product": {3, func(x, w, _, offsets m) m {
+			// On Vulkan, two small kernels put the offsets in order.
+			"a grouped product": {int64(rounds(e, 1, 3)), func(x, w, _, offsets m) m {
 				return x.GroupedMatMulNT(w.View(2, 8, 16), offsets).SiLU().Scale(2)
 			}},
 			"transposed factors":      {1, func(x, w, _, _ m) m { return w.Transpose(0, 1).MatMul(x.Transpose(0, 1)) }},

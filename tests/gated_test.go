@@ -62,8 +62,7 @@ func TestAPlanGathersInsideTheExpertsProduct(t *testing.T) {
 			expect(t, fmt.Sprint(tokens, " tokens"), run(p, in...), swiGLUOf(groupedProductNT(gathered, weights, offsets)))
 			if isCPU(e) {
 				expectWithin(t, "against eager code", run(p, in...), must(fetch(f(in))), 0)
-				// Two small kernels put the offsets in order.
-				expectEqual(t, "dispatches", dispatches(e, func() { run(p, in...) }), 3)
+				expectEqual(t, "dispatches", dispatches(e, func() { run(p, in...) }), 1)
 			}
 		}
 	})

@@ -83,6 +83,9 @@ const (
 	StopContext   StopReason = "context"    // the text outgrew [Decoder.ContextLength]
 )
 
+// A refusal says how many tokens a prompt has, unless counting them would take long.
+const mostCountedBytes = 64 << 10
+
 // Generate yields the tokens that continue a prompt, each as soon as it is drawn. An error is the last thing yielded.
 // Leaving the loop, or the end of ctx, stops the work and frees the KV cache.
 //
@@ -90,6 +93,9 @@ const (
 // stands for the model's begin-of-text token, and one over [Decoder.ContextLength] is refused.
 func (m *Decoder) Generate(ctx context.Context, prompt string, options GenerateOptions) iter.Seq2[Token, error] {
 	return m.tokens(ctx, "Generate", func() ([]int32, error) {
+		if len(prompt) <= mostCountedBytes {
+			return m.tokenizer.Encode(prompt), nil
+		}
 		ids, fits := m.tokenizer.EncodeWithin(prompt, m.ContextLength())
 		if !fits {
 			return nil, fmt.Errorf("the prompt: %w: it has too many tokens, and the model reads 1 to %d", oa.ErrArgument, m.ContextLength())

@@ -114,6 +114,6 @@ func checkErrors(t *testing.T, client openai.Client) {
 	request := greedyRequest()
 	_, err := client.Completions.New(t.Context(), request, option.WithAPIKey("wrong"))
 	expect(err, http.StatusUnauthorized, "invalid_api_key", "")
-	request.Logprobs = openai.Int(2)
-	expect(client.Completions.NewStreaming(t.Context(), request).Err(), http.StatusBadRequest, "unsupported_parameter", "logprobs")
+	request.Suffix = openai.String("the end")
+	expect(client.Completions.NewStreaming(t.Context(), request).Err(), http.StatusBadRequest, "unsupported_parameter", "suffix")
 }
