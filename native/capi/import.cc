@@ -12,7 +12,7 @@ int64_t bytesNeeded(DType dtype, Format format, const Dims& shape) {
   if (format == Format::Dense) return count * sizeOf(dtype);
   const BlockSize block = blockOf(format);
   require(block.length > 0 && dtype == DType::F32, Status::Argument, "unknown format ", static_cast<int>(format));
-  require(shape.size() > 0 && shape.back() % block.length == 0, Status::Shape, "the last axis of ", shape,
+  require(!shape.empty() && shape.back() % block.length == 0, Status::Shape, "the last axis of ", shape,
           " must be a multiple of the format's block of ", block.length);
   return block.bytesOf(count);
 }

@@ -127,7 +127,7 @@ void shareSegments(const Machine& machine, const Heads& heads, Range keys, int64
         i = dealer.next(run);
         block.meet(segment, &share, i >= 0 ? Stop{i / count, first + i % count} : Stop{});
       }
-      if ((finished[pair] += met) < count) continue;
+      if (finished[pair].fetch_add(met) + met < count) continue;
       block.startResults();
       for (int64_t j = pair * count; j < (pair + 1) * count; ++j) block.merge(shareOf(j));
     }

@@ -103,9 +103,10 @@ void RoundedProduct::Worker::runDots(const Task& task, const TaskWeights& next) 
       for (int64_t col = task.cols.begin; col < task.cols.end; col += lanes) {
         const BlockRows rows = rowsAt(weights[half], task, col);
         const std::byte* ahead = rows.first + lead;
-        if (const ComingBytes& after = half + 1 < p.halves_ ? weights[1] : next[0]; ahead >= weights[half].end)
-          ahead =
-              after.at + (ahead - weights[half].end) < after.end ? after.at + (ahead - weights[half].end) : rows.first;
+        if (const int64_t beyond = ahead - weights[half].end; beyond >= 0) {
+          const ComingBytes& after = half + 1 < p.halves_ ? weights[1] : next[0];
+          ahead = beyond < after.end - after.at ? after.at + beyond : rows.first;
+        }
         float* sums = sums_ + half * kHalfSums + col - task.cols.begin;
         for (int64_t row = some.begin; row < some.end; ++row, sums += pitch)
           p.kernels_.dot(sums, rows, p.roundedRow(task.batch, row), ahead);

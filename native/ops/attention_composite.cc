@@ -122,7 +122,7 @@ Tensor weightsOf(Context& c, const Tensor& logits, const Tensor& sinks) {
 
 // As [batch, head, time, width], with each head repeated until there are that many.
 Tensor byHead(Context& c, const Tensor& x, int64_t heads) {
-  const Tensor moved = permute(c, widened(c, x), {0, 2, 1, 3});
+  Tensor moved = permute(c, widened(c, x), {0, 2, 1, 3});
   const Dims& shape = moved.shape();
   if (shape[1] == heads) return moved;
   const Tensor repeated = expand(c, reshape(c, moved, shape.inserted(2, 1)), shape.inserted(2, heads / shape[1]));

@@ -73,7 +73,7 @@ TEST(IdlePipelines, AreFewUntilALoopNeedsMore) {
   Context context(0, submits);
   const auto use = [&](uint32_t number) {
     // The shader has no such constant, so the keys differ and the code does not.
-    const std::weak_ptr used = context.pipelines.get({Shader::Bucket, {0, 0, 0, number}}, Pipelines::User::Launch);
+    std::weak_ptr used = context.pipelines.get({Shader::Bucket, {0, 0, 0, number}}, Pipelines::User::Launch);
     context.trimPipelines();
     return used;
   };

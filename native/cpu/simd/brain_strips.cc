@@ -20,6 +20,10 @@ void unpackBrains(std::byte* panel, const BlockRows& rows) {
     next = std::ranges::copy(lanes.words<8>(0), next).out;
 }
 
+HWY_INLINE void addPairs(V& sum, Words weights, Words x) {
+  asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(weights.raw), "v"(x.raw));
+}
+
 template <int kRows>
 HWY_NOINLINE void multiplyPairs(const RoundedStrip& strip) {
   std::array<const std::byte*, kRows> x;
@@ -38,8 +42,8 @@ HWY_NOINLINE void multiplyPairs(const RoundedStrip& strip) {
           uint32_t two = 0;
           std::memcpy(&two, x[row] + piece * sizeof(BrainPiece) + step * sizeof two, sizeof two);
           const Words pair = hn::Set(kW, two);
-          asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sums[2 * row].raw) : "v"(first.raw), "v"(pair.raw));
-          asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sums[2 * row + 1].raw) : "v"(second.raw), "v"(pair.raw));
+          addPairs(sums[2 * row], first, pair);
+          addPairs(sums[2 * row + 1], second, pair);
         });
       }
     }

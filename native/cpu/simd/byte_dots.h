@@ -55,9 +55,9 @@ class ByteSum {
                               ? _mm256_maddubs_epi16(_mm256_abs_epi8(weights.raw), _mm256_sign_epi8(x.raw, weights.raw))
                               : _mm256_maddubs_epi16(weights.raw, x.raw);
     run_.raw = kStep % kRun == 0 ? pairs : _mm256_add_epi16(run_.raw, pairs);
-    // Without this GCC reorders the additions into a tree, and spills it.
-    asm("" : "+x"(run_.raw));
     if (kStep % kRun == kRun - 1) total_ = total_ + VInt{_mm256_madd_epi16(run_.raw, _mm256_set1_epi16(1))};
+    // Without this GCC reorders the additions into a tree, and spills it.
+    asm volatile("" : "+x"(kStep % kRun == kRun - 1 ? total_.raw : run_.raw));
 #elif defined(__aarch64__)
     asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(total_.raw) : "w"(weights.raw), "w"(x.raw));
 #endif
