@@ -12,8 +12,13 @@ sed -nE 's/^SCORIA_API [^(]*\b(scoria_\w+)\(.*/\1/p' "$root"/native/include/*.h 
 echo scoria_headers >>"$work/api"
 mapfile -t roots < <(sed 's/^/-Wl,--require-defined,/' "$work/api")
 # libgcc goes in too, because an older gcc's lacks arm64's atomics and knows fewer x86 features.
-"$CXX" -r -nostdlib -Wl,--force-group-allocation -Wl,--gc-sections "${roots[@]}" -o "$work/scoria.o" "$@" \
+"$CXX" -r -nostdlib -Wl,--force-group-allocation -Wl,--gc-sections "${roots[@]}" -o "$work/used.o" "$@" \
   "$("$CXX" -print-file-name=libstdc++.a)" "$("$CXX" -print-libgcc-file-name)"
+
+# With the unused functions gone, a section for each of the others would only add a megabyte of headers and names.
+echo 'SECTIONS { .text 0 : { *(.text .text.*) } .gcc_except_table 0 : { *(.gcc_except_table .gcc_except_table.*) } }' \
+  >"$work/sections"
+"$CXX" -r -nostdlib -Wl,-T,"$work/sections" -o "$work/scoria.o" "$work/used.o"
 
 # A unique symbol cannot be made local until it is weak.
 "$NM" "$work/scoria.o" | awk '$2 == "u" { print $3 } END { print "none" }' >"$work/unique"
