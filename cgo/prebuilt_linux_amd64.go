@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "7393f23ab1c35f967c6669edf244642b31e3086a12eeb35eda750aba392c3a7c"
+var prebuiltArchive = "12b7ebd0bcfdf59a23ecab89e3c7e2b535818d5457d70ab9dabd73d48ad493d4"
 
-// Sources: 9b532fe39d5adff8fc4e26eabcc2e15459503892208935b612427ca77bd9205c
+// Sources: f89bfacd4e49c68732b8864e47f89d099263597ad72759b636f554f4af162d50

@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "b16edec1fe37c08b0bcf4d3ef5befda14280d2a6fabbb5695f05ae3bf3f13a26"
+var prebuiltArchive = "4a39530cc1a1914dc600325ce43c0dcef0fc11ab0ba34ecce0b49dc2d25bc758"
 
-// Sources: 9b532fe39d5adff8fc4e26eabcc2e15459503892208935b612427ca77bd9205c
+// Sources: f89bfacd4e49c68732b8864e47f89d099263597ad72759b636f554f4af162d50
