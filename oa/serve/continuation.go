@@ -4,6 +4,7 @@ import (
 	"context"
 	"unicode/utf8"
 
+	"github.com/scoria-ml/scoria/internal/stoptext"
 	"github.com/scoria-ml/scoria/oa/models"
 )
 
@@ -38,7 +39,7 @@ func (c *continuation) draw(ctx context.Context, seed uint64, grown func() error
 	}
 	model.read.Add(float64(max(len(c.prompt), 1)))
 	options.Seed = seed
-	stopper := newStopper(c.request.stops)
+	stopper := stoptext.New(c.request.stops)
 	for token, err := range model.GenerateFromIDs(ctx, c.prompt, options) {
 		if err != nil {
 			return err
@@ -47,9 +48,9 @@ func (c *continuation) draw(ctx context.Context, seed uint64, grown func() error
 		c.record(token)
 		if model.Tokenizer().IsSpecial(token.ID) {
 			spelling, _ := model.Tokenizer().Token(token.ID)
-			token.Text += stopper.mark(spelling)
+			token.Text += stopper.Mark(spelling)
 		}
-		text, stopped := stopper.next(token.Text, token.Stop != "")
+		text, stopped := stopper.Next(token.Text, token.Stop != "")
 		c.text, c.certain = append(c.text, text...), c.certain+utf8.RuneCountInString(text)
 		switch {
 		case stopped || token.Stop == models.StopEnd:
