@@ -18,6 +18,7 @@ type Decoder struct {
 	tokenizer  *tokenizer.Tokenizer
 	generation *generation.Rules
 	network    *causal.Network
+	formats    formatState
 
 	// What Save needs.
 	config checkpoint.Config

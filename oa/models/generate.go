@@ -28,6 +28,8 @@ type GenerateOptions struct {
 	Seed uint64
 	// IgnoreEnd goes on past the model's end-of-text token.
 	IgnoreEnd bool
+	// Format lets only those tokens be drawn that keep the text in that format. The text is whole if it stops with [StopEnd].
+	Format *Format
 
 	// LogitBias is added to the logits of those tokens, before the temperature.
 	LogitBias *LogitBias
@@ -56,6 +58,8 @@ func (o GenerateOptions) check() error {
 		return fmt.Errorf("%w: TopP must lie in [0, 1], got %v", oa.ErrArgument, o.TopP)
 	case notFinite(o.FrequencyPenalty) || notFinite(o.PresencePenalty):
 		return fmt.Errorf("%w: FrequencyPenalty and PresencePenalty must be finite", oa.ErrArgument)
+	case o.Format != nil && o.IgnoreEnd:
+		return fmt.Errorf("%w: a text with a Format ends, so IgnoreEnd cannot apply", oa.ErrArgument)
 	case o.Alternatives < 0 || o.Alternatives > 0 && !o.Scores:
 		return fmt.Errorf("%w: Alternatives must be at least 0, and needs Scores, got %d", oa.ErrArgument, o.Alternatives)
 	}
@@ -135,6 +139,11 @@ func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOption
 	sampler, err := newSampler(o, m.VocabSize())
 	if err != nil {
 		return err
+	}
+	if o.Format != nil {
+		if sampler.constraint, err = m.constraintFor(o.Format); err != nil {
+			return err
+		}
 	}
 	rules, err := m.generation.Start(len(unread), o.Temperature > 0, o.IgnoreEnd)
 	if err != nil {

@@ -23,6 +23,8 @@ type sampler struct {
 	step    int
 	offsets []float32 // added to the logits; nil without a bias or a penalty
 	drawn   map[int32]bool
+
+	constraint constraint // nil without a format
 }
 
 func newSampler(o GenerateOptions, vocabulary int) (*sampler, error) {
@@ -45,7 +47,23 @@ func (s *sampler) next(own, logits *oa.Matrix) (token Token, err error) {
 	if s.offsets != nil {
 		logits = logits.Add(oa.Chain(oa.FromF32On(logits.Engine(), logits.Shape(), s.offsets)))
 	}
-	if token.ID, err = s.pick(own, logits); err != nil {
+	if s.constraint != nil {
+		allowed, err := s.constraint.Allowed()
+		if err != nil {
+			return token, err
+		}
+		bans := make([]float32, logits.Size(1))
+		for id := range bans {
+			if allowed[id/64]>>(id%64)&1 == 0 {
+				bans[id] = float32(math.Inf(-1))
+			}
+		}
+		logits = logits.Add(oa.Chain(oa.FromF32On(logits.Engine(), logits.Shape(), bans)))
+	}
+	if token.ID, err = s.pick(own, logits); err == nil && s.constraint != nil {
+		err = s.constraint.Advance(token.ID)
+	}
+	if err != nil {
 		return token, err
 	}
 	if s.step++; s.offsets != nil {
