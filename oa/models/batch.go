@@ -5,12 +5,14 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/scoria-ml/scoria/oa/models/internal/packed"
 )
 
-// tokenized is a text that waits for its vector.
+// tokenized is a text that waits for the values of its rows.
 type tokenized struct {
-	ids    []int32
-	result *Embedding
+	packed.Text
+	result *[]float32
 }
 
 // pack divides texts, none of them empty, into batches of at most so many tokens, or else of one text. A batch takes the
@@ -19,10 +21,10 @@ type tokenized struct {
 func pack(texts []tokenized, tokens int) (batches [][]tokenized) {
 	var byLength [][]tokenized
 	for _, text := range texts {
-		for len(byLength) <= len(text.ids) {
+		for len(byLength) <= len(text.IDs) {
 			byLength = append(byLength, nil)
 		}
-		byLength[len(text.ids)] = append(byLength[len(text.ids)], text)
+		byLength[len(text.IDs)] = append(byLength[len(text.IDs)], text)
 	}
 	for longest := len(byLength) - 1; longest > 0; longest-- {
 		for len(byLength[longest]) > 0 {

@@ -47,10 +47,10 @@ func (m *Encoder) forward(texts []string) (*oa.Matrix, error) {
 	if len(texts) == 0 {
 		return nil, fmt.Errorf("%w: there is no text", oa.ErrArgument)
 	}
-	ids := make([][]int32, len(texts))
+	ids := make([]packed.Text, len(texts))
 	for i, text := range texts {
-		ids[i], _ = m.Tokenize(text)
-		if err := m.checkText(ids[i]); err != nil {
+		ids[i].IDs, _ = m.Tokenize(text)
+		if err := m.checkText(ids[i].IDs); err != nil {
 			return nil, fmt.Errorf("text %d: %w", i, err)
 		}
 	}
@@ -70,30 +70,47 @@ func (m *Encoder) embed(ctx context.Context, count int, text func(i int) (ids []
 	if err := checkCall(ctx, m.loaded()); err != nil {
 		return nil, err
 	}
-	embeddings, all := make([]Embedding, count), make([]tokenized, count)
-	if err := inParallel(ctx, m.Engine().Threads(), count, func(_ context.Context, i int) error {
+	embeddings := make([]Embedding, count)
+	vectors, err := encodeAll(ctx, m.network, m.pool, count, func(i int) (packed.Text, error) {
 		ids, dropped := text(i)
-		if err := m.checkText(ids); err != nil {
+		embeddings[i] = Embedding{Tokens: len(ids), Dropped: dropped}
+		return packed.Text{IDs: ids}, m.checkText(ids)
+	})
+	for i, vector := range vectors {
+		embeddings[i].Vector = vector
+	}
+	if err != nil {
+		return nil, err
+	}
+	return embeddings, nil
+}
+
+// encodeAll returns the values that pool makes of each text. It asks for the texts on all threads, and batches them.
+func encodeAll(ctx context.Context, n *packed.Network, pool packed.Pool, count int, text func(i int) (packed.Text, error)) ([][]float32, error) {
+	results, all := make([][]float32, count), make([]tokenized, count)
+	if err := inParallel(ctx, n.Engine().Threads(), count, func(_ context.Context, i int) error {
+		read, err := text(i)
+		if err != nil {
 			return fmt.Errorf("text %d: %w", i, err)
 		}
-		embeddings[i], all[i] = Embedding{Tokens: len(ids), Dropped: dropped}, tokenized{ids, &embeddings[i]}
+		all[i] = tokenized{read, &results[i]}
 		return nil
 	}); err != nil {
 		return nil, err
 	}
-	batches := pack(all, m.network.BatchTokens)
-	return embeddings, inParallel(ctx, batching.ShapeOf(m.Engine()).Workers, len(batches), func(ctx context.Context, i int) error {
-		return m.embedBatch(ctx, batches[i])
+	batches := pack(all, n.BatchTokens)
+	return results, inParallel(ctx, batching.ShapeOf(n.Engine()).Workers, len(batches), func(ctx context.Context, i int) error {
+		return encodeBatch(ctx, n, pool, batches[i])
 	})
 }
 
-func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {
-	texts := make([][]int32, len(batch))
+func encodeBatch(ctx context.Context, n *packed.Network, pool packed.Pool, batch []tokenized) error {
+	texts := make([]packed.Text, len(batch))
 	for i, text := range batch {
-		texts[i] = text.ids
+		texts[i] = text.Text
 	}
 	return packed.Inference(func() error {
-		pooled, err := m.network.Encode(ctx, texts, m.pool)
+		pooled, err := n.Encode(ctx, texts, pool)
 		if err != nil {
 			return err
 		}
@@ -102,10 +119,15 @@ func (m *Encoder) embedBatch(ctx context.Context, batch []tokenized) error {
 			return err
 		}
 		if slices.ContainsFunc(values, notFinite) {
-			return fmt.Errorf("an embedding is %w", ErrNotFinite)
+			return fmt.Errorf("the model's answer is %w", ErrNotFinite)
 		}
-		for i, vector := range slices.Collect(slices.Chunk(values, pooled.Size(1))) {
-			batch[i].result.Vector = vector
+		width, perToken := pooled.Size(1), pooled.Size(0) > len(batch)
+		for _, text := range batch {
+			size := width
+			if perToken {
+				size *= len(text.IDs)
+			}
+			*text.result, values = values[:size:size], values[size:]
 		}
 		return nil
 	})

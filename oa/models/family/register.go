@@ -42,9 +42,15 @@ type Encoder struct {
 	Vocabulary int
 	// Context is the most tokens that the model reads.
 	Context int
+
+	// Name is that of the Model within one that has a head, such as "bert".
+	Name string
+	// Classifier and Tagger, where they are not nil, make the heads of a checkpoint for sequence or token classification.
+	// Those map the hidden states of whole texts [batch, time, width] to [batch, labels], or to [batch, time, labels].
+	Classifier, Tagger func(labels int) nn.Layer
 }
 
-// RegisterEncoder is [RegisterDecoder] for models.LoadEncoder.
+// RegisterEncoder is [RegisterDecoder] for models.LoadEncoder, and for the models that put a head on an encoder.
 func RegisterEncoder(modelType string, build func(*Builder) Encoder) {
 	if build != nil {
 		packed.Families.Register(modelType, func(b *checkpoint.Blueprint) packed.Description {

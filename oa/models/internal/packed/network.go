@@ -19,6 +19,9 @@ type Description struct {
 	Model      nn.SequenceLayer
 	Vocabulary int
 	Context    int
+
+	Name               string
+	Classifier, Tagger func(labels int) nn.Layer
 }
 
 // Families are the kinds of encoder.
@@ -103,28 +106,36 @@ func Inference(f func() error) error {
 	return err
 }
 
-// Pool makes rows [texts, dimensions] of the hidden states [texts, length, width] of texts of one length.
+// Text is what a model reads at once: a text, or a pair.
+type Text struct {
+	IDs   []int32
+	Types []int32 // as many, or nil for zeros
+}
+
+// Pool makes rows [texts, dimensions] of the hidden states [texts, length, width] of texts of one length. A tagger's
+// makes a row for each token, [texts*length, dimensions].
 type Pool func(hidden *oa.Matrix) *oa.Matrix
 
-// Encode returns a row for each text. It must run in [Inference].
+// Encode returns the rows of each text, in order. It must run in [Inference].
 //
 // Only attention and pooling need to know where a text stops, and they take each run of equal lengths by itself. So
 // sorted texts are the fastest, and no text affects another.
-func (n *Network) Encode(ctx context.Context, texts [][]int32, pool Pool) (*oa.Matrix, error) {
-	ids, positions, runs := lay(texts)
+func (n *Network) Encode(ctx context.Context, texts []Text, pool Pool) (*oa.Matrix, error) {
+	ids, positions, types, runs := lay(texts)
 	apart := &separator{ctx: ctx, runs: runs}
 	// A little filler costs less than running the batch unfused.
 	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/16 {
 		apart.runs = append(slices.Clip(runs), run{start: len(ids), texts: lacking, length: 1})
 		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
+		types = append(types, make([]int32, lacking)...)
 	}
 	model := n.Model
 	if len(ids) == n.BatchTokens { // one size, so that it is traced once
 		model = n.tails.fuse(ctx, model)
 	}
-	both := oa.Chain(oa.FromSlice(n.engine, []int{2, len(ids)}, slices.Concat(ids, positions)))
-	tokens := both.Narrow(0, 0, 1)
-	hidden := model.Forward(tokens, nn.Pass{Positions: both.Narrow(0, 1, 2), Cache: apart})
+	all := oa.Chain(oa.FromSlice(n.engine, []int{3, len(ids)}, slices.Concat(ids, positions, types)))
+	tokens := all.Narrow(0, 0, 1)
+	hidden := model.Forward(tokens, nn.Pass{Positions: all.Narrow(0, 1, 2), Types: all.Narrow(0, 2, 3), Cache: apart})
 	if err := checkHidden(hidden, tokens); err != nil {
 		return nil, err
 	}
@@ -136,20 +147,22 @@ func (n *Network) Encode(ctx context.Context, texts [][]int32, pool Pool) (*oa.M
 }
 
 // EncodePadded is Encode for training: it pads the texts and masks the padding, and gradients flow through it.
-func (n *Network) EncodePadded(texts [][]int32, pool Pool) (*oa.Matrix, error) {
+func (n *Network) EncodePadded(texts []Text, pool Pool) (*oa.Matrix, error) {
 	longest := 0
 	for _, text := range texts {
-		longest = max(longest, len(text))
+		longest = max(longest, len(text.IDs))
 	}
-	ids, visible := make([]int32, len(texts)*longest), make([]bool, len(texts)*longest)
+	ids, types, visible := make([]int32, len(texts)*longest), make([]int32, len(texts)*longest), make([]bool, len(texts)*longest)
 	for i, text := range texts {
-		for j, id := range text {
+		copy(types[i*longest:], text.Types)
+		for j, id := range text.IDs {
 			ids[i*longest+j], visible[i*longest+j] = id, true
 		}
 	}
 	tokens := oa.Chain(oa.FromSlice(n.engine, []int{len(texts), longest}, ids))
 	hidden := n.Model.Forward(tokens, nn.Pass{
 		Positions: oa.Chain(oa.Arange(n.engine, oa.I32, longest)).Unsqueeze(0),
+		Types:     oa.Chain(oa.FromSlice(n.engine, []int{len(texts), longest}, types)),
 		Mask:      oa.Chain(oa.FromSlice(n.engine, []int{len(texts), 1, 1, longest}, visible)),
 	})
 	if err := checkHidden(hidden, tokens); err != nil {
@@ -157,7 +170,7 @@ func (n *Network) EncodePadded(texts [][]int32, pool Pool) (*oa.Matrix, error) {
 	}
 	pooled := make([]*oa.Matrix, len(texts))
 	for i, text := range texts {
-		pooled[i] = pool(hidden.Narrow(0, i, i+1).Narrow(1, 0, len(text)))
+		pooled[i] = pool(hidden.Narrow(0, i, i+1).Narrow(1, 0, len(text.IDs)))
 	}
 	return oa.Concat(pooled, 0)
 }

@@ -9,17 +9,18 @@ import (
 // run is a stretch of the row whose texts have one length.
 type run struct{ start, texts, length int }
 
-func lay(texts [][]int32) (ids, positions []int32, runs []run) {
+func lay(texts []Text) (ids, positions, types []int32, runs []run) {
 	for _, text := range texts {
-		if len(runs) == 0 || runs[len(runs)-1].length != len(text) {
-			runs = append(runs, run{start: len(ids), length: len(text)})
+		if len(runs) == 0 || runs[len(runs)-1].length != len(text.IDs) {
+			runs = append(runs, run{start: len(ids), length: len(text.IDs)})
 		}
 		runs[len(runs)-1].texts++
-		for position, id := range text {
+		for position, id := range text.IDs {
 			ids, positions = append(ids, id), append(positions, int32(position))
 		}
+		types = append(append(types, text.Types...), make([]int32, len(text.IDs)-len(text.Types))...)
 	}
-	return ids, positions, runs
+	return ids, positions, types, runs
 }
 
 // of views the run's part of a row [1, time, ...] as [texts, length, ...].
