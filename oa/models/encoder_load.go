@@ -35,8 +35,8 @@ func (s *source) loadEncoder() (*Encoder, error) {
 		return nil, err
 	}
 	files, isFolder := s.files.(*folder)
-	if !isFolder || s.mix != nil {
-		return nil, fmt.Errorf("an encoder that is quantised, or in a GGUF file, is %w", oa.ErrUnsupported)
+	if !isFolder {
+		return nil, fmt.Errorf("an encoder in a GGUF file is %w", oa.ErrUnsupported)
 	}
 	pipeline, err := s.readPipeline(files)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *source) loadEncoder() (*Encoder, error) {
 	if m.bound, err = s.bind(d.Model, blueprint); err != nil {
 		return nil, err
 	}
-	if err = s.fillFrom(m.bound, m.bound); err == nil {
+	if err = s.fillEncoder(m.bound); err == nil {
 		m.network, err = packed.New(s.ctx, s.engine, d)
 	}
 	if err != nil {

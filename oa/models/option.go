@@ -14,6 +14,7 @@ type settings struct {
 	cache        *oa.DType
 	withoutRules bool
 	quantization string
+	precision    *oa.DType
 }
 
 // WithHub passes options to hub.Open, such as the revision or a report of downloads.
@@ -28,8 +29,9 @@ func WithAdapter(name string) Option { return func(s *settings) { s.adapterName 
 // weights that are quantised or from a GGUF file of 16 bits, and otherwise F32.
 func WithCacheDType(dtype oa.DType) Option { return func(s *settings) { s.cache = &dtype } }
 
-// WithQuantization quantises a decoder's weights as they load, to one of [QuantizationTypes] such as "q4_k_m". They get
-// the values that [Quantize] would write. The empty type leaves them as they are.
+// WithQuantization quantises the weights as they load, to one of [QuantizationTypes] such as "q4_k_m". A decoder's get
+// the values that [Quantize] would write. In an encoder only the blocks' projections change. The empty type leaves the
+// weights as they are.
 func WithQuantization(kind string) Option { return func(s *settings) { s.quantization = kind } }
 
 // WithoutGenerationRules reads only the begin and end tokens from generation_config.json. Its other rules, such as a

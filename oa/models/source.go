@@ -47,11 +47,8 @@ func withSource(ctx context.Context, e *oa.Engine, model string, opts []Option, 
 		return err
 	}
 	s := &source{settings: settingsOf(opts), ctx: ctx, engine: e}
-	if s.quantization != "" {
-		var err error
-		if s.mix, err = ggufmodel.ParseMix(s.quantization); err != nil {
-			return err
-		}
+	if err := s.chooseMix(); err != nil {
+		return err
 	}
 	name, tag, isFile := parseName(model)
 	if isFile {

@@ -27,6 +27,9 @@ type Pass struct {
 	// Length is I32, and broadcasts to Positions: the length of the whole text, of which a pass may read only a piece.
 	// Nil is one more than the last position.
 	Length *oa.Matrix
+	// Longest bounds the tokens of each of the texts that a Cache keeps apart in one row. A Bias that depends only on
+	// distances then needs no more queries and keys than that. Zero is time.
+	Longest int
 
 	turns map[*Rotary]turn // inside a Transformer, so that its blocks share them
 }

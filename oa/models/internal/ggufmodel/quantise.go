@@ -97,11 +97,15 @@ func (q *Quantiser) Load(e *oa.Engine, name string) (*oa.Matrix, error) {
 	if err := q.write(blocks, name, format, shape, inPlace); err != nil {
 		return nil, fmt.Errorf("tensor %q: %w", name, err)
 	}
+	return fromBlocks(e, format, shape, blocks.Bytes())
+}
+
+func fromBlocks(e *oa.Engine, format quant.Format, shape []int, blocks []byte) (*oa.Matrix, error) {
 	switch format {
 	case quant.F32:
-		return oa.FromBytes(e, oa.F32, shape, blocks.Bytes())
+		return oa.FromBytes(e, oa.F32, shape, blocks)
 	case quant.F16:
-		return oa.FromBytes(e, oa.F16, shape, blocks.Bytes())
+		return oa.FromBytes(e, oa.F16, shape, blocks)
 	}
-	return oa.FromQuantized(e, oa.Format(format), shape, blocks.Bytes())
+	return oa.FromQuantized(e, oa.Format(format), shape, blocks)
 }
