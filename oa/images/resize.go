@@ -1,0 +1,130 @@
+package images
+
+import (
+	"fmt"
+	"image"
+	"math"
+	"reflect"
+
+	"github.com/scoria-ml/scoria/oa"
+)
+
+// Resize returns the image with that size and without alpha, as PIL's convert("RGB") and resize give it.
+func Resize(img image.Image, size image.Point, filter Filter) (*image.RGBA, error) {
+	out, err := resize(img, size, image.Rectangle{Max: size}, filter)
+	if err != nil {
+		return nil, fmt.Errorf("images.Resize: %w", err)
+	}
+	return out, nil
+}
+
+// ResizeAndCrop returns a part of what [Resize] would, and computes no more than that. It is black where it reaches
+// outside the resized image.
+func ResizeAndCrop(img image.Image, size image.Point, part image.Rectangle, filter Filter) (*image.RGBA, error) {
+	out, err := resize(img, size, part, filter)
+	if err != nil {
+		return nil, fmt.Errorf("images.ResizeAndCrop: %w", err)
+	}
+	return out, nil
+}
+
+// SizeOf returns an image's size, or an error if it is nil, empty or over [MaxPixels].
+func SizeOf(img image.Image) (image.Point, error) {
+	if v := reflect.ValueOf(img); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return image.Point{}, fmt.Errorf("%w: the image is nil", oa.ErrArgument)
+	}
+	size := img.Bounds().Size()
+	return size, checkSize("image", size)
+}
+
+func checkSize(role string, size image.Point) error {
+	if size.X < 1 || size.Y < 1 || size.X > MaxPixels/size.Y {
+		return fmt.Errorf("%w: the %s is %d by %d pixels, and must have 1 to %d in all", oa.ErrArgument, role, size.X, size.Y, MaxPixels)
+	}
+	return nil
+}
+
+func resize(img image.Image, size image.Point, part image.Rectangle, filter Filter) (*image.RGBA, error) {
+	from, err := SizeOf(img)
+	switch {
+	case err != nil:
+		return nil, err
+	case filter < Nearest || filter > Hamming:
+		return nil, fmt.Errorf("%w: there is no filter %d", oa.ErrArgument, filter)
+	case min(size.X, size.Y) < 1 || max(size.X, size.Y) > math.MaxInt32:
+		return nil, fmt.Errorf("%w: an image of %d by %d pixels cannot be resized to %d by %d", oa.ErrArgument, from.X, from.Y, size.X, size.Y)
+	}
+	if err := checkSize("result", part.Size()); err != nil {
+		return nil, err
+	}
+	out := image.NewRGBA(image.Rectangle{Max: part.Size()})
+	for i := 3; i < len(out.Pix); i += 4 {
+		out.Pix[i] = 255
+	}
+	if inside := part.Intersect(image.Rectangle{Max: size}); !inside.Empty() {
+		across := filter.tapsFor(from.X, size.X, inside.Min.X, inside.Max.X)
+		down := filter.tapsFor(from.Y, size.Y, inside.Min.Y, inside.Max.Y)
+		lost := from.Sub(size)
+		downFirst := lost.Y > 0 && lost.Y > 2*lost.X // as in Pillow 13; the order shows in the rounding
+		resample(out.SubImage(inside.Sub(part.Min)).(*image.RGBA), rowsOf(img, false), from.X, across, down, downFirst)
+	}
+	return out, nil
+}
+
+// resample rounds to 8 bits after each direction. It reads each row once, and adds it to the few results that are open.
+func resample(out *image.RGBA, read rows, width int, across, down []taps, downFirst bool) {
+	source := make([]byte, 4*width)
+	row := source
+	if !downFirst {
+		row = make([]byte, 4*len(across))
+	}
+	var open [][]int32 // the sums of the rows from `done` on
+	for y, done := down[0].first, 0; done < len(down); y++ {
+		for done+len(open) < len(down) && down[done+len(open)].first <= y {
+			open = append(open, make([]int32, len(row)))
+		}
+		if len(open) == 0 {
+			continue
+		}
+		if read(source, y); !downFirst {
+			resampleRow(row, source, across)
+		}
+		for i, sums := range open {
+			if t := down[done+i]; y-t.first < len(t.weights) {
+				addRow(sums, row, t.weights[y-t.first])
+			}
+		}
+		for ; len(open) > 0 && y+1 >= down[done].first+len(down[done].weights); done, open = done+1, open[1:] {
+			for x, sum := range open[0] {
+				row[x] = rounded(sum)
+			}
+			if to := out.Pix[done*out.Stride:]; downFirst {
+				resampleRow(to, row, across)
+			} else {
+				for x := 0; x < len(row); x += 4 {
+					copy(to[x:x+3], row[x:])
+				}
+			}
+		}
+	}
+}
+
+func rounded(sum int32) uint8 { return clip((sum + 1<<(fractionBits-1)) >> fractionBits) }
+
+func resampleRow(to, from []byte, across []taps) {
+	for x, t := range across {
+		var red, green, blue int32
+		pixels := from[4*t.first:]
+		for i, weight := range t.weights {
+			p := pixels[4*i : 4*i+3 : 4*i+3]
+			red, green, blue = red+weight*int32(p[0]), green+weight*int32(p[1]), blue+weight*int32(p[2])
+		}
+		*(*[4]byte)(to[4*x:]) = [4]byte{rounded(red), rounded(green), rounded(blue), 255}
+	}
+}
+
+func addRow(sums []int32, row []byte, weight int32) {
+	for x, level := range row[:len(sums)] {
+		sums[x] += weight * int32(level)
+	}
+}
