@@ -39,7 +39,7 @@ func (l *RMSNorm) State() map[string]*oa.Matrix {
 // LayerNorm gives the last axis mean 0 and variance 1, and then scales and shifts it.
 type LayerNorm struct {
 	Weight  *oa.Matrix `nn:"weight"` // [width]
-	Bias    *oa.Matrix `nn:"bias"`   // [width]
+	Bias    *oa.Matrix `nn:"bias"`   // [width], or nil
 	Epsilon float64    // added to the variance
 }
 
@@ -52,10 +52,13 @@ func NewLayerNorm(e *oa.Engine, width int, epsilon float64, opts ...Option) (*La
 // Forward normalises [..., width].
 func (l *LayerNorm) Forward(x *oa.Matrix) *oa.Matrix {
 	l = guarded(l)
+	if l.Bias == nil {
+		return x.LayerNorm(l.Weight, l.Weight.FullLike(0), l.Epsilon)
+	}
 	return x.LayerNorm(l.Weight, l.Bias, l.Epsilon)
 }
 
-// State returns "weight" and "bias".
+// State returns "weight", and "bias" if there is one.
 func (l *LayerNorm) State() map[string]*oa.Matrix {
 	l = orEmpty(l)
 	return weightAndBias(l.Weight, l.Bias)

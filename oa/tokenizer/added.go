@@ -79,7 +79,7 @@ func (a *addedTokens) isSpace(r rune) bool {
 	return unicode.IsSpace(r) && (r < utf8.RuneSelf || !a.asciiSpaces)
 }
 
-// split yields the id of each added token, and with noToken the non-empty text between them.
+// split yields each added token, with any spaces that it takes, and its id; and with noToken the non-empty text between them.
 func (a *addedTokens) split(text string) iter.Seq2[string, int32] {
 	return func(yield func(string, int32) bool) {
 		done := 0
@@ -103,7 +103,7 @@ func (a *addedTokens) split(text string) iter.Seq2[string, int32] {
 			if token.StripRight {
 				end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], a.isSpace))
 			}
-			if between != "" && !yield(between, noToken) || !yield("", token.ID) {
+			if between != "" && !yield(between, noToken) || !yield(text[min(done, start)+len(between):end], token.ID) {
 				return
 			}
 			done = end

@@ -37,6 +37,7 @@ type modelConfig struct {
 	Vocab        span    `json:"vocab"`
 	Merges       span    `json:"merges"`
 	Unknown      *string `json:"unk_token"`
+	UnknownID    *int32  `json:"unk_id"`
 	Prefix       string  `json:"continuing_subword_prefix"`
 	Suffix       string  `json:"end_of_word_suffix"`
 	MaxWordRunes *int    `json:"max_input_chars_per_word"`
@@ -104,7 +105,7 @@ func (c *config) build() (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.normalizers, err = buildAll(t.recipe.normalizers, (*normalizerConfig).build); err != nil {
+	if err := t.setNormalizers(); err != nil {
 		return nil, err
 	}
 	if t.firstMark, err = firstMark(c.PreTokenizer.steps(), len(t.normalizers) > 0); err != nil {
@@ -116,10 +117,14 @@ func (c *config) build() (*Tokenizer, error) {
 	if t.frame, err = c.PostProcessor.build(); err != nil {
 		return nil, err
 	}
+	if t.pair, err = c.PostProcessor.buildPair(); err != nil {
+		return nil, err
+	}
+	t.trimming = c.PostProcessor.trimming()
 	if err := t.setTokens(c.AddedTokens); err != nil {
 		return nil, err
 	}
-	for _, id := range slices.Concat(t.frame.before, t.frame.after) {
+	for _, id := range slices.Concat(t.frame.before, t.frame.after, t.pair.special()) {
 		if _, present := t.Token(id); !present {
 			return nil, fmt.Errorf("the post_processor adds id %d, which is not in the vocabulary", id)
 		}
@@ -130,7 +135,7 @@ func (c *config) build() (*Tokenizer, error) {
 // setModel builds the pre-tokenizer too, which decides whether the model works on bytes.
 func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	kind := c.kind()
-	if kind != "BPE" && kind != "WordPiece" {
+	if kind != "BPE" && kind != "WordPiece" && kind != "Unigram" {
 		return unsupported("model %q", kind)
 	}
 	steps := pre.steps()
@@ -142,20 +147,23 @@ func (t *Tokenizer) setModel(c *modelConfig, pre *preTokenizerConfig) error {
 	if byteLevel >= 0 && byteLevel < len(steps)-1 {
 		return unsupported("pre_tokenizer %q after ByteLevel", steps[byteLevel+1].Type)
 	}
+	switch {
+	case kind != "BPE" && byteLevel >= 0:
+		return unsupported("%s with the ByteLevel pre_tokenizer", kind)
+	case kind == "Unigram":
+		return t.setUnigram(c)
+	}
 	t.vocab = make(map[string]int32, bytes.Count(c.Vocab, []byte(":"))) // growing it would double the garbage
 	if err := json.Unmarshal(c.Vocab, &t.vocab); err != nil || len(t.vocab) == 0 {
 		return errors.New("the model's vocab must map tokens to 32-bit ids")
 	}
-	switch {
-	case kind == "BPE":
-		t.model, err = newBPE(c, t.vocab, byteLevel >= 0)
-		if byteLevel < 0 && !c.IgnoreMerges {
-			t.splitters = append(t.splitters, splitAtMarks(t.vocab))
-		}
-	case byteLevel >= 0:
-		return unsupported("WordPiece with the ByteLevel pre_tokenizer")
-	default:
+	if kind == "WordPiece" {
 		t.model, err = newWordPiece(c, t.vocab)
+		return err
+	}
+	t.model, err = newBPE(c, t.vocab, byteLevel >= 0)
+	if byteLevel < 0 && !c.IgnoreMerges {
+		t.splitters = append(t.splitters, splitAtMarks(t.vocab))
 	}
 	return err
 }

@@ -22,6 +22,7 @@ type workspace struct {
 	merger       merger
 	offsets      []int
 	spelled      []byte
+	steps        []step
 	known        map[string][]int32 // the ids of words met before
 }
 
@@ -70,7 +71,7 @@ func (t *Tokenizer) firstIDs(text string, wanted int) []int32 {
 			break
 		}
 	}
-	if max(cap(w.words), cap(w.spare), cap(w.merger.links)) <= maxKeptEntries {
+	if max(cap(w.words), cap(w.spare), cap(w.merger.links), cap(w.steps)) <= maxKeptEntries {
 		t.workspaces.Put(w)
 	}
 	return ids

@@ -165,8 +165,8 @@ func (g *GGUF) setSentencePiece(t *Tokenizer) error {
 		t.recipe.normalizers = []*normalizerConfig{{Type: "Prepend", Prefix: " "}}
 	}
 	t.recipe.normalizers = append(t.recipe.normalizers, spacesToMarks())
-	var err error
-	if t.normalizers, err = buildAll(t.recipe.normalizers, (*normalizerConfig).build); err != nil {
+	err := t.setNormalizers()
+	if err != nil {
 		return err
 	}
 	t.decoder, err = marksToSpaces(*g.AddSpacePrefix).build()

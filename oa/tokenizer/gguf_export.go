@@ -36,7 +36,7 @@ func (t *Tokenizer) export(size int) (g GGUF, err error) {
 			g.Name = "phi-3"
 		}
 	case !merges:
-		return g, unsupported("WordPiece in a GGUF file")
+		return g, unsupported("writing WordPiece or Unigram to a GGUF file")
 	default:
 		if g, err = t.describe(m); err != nil {
 			return g, err

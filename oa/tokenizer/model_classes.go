@@ -23,15 +23,17 @@ const (
 	ofWordPieces layout = iota
 	ofBytes
 	ofCharacters
+	ofScores // Unigram
 )
 
 // framing says where the special tokens around a text come from.
 type framing uint8
 
 const (
-	fromFile framing = iota
-	clsAndSep
-	bosAndEOS // as add_bos_token and add_eos_token say
+	fromFile      framing = iota
+	clsAndSep             // and token types tell the texts of a pair apart
+	twoSeparators         // between the texts of a pair
+	bosAndEOS             // as add_bos_token and add_eos_token say
 )
 
 const (
@@ -44,17 +46,25 @@ var (
 		"unk_token": "[UNK]", "sep_token": "[SEP]", "pad_token": "[PAD]", "cls_token": "[CLS]", "mask_token": "[MASK]",
 	}, clsAndSep, rebuildBert}
 
+	robertaTokens = map[string]string{
+		"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "sep_token": "</s>", "pad_token": "<pad>", "cls_token": "<s>", "mask_token": "<mask>",
+	}
+
 	classes = map[string]class{
 		plainClass: {}, "PreTrainedTokenizer": {}, "PythonBackend": {}, "BloomTokenizer": {},
 
-		"BertTokenizer": bertClass, "DistilBertTokenizer": bertClass, "ConvBertTokenizer": bertClass, "ElectraTokenizer": bertClass,
-		"GPT2Tokenizer": {ofBytes, map[string]string{"bos_token": endOfFile, "eos_token": endOfFile, "unk_token": endOfFile}, fromFile, rebuildGPT2},
+		"BertTokenizer": bertClass, "ConvBertTokenizer": bertClass, "ElectraTokenizer": bertClass,
+		"DistilBertTokenizer": {ofWordPieces, bertClass.tokens, clsAndSep, rebuildDistilBert},
+		"MPNetTokenizer": {ofWordPieces, map[string]string{
+			"bos_token": "<s>", "eos_token": "</s>", "unk_token": "[UNK]", "sep_token": "</s>", "pad_token": "<pad>", "cls_token": "<s>", "mask_token": "<mask>",
+		}, twoSeparators, rebuildMPNet},
+		"RobertaTokenizer":    {ofBytes, robertaTokens, twoSeparators, rebuildGPT2},
+		"XLMRobertaTokenizer": {ofScores, robertaTokens, twoSeparators, rebuildXLMR},
+		"CamembertTokenizer":  {ofScores, robertaTokens, twoSeparators, rebuildXLMR},
+		"GPT2Tokenizer":       {ofBytes, map[string]string{"bos_token": endOfFile, "eos_token": endOfFile, "unk_token": endOfFile}, fromFile, rebuildGPT2},
 		"GPTNeoXTokenizer": {ofBytes, map[string]string{
 			"bos_token": endOfFile, "eos_token": endOfFile, "unk_token": endOfFile, "pad_token": "<|padding|>",
 		}, bosAndEOS, rebuildNeoX},
-		"RobertaTokenizer": {ofBytes, map[string]string{
-			"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "sep_token": "</s>", "pad_token": "<pad>", "cls_token": "<s>", "mask_token": "<mask>",
-		}, clsAndSep, rebuildGPT2},
 		"Qwen2Tokenizer": {ofBytes, map[string]string{"eos_token": endOfFile, "unk_token": endOfFile, "pad_token": endOfFile}, fromFile, rebuildQwen},
 		"LlamaTokenizer": {ofCharacters, map[string]string{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}, fromFile, rebuildLlama},
 		"CodeLlamaTokenizer": {ofCharacters, map[string]string{
@@ -69,6 +79,8 @@ var (
 	// classOfModel is the class that transformers registers for a model_type.
 	classOfModel = map[string]string{
 		"bert": "BertTokenizer", "roberta": "RobertaTokenizer", "gpt2": "GPT2Tokenizer", "olmoe": "GPTNeoXTokenizer",
+		"distilbert": "BertTokenizer", "mpnet": "MPNetTokenizer", "modernbert": plainClass,
+		"xlm-roberta": "XLMRobertaTokenizer", "camembert": "CamembertTokenizer",
 		"qwen2": "Qwen2Tokenizer", "qwen3": "Qwen2Tokenizer", "qwen3_moe": "Qwen2Tokenizer",
 		"gemma2": "GemmaTokenizer", "gemma3": "GemmaTokenizer", "gemma3_text": "GemmaTokenizer",
 		"granite": plainClass, "granitemoe": plainClass, "mistral": plainClass, "mixtral": plainClass, "phi3": plainClass,
@@ -99,6 +111,8 @@ func (m *modelFiles) class(declared string) (class, error) {
 
 func (c *config) layout() layout {
 	switch {
+	case c.Model.kind() == "Unigram":
+		return ofScores
 	case c.Model.kind() != "BPE":
 		return ofWordPieces
 	case slices.ContainsFunc(c.PreTokenizer.steps(), func(step *preTokenizerConfig) bool { return step.Type == "ByteLevel" }):
@@ -122,6 +136,36 @@ func rebuildBert(c *config, s *modelSettings, named namedTokens) {
 	}
 	c.PreTokenizer, c.Decoder = &preTokenizerConfig{Type: "BertPreTokenizer"}, &decoderConfig{Type: "WordPiece", Prefix: "##", Cleanup: true}
 	c.PostProcessor = nil
+}
+
+func rebuildDistilBert(c *config, s *modelSettings, named namedTokens) {
+	if rebuildBert(c, s, named); s.InputNames == nil {
+		s.InputNames = []string{}
+	}
+}
+
+// rebuildMPNet has the mask take the spaces before it, unless the settings give it flags of its own.
+func rebuildMPNet(c *config, s *modelSettings, named namedTokens) {
+	rebuildBert(c, s, named)
+	if mask := named.byKey["mask_token"]; mask.Normalized == nil {
+		mask.StripLeft = true
+		named.byKey["mask_token"] = mask
+	}
+}
+
+// rebuildXLMR keeps only the precompiled one of the file's normalizers.
+func rebuildXLMR(c *config, s *modelSettings, _ namedTokens) {
+	c.Model.ByteFallback = false
+	steps := c.Normalizer.steps()
+	c.Normalizer = nil
+	if i := slices.IndexFunc(steps, func(step *normalizerConfig) bool { return step.Type == "Precompiled" }); i >= 0 {
+		c.Normalizer = steps[i]
+	}
+	marks := metaspaceConfig{Mark: spaceMark, AddPrefixSpace: (*bool)(s.AddPrefixSpace)}
+	c.PreTokenizer = &preTokenizerConfig{Type: "Sequence", Members: []*preTokenizerConfig{
+		{Type: "WhitespaceSplit"}, {Type: "Metaspace", metaspaceConfig: marks},
+	}}
+	c.Decoder = &decoderConfig{Type: "Metaspace", metaspaceConfig: marks}
 }
 
 // rebuildGPT2 keeps a file's own splitting, such as SmolLM2's at digits. transformers 5 drops it, though the model was

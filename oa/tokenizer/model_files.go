@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/pyjson"
@@ -30,8 +29,9 @@ type Options struct {
 }
 
 // LoadModel reads a model's tokenizer.json, and applies tokenizer_config.json, special_tokens_map.json and
-// added_tokens.json as transformers' AutoTokenizer does. A setting that could change the ids and is not implemented is
-// refused by name, and matches [errors.ErrUnsupported].
+// added_tokens.json as transformers' AutoTokenizer does. Without a tokenizer.json, it reads a vocab.txt, or a vocab.json
+// and merges.txt. A setting that could change the ids and is not implemented is refused
+// by name, and matches [errors.ErrUnsupported].
 func LoadModel(ctx context.Context, files Files, options Options) (*Tokenizer, error) {
 	if ctx == nil || files == nil {
 		return nil, errors.New("tokenizer.LoadModel: the context or the files are nil")
@@ -47,6 +47,7 @@ func LoadModel(ctx context.Context, files Files, options Options) (*Tokenizer, e
 type modelFiles struct {
 	ctx    context.Context
 	files  Files
+	origin string // the files that config came from
 	config *config
 	keys   keywords // of tokenizer_config.json, and of what overrides it
 }
@@ -78,16 +79,8 @@ func (m *modelFiles) decodeOptional(name string, into any) error {
 }
 
 func (m *modelFiles) load(options Options) (*Tokenizer, error) {
-	path, err := m.files.File(m.ctx, "tokenizer.json")
-	if err != nil {
+	if err := m.readConfig(); err != nil {
 		return nil, err
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if m.config, err = decodeConfig(data); err != nil {
-		return nil, fmt.Errorf("tokenizer.json: %w", err)
 	}
 	listed, err := m.readKeywords(options.Settings)
 	if err != nil {
@@ -108,6 +101,8 @@ func (m *modelFiles) load(options Options) (*Tokenizer, error) {
 	if class.rebuild != nil {
 		m.config.AddedTokens = nil
 		class.rebuild(m.config, &s, named)
+	} else if m.origin != "tokenizer.json" {
+		return nil, unsupported("%s without a tokenizer.json, for this tokenizer_class or model_type,", m.origin)
 	}
 	m.config.addTokens(listed, named)
 	if steps := m.config.Normalizer.steps(); options.Lowercase && !slices.ContainsFunc(steps, func(c *normalizerConfig) bool { return c.Type == "Lowercase" }) {
@@ -115,7 +110,7 @@ func (m *modelFiles) load(options Options) (*Tokenizer, error) {
 	}
 	t, err := m.config.build()
 	if err != nil {
-		return nil, fmt.Errorf("tokenizer.json: %w", err)
+		return nil, fmt.Errorf("%s: %w", m.origin, err)
 	}
 	s.applyTo(t, m.config, class, named)
 	if template, err := m.readOptional("chat_template.jinja"); err != nil {
@@ -134,8 +129,10 @@ func (m *modelFiles) readKeywords(overrides map[string]any) (map[int32]tokenSpec
 		return nil, err
 	}
 	// Beside a tokenizer.json, transformers takes these two from its post_processor.
-	delete(own, "add_bos_token")
-	delete(own, "add_eos_token")
+	if m.origin == "tokenizer.json" {
+		delete(own, "add_bos_token")
+		delete(own, "add_eos_token")
+	}
 	maps.Copy(m.keys, own)
 	maps.Copy(m.keys, given)
 	m.keys.renameAdditional()

@@ -10,8 +10,8 @@ import (
 	"github.com/scoria-ml/scoria/internal/pyjson"
 )
 
-// modelSettings are the keys of tokenizer_config.json, other than tokens, that bear on one text's ids or on decoding.
-// transformers reads the rest only for padded batches, pairs, offsets or chats, or not at all.
+// modelSettings are the keys of tokenizer_config.json, other than tokens, that bear on ids, offsets or decoding.
+// transformers reads the rest only for padded batches or chats, or not at all.
 type modelSettings struct {
 	Class string `json:"tokenizer_class"`
 
@@ -20,6 +20,7 @@ type modelSettings struct {
 	StripAccents   *pyjson.Flag `json:"strip_accents"`
 	SpaceChinese   *pyjson.Flag `json:"tokenize_chinese_chars"`
 	AddPrefixSpace *pyjson.Flag `json:"add_prefix_space"`
+	TrimOffsets    *pyjson.Flag `json:"trim_offsets"`
 	Legacy         pyjson.Flag  `json:"legacy"`
 
 	AddBOS         *pyjson.Flag  `json:"add_bos_token"`
@@ -29,6 +30,7 @@ type modelSettings struct {
 	OlderMaxLength *pyjson.Limit `json:"max_len"`
 	TruncationSide string        `json:"truncation_side"`
 	CleanSpaces    pyjson.Flag   `json:"clean_up_tokenization_spaces"`
+	InputNames     []string      `json:"model_input_names"`
 	ChatTemplate   chatTemplate  `json:"chat_template"`
 
 	// Refused.
@@ -90,13 +92,22 @@ func (s *modelSettings) applyTo(t *Tokenizer, c *config, class class, named name
 	switch {
 	case class.frame == clsAndSep:
 		t.frame = frame{ids("cls_token", true), ids("sep_token", true)}
+		t.pair = t.frame.bertPair()
+	case class.frame == twoSeparators && class.layout == ofScores:
+		t.frame = frame{ids("bos_token", true), ids("eos_token", true)}
+		t.pair, t.trimming = t.frame.robertaPair(), trimming{}
+	case class.frame == twoSeparators:
+		t.frame = frame{ids("cls_token", true), ids("sep_token", true)}
+		t.pair, t.trimming = t.frame.robertaPair(), trimming{bool(orElse(s.TrimOffsets, true)), bool(orElse(s.AddPrefixSpace, false))}
 	case class.frame == bosAndEOS || s.AddBOS != nil || s.AddEOS != nil:
 		t.frame = frame{ids("bos_token", orElse(s.AddBOS, false)), ids("eos_token", orElse(s.AddEOS, false))}
+		t.pair, t.trimming = t.frame.doubledPair(), trimming{}
 	}
 	t.rawAdded.splitSpecial, t.normalizedAdded.splitSpecial = bool(s.SplitSpecial), bool(s.SplitSpecial)
 	t.settings = settings{
 		ends:         ids("eos_token", true),
 		truncateLeft: strings.EqualFold(cmp.Or(s.TruncationSide, c.Truncation.Direction), "left"),
+		withoutTypes: !slices.Contains(s.InputNames, "token_type_ids") && (s.InputNames != nil || class.frame != clsAndSep),
 		cleanSpaces:  bool(s.CleanSpaces) && c.Model.kind() != "BPE",
 		chatTemplate: string(s.ChatTemplate),
 	}

@@ -22,6 +22,8 @@ type normalizerConfig struct {
 	Pattern      patternConfig       `json:"pattern"`
 	Content      string              `json:"content"`
 	Prefix       string              `json:"prepend"`
+	CharsMap     []byte              `json:"precompiled_charsmap"`
+	longestMatch bool                // of a [charsMap]
 }
 
 var forms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
@@ -42,7 +44,16 @@ func (c *normalizerConfig) steps() (steps []*normalizerConfig) {
 
 // needsWholeText reports whether the step would do otherwise to a text that it got in parts.
 func (c *normalizerConfig) needsWholeText() bool {
-	return c.Type == "Strip" || c.Type == "Prepend" || c.Type == "Replace" && utf8.RuneCountInString(c.Pattern.String) != 1
+	return c.Type == "Strip" || c.Type == "Prepend" || c.Type == "Precompiled" ||
+		c.Type == "Replace" && utf8.RuneCountInString(c.Pattern.String) != 1
+}
+
+// setNormalizers builds the steps of the recipe.
+func (t *Tokenizer) setNormalizers() (err error) {
+	if t.normalizers, err = buildAll(t.recipe.normalizers, (*normalizerConfig).build); err == nil {
+		t.rewriters, err = buildAll(t.recipe.normalizers, (*normalizerConfig).rewriters)
+	}
+	return err
 }
 
 func (c *normalizerConfig) build() ([]normalizer, error) {
@@ -62,6 +73,9 @@ func (c *normalizerConfig) build() ([]normalizer, error) {
 	case "Replace":
 		find, err := c.Pattern.build()
 		return []normalizer{replacing(find, c.Content)}, err
+	case "Precompiled":
+		table, err := parseCharsMap(c.CharsMap, c.longestMatch)
+		return []normalizer{table.normalize}, err
 	}
 	return nil, unsupported("normalizer %q", c.Type)
 }

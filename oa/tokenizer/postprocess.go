@@ -7,18 +7,24 @@ import (
 )
 
 type postProcessorConfig struct {
-	Type       string                 `json:"type"`
-	Processors []*postProcessorConfig `json:"processors"`
-	First      []any                  `json:"cls"` // the token and its id
-	Last       []any                  `json:"sep"`
-	Template   []struct {
-		SpecialToken, Sequence *struct {
-			ID string `json:"id"`
-		}
-	} `json:"single"`
+	Type          string                 `json:"type"`
+	Processors    []*postProcessorConfig `json:"processors"`
+	First         []any                  `json:"cls"` // the token and its id
+	Last          []any                  `json:"sep"`
+	TrimOffsets   *bool                  `json:"trim_offsets"`
+	PrefixSpace   *bool                  `json:"add_prefix_space"`
+	Template      template               `json:"single"`
+	PairTemplate  template               `json:"pair"`
 	SpecialTokens map[string]struct {
 		IDs []int32 `json:"ids"`
 	} `json:"special_tokens"`
+}
+
+type template []struct {
+	SpecialToken, Sequence *struct {
+		ID   string `json:"id"`
+		Type int32  `json:"type_id"`
+	}
 }
 
 func (c *postProcessorConfig) build() (frame, error) {
@@ -60,25 +66,85 @@ func idOfPair(pair []any) int32 {
 }
 
 func (c *postProcessorConfig) buildTemplate() (frame, error) {
+	pieces, err := c.piecesOf(c.Template)
+	if err != nil {
+		return frame{}, err
+	}
 	var f frame
 	side, texts := &f.before, 0
-	for _, piece := range c.Template {
-		switch {
-		case piece.Sequence != nil:
+	for _, piece := range pieces {
+		if *side = append(*side, piece.ids...); piece.text > 0 {
 			side = &f.after
 			texts++
-		case piece.SpecialToken != nil:
-			token, defined := c.SpecialTokens[piece.SpecialToken.ID]
-			if !defined {
-				return frame{}, fmt.Errorf("the post_processor's template uses %q without defining it", piece.SpecialToken.ID)
-			}
-			*side = append(*side, token.IDs...)
-		default:
-			return frame{}, errors.New("the post_processor's template has a piece that is neither a Sequence nor a SpecialToken")
 		}
 	}
 	if texts != 1 {
 		return frame{}, unsupported("a post_processor template that holds the text %d times", texts)
 	}
 	return f, nil
+}
+
+func (c *postProcessorConfig) piecesOf(t template) (pieces pairFrame, err error) {
+	for _, piece := range t {
+		switch {
+		case piece.Sequence != nil && piece.Sequence.ID == "B":
+			pieces = append(pieces, pairPiece{text: 2, kind: piece.Sequence.Type})
+		case piece.Sequence != nil:
+			pieces = append(pieces, pairPiece{text: 1, kind: piece.Sequence.Type})
+		case piece.SpecialToken != nil:
+			token, defined := c.SpecialTokens[piece.SpecialToken.ID]
+			if !defined {
+				return nil, fmt.Errorf("the post_processor's template uses %q without defining it", piece.SpecialToken.ID)
+			}
+			pieces = append(pieces, pairPiece{ids: token.IDs, kind: piece.SpecialToken.Type})
+		default:
+			return nil, errors.New("the post_processor's template has a piece that is neither a Sequence nor a SpecialToken")
+		}
+	}
+	return pieces, nil
+}
+
+// buildPair follows [postProcessorConfig.build], which has checked the steps.
+func (c *postProcessorConfig) buildPair() (pair pairFrame, err error) {
+	if c == nil {
+		return nil, nil
+	}
+	single, _ := c.build()
+	switch c.Type {
+	case "BertProcessing":
+		return single.bertPair(), nil
+	case "RobertaProcessing":
+		return single.robertaPair(), nil
+	case "TemplateProcessing":
+		return c.piecesOf(c.PairTemplate)
+	}
+	for _, member := range c.Processors {
+		outer, err := member.buildPair()
+		if err != nil {
+			return nil, err
+		}
+		if pair != nil && outer != nil { // it frames what the earlier steps made
+			around, _ := member.build()
+			outer = slices.Concat(pairFrame{{ids: around.before}}, pair, pairFrame{{ids: around.after, kind: pair[len(pair)-1].kind}})
+		}
+		if outer != nil {
+			pair = outer
+		}
+	}
+	return pair, nil
+}
+
+func (c *postProcessorConfig) trimming() trimming {
+	if c == nil {
+		return trimming{}
+	}
+	if c.Type == "ByteLevel" || c.Type == "RobertaProcessing" {
+		return trimming{orElse(c.TrimOffsets, true), orElse(c.PrefixSpace, true)}
+	}
+	for _, member := range c.Processors {
+		if found := member.trimming(); found.on {
+			return found
+		}
+	}
+	return trimming{}
 }

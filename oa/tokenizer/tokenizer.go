@@ -12,17 +12,21 @@ import (
 type Tokenizer struct {
 	rawAdded        addedTokens // found in the text as it is given
 	normalizers     []normalizer
+	rewriters       []rewriter  // the same steps, for offsets
 	normalizedAdded addedTokens // found in the normalised text
 	firstMark       string      // goes before a text that does not start with an added token
 	splitters       []splitter
 	model           model
 	frame           frame
+	pair            pairFrame
+	trimming        trimming
 	decoder         decoder
 	recipe          recipe
 	settings        settings
 
 	vocab       map[string]int32 // the model's
 	beyondVocab map[string]int32 // the added tokens that the model lacks
+	shadowed    []entry          // the model's tokens whose spelling a later one has too
 	tokens      []entry          // all of them, sorted by id
 	added       map[int32]addedToken
 	size        int
@@ -43,6 +47,7 @@ type settings struct {
 	ends         []int32
 	maxLength    int
 	truncateLeft bool
+	withoutTypes bool // the model gets no token types
 	cleanSpaces  bool
 	chatTemplate string
 }

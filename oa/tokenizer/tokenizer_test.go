@@ -44,7 +44,7 @@ func TestRefusals(t *testing.T) {
 		{bpeFile, `{"pre_tokenizer":{"type":"Metaspace"}}`, "one character", false},
 		{bpeFile, `{"normalizer":{"type":"NFC"},"pre_tokenizer":{"type":"Metaspace","replacement":"_","prepend_scheme":"first"}}`, "after a normalizer", true},
 		{bpeFile, `{"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"ByteLevel"},{"type":"Digits"}]}}`, "after ByteLevel", true},
-		{bpeFile, `{"normalizer":{"type":"Sequence","normalizers":[{"type":"Precompiled"}]}}`, "Precompiled", true},
+		{bpeFile, `{"normalizer":{"type":"Sequence","normalizers":[{"type":"Nmt"}]}}`, "Nmt", true},
 		{bpeFile, `{"decoder":{"type":"CTC"}}`, "CTC", true},
 		{bpeFile, `{"post_processor":{"type":"Other"}}`, "Other", true},
 		{wordPieceFile, `{"pre_tokenizer":{"type":"Punctuation","behavior":"Doubled"}}`, "Doubled", true},

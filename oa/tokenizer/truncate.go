@@ -28,19 +28,28 @@ const (
 func (t *Tokenizer) EncodeTruncated(text string, limit int) (ids []int32, dropped int) {
 	t = t.orEmpty()
 	room := max(0, t.roomWithin(limit))
+	all := t.enoughIDs(text, room+1)
+	kept := t.cut(all, room)
+	return t.frame.around(kept), len(all) - len(kept)
+}
+
+// enoughIDs returns all of a text's ids, or of a huge text at least the wanted number, from the side that truncation keeps.
+func (t *Tokenizer) enoughIDs(text string, wanted int) []int32 {
 	switch {
 	case len(text) <= CountedBytes:
-		ids = t.EncodeBare(text)
+		return t.EncodeBare(text)
 	case t.settings.truncateLeft:
-		ids = t.lastIDs(text, room+1)
-	default:
-		ids = t.firstIDs(text, room+1)
+		return t.lastIDs(text, wanted)
 	}
-	dropped = max(0, len(ids)-room)
+	return t.firstIDs(text, wanted)
+}
+
+// cut keeps at most so many ids.
+func (t *Tokenizer) cut(ids []int32, room int) []int32 {
 	if t.settings.truncateLeft {
-		return t.frame.around(ids[dropped:]), dropped
+		return ids[max(0, len(ids)-room):]
 	}
-	return t.frame.around(ids[:len(ids)-dropped]), dropped
+	return ids[:min(len(ids), room)]
 }
 
 // EncodeWithin is [Tokenizer.Encode] for a text of at most limit ids. For a longer one it returns false, and reads no

@@ -6,6 +6,17 @@ import (
 	"slices"
 )
 
+// setListed numbers the model's tokens by their places.
+func (t *Tokenizer) setListed(tokens []string) {
+	t.vocab = make(map[string]int32, len(tokens))
+	for id, token := range tokens {
+		if earlier, present := t.vocab[token]; present {
+			t.shadowed = append(t.shadowed, entry{token, earlier})
+		}
+		t.vocab[token] = int32(id)
+	}
+}
+
 // setTokens joins the added tokens to the vocabulary, and indexes both by id.
 func (t *Tokenizer) setTokens(added []addedToken) error {
 	t.added, t.beyondVocab = map[int32]addedToken{}, map[string]int32{}
@@ -15,7 +26,7 @@ func (t *Tokenizer) setTokens(added []addedToken) error {
 		}
 		// Hugging Face numbers new tokens in order, whatever ids the file gives them.
 		if _, present := t.ID(token.Content); !present {
-			t.beyondVocab[token.Content] = int32(len(t.vocab) + len(t.beyondVocab))
+			t.beyondVocab[token.Content] = int32(len(t.vocab) + len(t.shadowed) + len(t.beyondVocab))
 		}
 		token.ID, _ = t.ID(token.Content)
 		t.addToken(token)
@@ -33,7 +44,7 @@ func (t *Tokenizer) addToken(token addedToken) {
 }
 
 func (t *Tokenizer) indexTokens() error {
-	t.tokens = make([]entry, 0, len(t.vocab)+len(t.beyondVocab))
+	t.tokens = append(make([]entry, 0, len(t.vocab)+len(t.shadowed)+len(t.beyondVocab)), t.shadowed...)
 	for _, ids := range []map[string]int32{t.vocab, t.beyondVocab} {
 		for token, id := range ids {
 			t.tokens = append(t.tokens, entry{token, id})

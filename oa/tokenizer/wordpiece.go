@@ -9,6 +9,7 @@ import (
 // wordPiece covers a word from the left with the longest tokens that fit.
 type wordPiece struct {
 	first, later map[string]int32 // tokens for the start of a word, and without their prefix those for the rest
+	prefix       string
 	unknown      int32
 	maxWordRunes int
 	longest      int // in bytes
@@ -20,7 +21,7 @@ func newWordPiece(c *modelConfig, vocab map[string]int32) (*wordPiece, error) {
 	if !present {
 		return nil, fmt.Errorf("the unk_token %q is not in the vocabulary", name)
 	}
-	m := &wordPiece{first: vocab, later: map[string]int32{}, unknown: unknown, maxWordRunes: orElse(c.MaxWordRunes, 100)}
+	m := &wordPiece{first: vocab, later: map[string]int32{}, prefix: c.Prefix, unknown: unknown, maxWordRunes: orElse(c.MaxWordRunes, 100)}
 	for token, id := range vocab {
 		if rest, continues := strings.CutPrefix(token, c.Prefix); continues {
 			m.later[rest] = id

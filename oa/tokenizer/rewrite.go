@@ -1,0 +1,111 @@
+package tokenizer
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// rewriter is a normalizer that also says what became of each part of a text. It calls emit for the parts in order, with
+// the length of each and what stands in its place.
+type rewriter func(text string, emit func(old int, replacement string))
+
+// rewriters returns the steps of [normalizerConfig.build] in that form.
+func (c *normalizerConfig) rewriters() ([]rewriter, error) {
+	switch c.Type {
+	case "Strip":
+		return []rewriter{c.rewriteStripping}, nil
+	case "Prepend":
+		return []rewriter{func(text string, emit func(int, string)) {
+			emit(0, strings.TrimSuffix(c.prepend(text), text))
+			emit(len(text), text)
+		}}, nil
+	case "Replace":
+		find, err := c.Pattern.build()
+		return []rewriter{rewriteMatches(find, c.Content)}, err
+	case "Precompiled":
+		table, err := parseCharsMap(c.CharsMap, c.longestMatch)
+		return []rewriter{table.rewrite}, err
+	}
+	steps, err := c.build()
+	rewriters := make([]rewriter, len(steps))
+	for i, step := range steps {
+		rewriters[i] = byCharacter(step)
+	}
+	return rewriters, err
+}
+
+func (c *normalizerConfig) rewriteStripping(text string, emit func(int, string)) {
+	start, kept := 0, c.strip(text)
+	if c.StripLeft {
+		start = len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace))
+	}
+	emit(start, "")
+	emit(len(kept), kept)
+}
+
+// rewriteMatches has the content come from a match's last character, as Hugging Face does.
+func rewriteMatches(find finder, content string) rewriter {
+	return func(text string, emit func(int, string)) {
+		for text != "" {
+			start, end := find(text)
+			if emit(start, text[:start]); end > start {
+				_, last := utf8.DecodeLastRuneInString(text[start:end])
+				emit(end-start-last, "")
+				emit(last, content)
+			}
+			text = text[end:]
+		}
+	}
+}
+
+// byCharacter takes a normalizer under which a character depends at most on those that combine with it.
+func byCharacter(apply normalizer) rewriter {
+	return func(text string, emit func(int, string)) {
+		if whole := apply(text); whole == text || len(whole) == len(text) && isASCII(text) {
+			emit(len(text), whole)
+			return
+		}
+		for text != "" {
+			cluster := text[:clusterEnd(text)]
+			together, apart := apply(cluster), []string{}
+			for _, r := range cluster {
+				apart = append(apart, apply(string(r)))
+			}
+			if text = text[len(cluster):]; strings.Join(apart, "") != together {
+				emit(len(cluster), together)
+				continue
+			}
+			for i, r := range []rune(cluster) {
+				emit(utf8.RuneLen(r), apart[i])
+			}
+		}
+	}
+}
+
+// clusterEnd returns where the first character ends, with all that any Unicode form could join to it.
+func clusterEnd(text string) int {
+	for i := range text {
+		own := norm.NFKC.PropertiesString(text[i:])
+		if parts := own.Decomposition(); i > 0 && own.BoundaryBefore() && (parts == nil || norm.NFKC.Properties(parts).BoundaryBefore()) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// rewriteInvalid is strings.ToValidUTF8.
+func rewriteInvalid(text string, emit func(int, string)) {
+	for inRun := false; text != ""; {
+		r, size := utf8.DecodeRuneInString(text)
+		invalid := r == utf8.RuneError && size == 1
+		if invalid && inRun {
+			emit(size, "")
+		} else {
+			emit(size, string(r))
+		}
+		text, inRun = text[size:], invalid
+	}
+}
