@@ -8,24 +8,18 @@ import (
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
-	"github.com/scoria-ml/scoria/oa/models/internal/packed"
-	"github.com/scoria-ml/scoria/oa/models/internal/sentence"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
 // Encoder turns texts into vectors. It is safe for concurrent use.
 type Encoder struct {
-	tokenizer *tokenizer.Tokenizer
-	pipeline  *sentence.Pipeline
-	network   *packed.Network
-	maxTokens int
-	prompt    string
-	unpooled  int // the tokens at a text's start that pooling leaves out
+	backbone
+	prompt   string
+	unpooled int // the tokens at a text's start that pooling leaves out
 
-	// What Save needs.
-	files *folder
-	bound *checkpoint.Bound
+	steps       nn.Sequential       // after the pooling
+	stepWeights []*checkpoint.Bound // of each step, or nil
 }
 
 // Embedding is the vector of one text.
@@ -54,6 +48,15 @@ func (m *Encoder) Model() nn.SequenceLayer {
 	return m.network.Model
 }
 
+// AfterPooling returns the modules that a pooled vector goes through: the model's Dense and Normalize modules, in order.
+// They can be trained and replaced as those of [Encoder.Model] can.
+func (m *Encoder) AfterPooling() nn.Sequential {
+	if !m.loaded() {
+		return nil
+	}
+	return m.steps
+}
+
 // Tokenizer returns the model's tokenizer.
 func (m *Encoder) Tokenizer() *tokenizer.Tokenizer {
 	if !m.loaded() {
@@ -67,7 +70,8 @@ func (m *Encoder) Dimensions() int {
 	if !m.loaded() {
 		return 0
 	}
-	return m.pipeline.Dimensions(m.network.Width())
+	count, _ := m.dimensions() // Embed reports the error
+	return count
 }
 
 // VocabSize returns how many token ids the model reads, which may be more than its tokenizer has.
@@ -92,9 +96,8 @@ func (m *Encoder) Close() error {
 	if !m.loaded() {
 		return nil
 	}
-	m.network.Close()
-	closeState(m.network.Model)
-	return m.bound.Close()
+	closeState(m.steps)
+	return m.close()
 }
 
 // Prompted returns an encoder that starts each text with the model's prompt of that name, such as "query", in place of

@@ -64,7 +64,9 @@ func (m *Encoder) checkText(ids []int32) error {
 	return checkIDs(ids, m.network.Context, m.network.Vocabulary)
 }
 
-func (m *Encoder) pool(hidden *oa.Matrix) *oa.Matrix { return m.pipeline.Pool(hidden, m.unpooled) }
+func (m *Encoder) pool(hidden *oa.Matrix) *oa.Matrix {
+	return m.pipeline.Pool(hidden, m.unpooled, m.steps)
+}
 
 func (m *Encoder) embed(ctx context.Context, count int, text func(i int) (ids []int32, dropped int)) ([]Embedding, error) {
 	if err := checkCall(ctx, m.loaded()); err != nil {

@@ -124,7 +124,7 @@ func TestBadEncodersAreRefusedByName(t *testing.T) {
 	const inSubfolder = `[{"type": "sentence_transformers.models.Transformer", "path": "0_Transformer"}]`
 	const output = `"modality_config": {"text": {"method": "forward", "method_output_name": `
 	unsupported := map[string]edit{
-		"mpnet":                  config(`"model_type": "mpnet"`),
+		"deberta":                config(`"model_type": "deberta"`),
 		"relative_key":           config(`"position_embedding_type": "relative_key"`),
 		"is_decoder":             config(`"is_decoder": true`),
 		"is_causal":              config(`"is_causal": true`),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 
 	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
@@ -55,4 +56,12 @@ func (f *folder) weights(ctx context.Context) (checkpoint.Source, checkpoint.Lay
 	}
 	source, layout := checkpoint.UnpackExperts(file)
 	return source, layout, nil
+}
+
+func (f *folder) moduleWeights(ctx context.Context, folder string) (checkpoint.Source, error) {
+	file, err := f.model.File(ctx, path.Join(folder, "model.safetensors"))
+	if err != nil {
+		return nil, err
+	}
+	return safetensors.Open(file)
 }

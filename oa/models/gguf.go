@@ -29,6 +29,10 @@ func (f ggufFile) weights(context.Context) (checkpoint.Source, checkpoint.Layout
 	return f.File, f.Layout, nil
 }
 
+func (f ggufFile) moduleWeights(context.Context, string) (checkpoint.Source, error) {
+	return nil, fs.ErrNotExist
+}
+
 // parseName tells a GGUF file from a folder or Hub name, which may end in a colon and the tag of a file in it.
 func parseName(model string) (name, tag string, isFile bool) {
 	if info, err := os.Stat(model); err == nil {

@@ -28,15 +28,8 @@ var errEmptyFamily = fmt.Errorf("%w: the family gave no Model, Vocabulary or Con
 //
 // A PEFT adapter that lies beside the weights is added to them. The name may also be that of an adapter alone, whose
 // settings then name the model.
-func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (m *Decoder, err error) {
-	err = withSource(ctx, e, model, opts, func(s *source) (err error) {
-		m, err = s.loadDecoder()
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("models.LoadDecoder: %s: %w", model, err)
-	}
-	return m, nil
+func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option) (*Decoder, error) {
+	return loadAs(ctx, "models.LoadDecoder", e, model, opts, (*source).loadDecoder)
 }
 
 func (s *source) loadDecoder() (*Decoder, error) {
@@ -78,7 +71,16 @@ func describeDecoder(config checkpoint.Config) (causal.Description, *checkpoint.
 		return d, nil, errEmptyFamily
 	}
 	settings := blueprint.Config
-	return d, blueprint, cmp.Or(refuseTaskHead(settings), settings.Allow("is_causal", "true"), checkAnyModel(settings))
+	return d, blueprint, cmp.Or(refuseTaskHead(settings), checkAnyModel(settings), checkCausal(d.Model, settings))
+}
+
+func checkCausal(model nn.Module, config checkpoint.Settings) error {
+	for _, module := range nn.Modules(model) {
+		if attention, is := module.(*nn.Attention); is && attention.Bidirectional {
+			return fmt.Errorf("config.json: attention that is not causal, as with use_bidirectional_attention, is %w in a decoder", oa.ErrUnsupported)
+		}
+	}
+	return config.Allow("is_causal", "true")
 }
 
 func refuseTaskHead(config checkpoint.Settings) error {
@@ -90,7 +92,7 @@ func refuseTaskHead(config checkpoint.Settings) error {
 	}
 	for _, class := range saved.Classes {
 		if _, task, _ := strings.Cut(class, "For"); strings.HasSuffix(task, "Classification") || task == "QuestionAnswering" || task == "MultipleChoice" {
-			return fmt.Errorf("config.json: architectures has %s, and the head of such a task is %w", class, oa.ErrUnsupported)
+			return fmt.Errorf("config.json: architectures has %s, and the head of such a task is %w here", class, oa.ErrUnsupported)
 		}
 	}
 	return nil

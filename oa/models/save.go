@@ -16,12 +16,19 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/packed"
 	"github.com/scoria-ml/scoria/oa/models/internal/peft"
+	"github.com/scoria-ml/scoria/oa/models/internal/sentence"
+	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
 var tokenizerFiles = []string{
 	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
 }
+
+// Those stand in for a tokenizer.json.
+var vocabularyFiles = []string{"vocab.txt", "vocab.json", "merges.txt"}
+
+var errSavingConverted = fmt.Errorf("saving a model that came from GGUF, or with MXFP4 experts, is %w", oa.ErrUnsupported)
 
 // Save writes the model as it now is to a folder that [LoadDecoder] and transformers open, with the settings and the
 // tokenizer that it was loaded with. It replaces a model that is there.
@@ -42,7 +49,7 @@ func (m *Decoder) Save(ctx context.Context, path string) error {
 func (m *Decoder) save(ctx context.Context, path string) error {
 	origin, isFolder := m.files.(*folder)
 	if !isFolder || m.bound.Layout.Converted {
-		return fmt.Errorf("saving a model that came from GGUF, or with MXFP4 experts, is %w", oa.ErrUnsupported)
+		return errSavingConverted
 	}
 	rules, err := contents(ctx, origin.model, "generation_config.json")
 	if err != nil {
@@ -61,26 +68,71 @@ func (m *Decoder) save(ctx context.Context, path string) error {
 
 // Save is [Decoder.Save] for a folder that [LoadEncoder], transformers and sentence-transformers open.
 func (m *Encoder) Save(ctx context.Context, path string) error {
-	err := checkCall(ctx, m.loaded())
+	if m == nil {
+		m = &Encoder{}
+	}
+	return m.save(ctx, "models.Encoder.Save", path, m.storeSteps)
+}
+
+// storeSteps returns the tensors of each step that has any, by its folder.
+func (m *Encoder) storeSteps() (map[string]map[string]*oa.Matrix, error) {
+	all := map[string]map[string]*oa.Matrix{}
+	for i, step := range m.pipeline.Steps {
+		built, _ := step.Build()
+		bound := m.stepWeights[i]
+		if bound == nil && checkpoint.SameSettings(m.steps[i], built) {
+			continue
+		}
+		if bound == nil || bound.Model() != nn.Module(m.steps[i]) {
+			return nil, fmt.Errorf("%w: module %d after the pooling is not the one that %s describes", oa.ErrArgument, i, sentence.ModulesFile)
+		}
+		stored, err := bound.Stored(m.Engine(), built)
+		if all[step.Path] = stored.Tensors; err != nil {
+			return nil, fmt.Errorf("%s: %w", step.Path, err)
+		}
+	}
+	return all, nil
+}
+
+// save takes a function, or nil, that gives the weights in other folders.
+func (b *backbone) save(ctx context.Context, call, path string, others func() (map[string]map[string]*oa.Matrix, error)) error {
+	err := checkCall(ctx, b.network != nil)
 	if err == nil {
-		err = packed.Inference(func() error { return m.save(ctx, path) })
+		err = packed.Inference(func() (err error) {
+			var modules map[string]map[string]*oa.Matrix
+			if others != nil {
+				if modules, err = others(); err != nil {
+					return err
+				}
+			}
+			return b.write(ctx, path, modules)
+		})
 	}
 	if err != nil {
-		return fmt.Errorf("models.Encoder.Save: %s: %w", path, err)
+		return fmt.Errorf("%s: %s: %w", call, path, err)
 	}
 	return nil
 }
 
-func (m *Encoder) save(ctx context.Context, path string) error {
-	built, _, err := describeEncoder(m.pipeline)
+func (b *backbone) write(ctx context.Context, path string, modules map[string]map[string]*oa.Matrix) error {
+	origin, isFolder := b.files.(*folder)
+	if !isFolder || b.bound.Layout.Converted {
+		return errSavingConverted
+	}
+	built, err := describeLayout(b.pipeline.Config, b.purpose)
 	if err != nil {
 		return err
 	}
-	stored, err := m.bound.Stored(m.Engine(), built.Model)
-	if err != nil {
-		return err
+	stored, err := b.bound.Stored(b.engine(), built.whole)
+	if err == nil {
+		err = origin.saveAs(ctx, path, b.pipeline.Config, stored, maps.Clone(b.pipeline.Files))
 	}
-	return m.files.saveAs(ctx, path, m.pipeline.Config, stored, maps.Clone(m.pipeline.Files))
+	for folder, tensors := range modules {
+		if err == nil {
+			err = writeFolder(filepath.Join(path, folder), tensors, nil)
+		}
+	}
+	return err
 }
 
 // saveAs writes a model with the folder's tokenizer, and those other files.
@@ -90,6 +142,11 @@ func (f *folder) saveAs(ctx context.Context, path string, config []byte, stored 
 	}
 	for _, name := range tokenizerFiles {
 		if files[name], err = contents(ctx, f.words, name); err != nil {
+			return err
+		}
+	}
+	for i := 0; i < len(vocabularyFiles) && files["tokenizer.json"] == nil; i++ {
+		if files[vocabularyFiles[i]], err = contents(ctx, f.words, vocabularyFiles[i]); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,8 @@ type container interface {
 	tokenizer(ctx context.Context) (*tokenizer.Tokenizer, error)
 	// weights returns a source that the caller closes.
 	weights(ctx context.Context) (checkpoint.Source, checkpoint.Layout, error)
+	// moduleWeights is weights for the module of sentence-transformers that has that folder.
+	moduleWeights(ctx context.Context, folder string) (checkpoint.Source, error)
 }
 
 // source is a model while it is being loaded. Settings are read before weights, so that a model that will be refused

@@ -45,7 +45,6 @@ func offset(b *Builder, norm nn.Layer) nn.Layer {
 
 // decoder lets finish complete each layer's attention.
 func (c *gemma) decoder(b *Builder, finish func(i int, attention *nn.Attention)) Decoder {
-	b.Refuse("use_bidirectional_attention", "false")
 	c.Activation = "silu" // until the gating is replaced
 	norm := func() nn.Layer { return offset(b, b.RMSNorm(c.Width, c.Epsilon)) }
 	model := c.transformer(b, func(i int) *nn.Block {
@@ -73,6 +72,7 @@ func gemma2(b *Builder) Decoder {
 	c := gemmaDefaults()
 	c.AttentionCap, c.LogitsCap = 50, 30
 	c.read(b, &c)
+	b.Refuse("use_bidirectional_attention", "false")
 	return c.decoder(b, func(i int, attention *nn.Attention) { attention.Window = c.windowOf(b, i, i%2 == 0) })
 }
 
@@ -83,19 +83,14 @@ func gemma3(b *Builder) Decoder {
 		Period     int     `json:"sliding_window_pattern" check:"positive"`
 		Theta      float64 `json:"rope_theta" check:"optional"`
 		LocalTheta float64 `json:"rope_local_base_freq" check:"optional"`
+		BothWays   bool    `json:"use_bidirectional_attention"` // as in EmbeddingGemma
 	}{gemma: gemmaDefaults(), Period: 6}
 	c.Vocabulary, c.Positions = 262208, 131072
 	c.readSizes(b, &c)
 	b.Refuse("attn_logit_softcapping") // transformers reads it, and does not apply it
 	b.Refuse("partial_rotary_factor", "1")
 
-	config := b.blueprint().Config
-	byKind := b.within(config, "rope_parameters")
-	for key := range byKind.Values {
-		if key != "full_attention" && key != "sliding_attention" {
-			b.Refuse("rope_parameters")
-		}
-	}
+	config, byKind := b.blueprint().Config, b.ropeByKind()
 	local := b.ropeIn(b.within(byKind, "sliding_attention"), rope{Theta: cmp.Or(c.LocalTheta, 1e4)})
 	c.rope = b.ropeIn(b.within(byKind, "full_attention"), rope{Theta: cmp.Or(c.Theta, 1e6)})
 	c.rope = b.ropeIn(b.within(config, "rope_scaling"), c.rope)
@@ -107,6 +102,9 @@ func gemma3(b *Builder) Decoder {
 		attention.QNorm, attention.KNorm = offset(b, b.RMSNorm(c.HeadWidth, c.Epsilon)), offset(b, b.RMSNorm(c.HeadWidth, c.Epsilon))
 		if attention.Window = c.windowOf(b, i, (i+1)%c.Period != 0); attention.Window > 0 {
 			attention.Rotary = localRotary
+		}
+		if attention.Bidirectional = c.BothWays; c.BothWays && attention.Window > 0 {
+			attention.Window = attention.Window/2 + 1
 		}
 		b.Require(c.Window > 0 || c.LayerTypes != nil || c.Period == 1, "sliding_window is null, but layers are to slide")
 	})

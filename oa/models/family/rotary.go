@@ -60,6 +60,17 @@ func (b *Builder) rope(defaults rope) rope {
 	return r
 }
 
+// ropeByKind returns the rope_parameters of a family that has some for each kind of layer.
+func (b *Builder) ropeByKind() checkpoint.Settings {
+	byKind := b.within(b.blueprint().Config, "rope_parameters")
+	for key := range byKind.Values {
+		if key != "full_attention" && key != "sliding_attention" {
+			b.Refuse("rope_parameters")
+		}
+	}
+	return byKind
+}
+
 func (b *Builder) ropeIn(settings checkpoint.Settings, r rope) rope {
 	rounding := struct {
 		Truncate bool `json:"truncate"`

@@ -84,6 +84,13 @@ func (r *Registry[Model]) Register(modelType string, build func(*Blueprint) Mode
 	r.builds[modelType] = build
 }
 
+// Names returns the model_type of each family, sorted.
+func (r *Registry[Model]) Names() []string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Sorted(maps.Keys(r.builds))
+}
+
 // Find returns the family that config.json names. The role is the kind of model, in the plural.
 func (r *Registry[Model]) Find(role string, config Config) (func(*Blueprint) Model, error) {
 	r.mutex.Lock()

@@ -48,6 +48,9 @@ type otherModelType struct{ error }
 func (e otherModelType) Unwrap() error { return e.error }
 func (otherModelType) OtherModelType() {}
 
+// OtherKind marks the error for a model that is of another kind than was asked for.
+func OtherKind(err error) error { return otherModelType{err} }
+
 // Unsupported is the error for a setting of config.json that would change the answers, and is not implemented.
 func Unsupported(setting string, value any) error {
 	return fmt.Errorf("config.json: %s %#v is %w", setting, value, oa.ErrUnsupported)

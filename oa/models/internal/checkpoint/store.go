@@ -92,7 +92,7 @@ func (s *Stored) add(name string, m *oa.Matrix, found *binding) error {
 // mergedState checks the model against the one that was built.
 func mergedState(model, built nn.Module) (map[string]*oa.Matrix, error) {
 	state, wanted := model.State(), maps.Collect(nn.Modules(built))
-	if !sameSettings(model, built) {
+	if !SameSettings(model, built) {
 		return nil, fmt.Errorf("%w: the model's own fields are not what config.json describes", oa.ErrArgument)
 	}
 	merged := "." // the name of the last LoRA, as a prefix
@@ -109,7 +109,7 @@ func mergedState(model, built nn.Module) (map[string]*oa.Matrix, error) {
 			maps.DeleteFunc(state, func(name string, _ *oa.Matrix) bool { return strings.HasPrefix(name, merged) })
 			maps.Copy(state, nn.Group{name: linear}.State())
 		}
-		if !sameSettings(module, wanted[name]) {
+		if !SameSettings(module, wanted[name]) {
 			return nil, fmt.Errorf("%w: module %q, a %T, is not the one that config.json describes", oa.ErrArgument, name, module)
 		}
 		delete(wanted, name)
@@ -120,8 +120,8 @@ func mergedState(model, built nn.Module) (map[string]*oa.Matrix, error) {
 	return state, nil
 }
 
-// sameSettings compares two modules' types and exported fields, other than their matrices and their parts.
-func sameSettings(a, b nn.Module) bool {
+// SameSettings compares two modules' types and exported fields, other than their matrices and their parts.
+func SameSettings(a, b nn.Module) bool {
 	if reflect.TypeOf(a) != reflect.TypeOf(b) {
 		return false
 	}

@@ -23,7 +23,11 @@ const ModulesFile = "modules.json"
 
 // Pipeline is what a model's files say. Each key that could change a vector is here, or was refused.
 type Pipeline struct {
+	// Embeds and Scores say that the files are those of a SentenceTransformer, or of a CrossEncoder.
+	Embeds, Scores bool
+
 	Pooling
+	Steps         []Step
 	Config        checkpoint.Config // with any overrides
 	Tokenizer     tokenizer.Options
 	MaxTokens     int // zero leaves the limit to the tokenizer
@@ -33,6 +37,7 @@ type Pipeline struct {
 	// Files has the text of each file that was asked for, and nil for an absent one.
 	Files map[string][]byte
 	read  func(name string) ([]byte, error)
+	model checkpoint.Settings
 }
 
 // Read takes the network's settings, and a function whose error for an absent file matches fs.ErrNotExist. A plain
@@ -80,31 +85,39 @@ func (p *Pipeline) readModules(text []byte) error {
 	if err := pyjson.Decode(ModulesFile, text, &modules); err != nil {
 		return err
 	}
-	order := []string{"Transformer", "Pooling", "Normalize"}
+	readers := make([]func(folder string) error, len(modules))
 	for i, module := range modules {
 		// Versions differ in the packages between the library's name and the class's.
-		if i >= len(order) || !strings.HasPrefix(module.Type, "sentence_transformers.") || path.Ext(module.Type) != "."+order[i] {
-			return fmt.Errorf("%s: module %d, %q, is %w: the modules must be %s, in that order",
-				ModulesFile, i, module.Type, oa.ErrUnsupported, strings.Join(order, ", "))
+		if readers[i] = p.readerOf(i, path.Ext(module.Type)); readers[i] == nil || !strings.HasPrefix(module.Type, "sentence_transformers.") {
+			return fmt.Errorf("%s: module %d, %q, is %w: the modules must be a Transformer and, except in a CrossEncoder, "+
+				"a Pooling and then any of Dense, Normalize and Dropout", ModulesFile, i, module.Type, oa.ErrUnsupported)
 		}
 	}
-	var err error
 	for i, module := range modules {
-		switch file := path.Join(module.Path, "config.json"); {
-		case i == 0 && file != "config.json":
-			err = fmt.Errorf("%s: the path %q is %w: the Transformer's files must lie beside it", ModulesFile, module.Path, oa.ErrUnsupported)
-		case i == 0:
-			err = p.readTransformer()
-		case i == 1:
-			err = p.readPooling(file)
-		default:
-			err = p.readNormalize(file)
-		}
-		if err != nil {
+		if err := readers[i](module.Path); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// readerOf returns nil if a module of that class cannot have that place.
+func (p *Pipeline) readerOf(place int, class string) func(folder string) error {
+	switch {
+	case place == 0 && class == ".Transformer":
+		return p.readTransformer
+	case place == 0 || p.Scores:
+		return nil
+	case place == 1:
+		return map[string]func(string) error{".Pooling": p.readPooling}[class]
+	}
+	return map[string]func(string) error{".Dense": p.readDense, ".Normalize": p.readNormalize, ".Dropout": p.keepDropout}[class]
+}
+
+// keepDropout reads the settings only so that they are saved again.
+func (p *Pipeline) keepDropout(folder string) error {
+	_, err := p.optional(path.Join(folder, "config.json"))
+	return err
 }
 
 func (p *Pipeline) readModel() error {
@@ -112,11 +125,13 @@ func (p *Pipeline) readModel() error {
 	var c struct {
 		Prompts map[string]string `json:"prompts"`
 		Default string            `json:"default_prompt_name"`
+		Type    string            `json:"model_type"`
 		Kept    *pyjson.Limit     `json:"truncate_dim"`
 	}
-	if err := cmp.Or(err, s.Allow("model_type", `"SentenceTransformer"`), s.Read(&c)); err != nil {
+	if err := cmp.Or(err, s.Allow("model_type", `"SentenceTransformer"`, `"CrossEncoder"`), s.Read(&c)); err != nil {
 		return err
 	}
+	p.Scores, p.Embeds, p.model = c.Type == "CrossEncoder", c.Type != "CrossEncoder", s
 	maps.Copy(p.Prompts, c.Prompts)
 	if _, known := p.Prompts[c.Default]; !known && c.Default != "" {
 		return fmt.Errorf("%s: default_prompt_name %q is none of the prompts %q", s.File, c.Default, slices.Sorted(maps.Keys(p.Prompts)))

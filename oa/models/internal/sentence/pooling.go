@@ -4,18 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"path"
 
 	"github.com/scoria-ml/scoria/internal/pyjson"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/nn"
 )
 
 // Pooling turns a text's hidden states into its vector.
 type Pooling struct {
 	SkipsPrompt bool
 
-	modes     []string // their results lie side by side
-	normalise bool
-	kept      int // dimensions
+	modes []string // their results lie side by side
+	kept  int      // dimensions
 }
 
 // poolers reduce hidden states [texts, length, width], which start at that position, to [texts, 1, width].
@@ -39,11 +40,11 @@ var oldFlags = []struct{ flag, mode string }{
 	{"weightedmean_tokens", "weightedmean"}, {"lasttoken", "lasttoken"},
 }
 
-// Dimensions returns the length of a vector, for hidden states of that width.
+// Dimensions returns the length of a vector, for hidden states of that width, if no step changes it.
 func (p Pooling) Dimensions(width int) int { return min(len(p.modes)*width, p.kept) }
 
-// Pool maps hidden states [texts, length, width] to [texts, dimensions], and leaves out those before the first.
-func (p Pooling) Pool(hidden *oa.Matrix, first int) *oa.Matrix {
+// Pool maps hidden states [texts, length, width] to [texts, dimensions], through the steps. It leaves out those before the first.
+func (p Pooling) Pool(hidden *oa.Matrix, first int, steps nn.Sequential) *oa.Matrix {
 	if first > 0 {
 		hidden = hidden.Narrow(1, first, hidden.Size(1))
 	}
@@ -51,14 +52,12 @@ func (p Pooling) Pool(hidden *oa.Matrix, first int) *oa.Matrix {
 	for i, mode := range p.modes {
 		pooled[i] = poolers[mode](hidden, first).Squeeze(1)
 	}
-	x := oa.Chain(oa.Concat(pooled, 1))
-	if p.normalise {
-		x = x.Div(x.Mul(x).Sum(1).ClampMin(1e-24).Sqrt())
-	}
+	x := steps.Forward(oa.Chain(oa.Concat(pooled, 1)))
 	return x.Narrow(1, 0, min(x.Size(1), p.kept))
 }
 
-func (p *Pipeline) readPooling(name string) error {
+func (p *Pipeline) readPooling(folder string) error {
+	name := path.Join(folder, "config.json")
 	s, err := p.required(name)
 	c := struct {
 		Modes  pyjson.OneOrMany[string] `json:"pooling_mode"`
@@ -85,10 +84,4 @@ func (p *Pipeline) readPooling(name string) error {
 		p.modes = c.Modes
 	}
 	return err
-}
-
-func (p *Pipeline) readNormalize(name string) error {
-	s, err := p.optional(name)
-	p.normalise = true
-	return cmp.Or(err, s.Allow("module_input_name", `"sentence_embedding"`), s.Allow("module_output_name", `"sentence_embedding"`))
 }

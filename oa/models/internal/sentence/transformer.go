@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/pyjson"
+	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 )
 
@@ -24,7 +26,14 @@ var runtimeArguments = []string{
 
 // readTransformer passes over query_length, document_length and query_expansion, which the library's encode does not
 // use, and over unpad_inputs and backend, which change only its speed.
-func (p *Pipeline) readTransformer() (err error) {
+func (p *Pipeline) readTransformer(folder string) (err error) {
+	if path.Clean(folder) != "." {
+		return fmt.Errorf("%s: the path %q is %w: the Transformer's files must lie beside it", ModulesFile, folder, oa.ErrUnsupported)
+	}
+	task, output, name := `"feature-extraction"`, `"last_hidden_state"`, `"token_embeddings"`
+	if p.Scores {
+		task, output, name = `"sequence-classification"`, `"logits"`, `"scores"`
+	}
 	var s checkpoint.Settings
 	for _, name := range transformerNames {
 		if s, err = p.optional("sentence_" + name + "_config.json"); err != nil {
@@ -34,12 +43,12 @@ func (p *Pipeline) readTransformer() (err error) {
 		}
 	}
 	return cmp.Or(
-		s.Allow("transformer_task", `"feature-extraction"`), s.Allow("tokenizer_name_or_path"), checkModalities(s),
+		s.Allow("transformer_task", task), s.Allow("tokenizer_name_or_path"), checkModalities(s, output, name),
 		checkModelArguments(s), p.overrideConfig(s), p.overrideTokenizer(s), p.readProcessing(s),
 	)
 }
 
-func checkModalities(s checkpoint.Settings) error {
+func checkModalities(s checkpoint.Settings, output, name string) error {
 	if !s.Has("modality_config") { // module_output_name then has its default too
 		return nil
 	}
@@ -53,8 +62,8 @@ func checkModalities(s checkpoint.Settings) error {
 	}
 	return cmp.Or(
 		all.Allow("message"), // which would pass each text through a chat template
-		text.Allow("method", `"forward"`), text.Allow("method_output_name", `"last_hidden_state"`, `["last_hidden_state"]`),
-		s.Allow("module_output_name", `"token_embeddings"`),
+		text.Allow("method", `"forward"`), text.Allow("method_output_name", output, "["+output+"]"),
+		s.Allow("module_output_name", name),
 	)
 }
 
@@ -132,12 +141,20 @@ func (p *Pipeline) readProcessing(s checkpoint.Settings) error {
 		given, inner := all.Within(kind)
 		err = cmp.Or(err, inner, given.Read(&c),
 			refuseOthers(given, "max_length", "truncation", "add_special_tokens", "padding", "pad_to_multiple_of", "padding_side", "return_tensors"),
-			given.Allow("truncation", "true", `"longest_first"`, `"only_first"`), given.Allow("add_special_tokens", "true"),
+			given.Allow("truncation", "true", `"longest_first"`, p.onlyFirst()), given.Allow("add_special_tokens", "true"),
 			given.Allow("padding_side", `"right"`),
 		)
 		err = cmp.Or(err, setLimit(&p.MaxTokens, c.MaxTokens, given, "max_length"), p.checkPadding(given))
 	}
 	return err
+}
+
+// onlyFirst returns that strategy of truncation, unless the model reads pairs, for which alone it differs.
+func (p *Pipeline) onlyFirst() string {
+	if p.Scores {
+		return "true"
+	}
+	return `"only_first"`
 }
 
 // checkPadding refuses padding that even a lone text would get, if it would move the text's positions.
