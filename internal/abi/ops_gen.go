@@ -121,10 +121,11 @@ const (
 	OpAttention            Op = 114
 	OpLeakyReLU            Op = 115
 	OpSoftplus             Op = 116
-	OpMin                  Op = 117
-	OpCumSum               Op = 118
-	OpSGD                  Op = 119
-	OpCheckIndices         Op = 120
-	OpCheckFit             Op = 121
-	OpSafeScale            Op = 122
+	OpPagedAttention       Op = 117
+	OpMin                  Op = 118
+	OpCumSum               Op = 119
+	OpSGD                  Op = 120
+	OpCheckIndices         Op = 121
+	OpCheckFit             Op = 122
+	OpSafeScale            Op = 123
 )

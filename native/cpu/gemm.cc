@@ -131,7 +131,8 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
 std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm& gemm) {
   if (gemm.left.dtype != DType::BF16 || gemm.right.dtype != DType::BF16) return std::nullopt;
   const bool thin = kernel.sweep.shape[1] <= 8 || gemm.b.outer.count() <= 4;
-  if (thin || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr) return std::nullopt;
+  if (thin || gemm.steady || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr)
+    return std::nullopt;
 
   Kernel paired = kernel;
   bool even = true;
@@ -157,13 +158,13 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
 
-  const bool plain = !pairs && !family.right.isEncoded();
+  const bool plain = !pairs && !family.steady && !family.right.isEncoded();
   if (plain && areTinyProducts(kernel)) return runTinyProducts(machine, kernel, product.epilogue);
   if (plain && suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
 
   const Dims& shape = kernel.sweep.shape;
   const Task whole{{0, {0, shape[1]}, {0, shape[2]}}, 0, {0, family.a.depth.count()}};
-  if (const int64_t parts = depthPartsOf(product, whole, shape[0]); parts > 1) {
+  if (const int64_t parts = depthPartsOf(product, whole, shape[0]); parts > 1 && !family.steady) {
     return runInDepthParts(machine, product, whole, parts, computeType(family.left.dtype));
   }
   const Grid grid(product, whole, 1 / static_cast<double>(shape[0]), machine.pool.threads());

@@ -31,6 +31,7 @@ void run(const Machine& machine, const Kernel& kernel, const Scatter& family);
 void run(const Machine& machine, const Kernel& kernel, const Philox& family);
 void run(const Machine& machine, const Kernel& kernel, const Rowwise& family);
 void run(const Machine& machine, const Kernel& kernel, const Attention& family);
+void run(const Machine& machine, const Kernel& kernel, const PagedAttention& family);
 void run(const Machine& machine, const Kernel& kernel, const Decode& family);
 
 }  // namespace scoria::cpu

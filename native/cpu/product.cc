@@ -33,10 +33,11 @@ Range Product::colsOf(const Task& task, int64_t half) const {
 }
 
 Method Product::methodFor(const Task& whole) const {
-  if (gemm_.right.isEncoded()) return Method::Panels;
+  if (gemm_.right.isEncoded() || (gemm_.steady && (type_ != DType::F32 || lengthOf(whole.depth) == 0)))
+    return Method::Panels;
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
   const int64_t cols = halves * lengthOf(whole.cols);
-  if (!pairs_ && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
+  if (!pairs_ && !gemm_.steady && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
     if (const Side a = sideOf(0, 0); a.isDenseInDepth() || (a.isDenseAcross() && rows >= 64)) return Method::Vector;
   }
   if (const Side b = sideOf(1, 0); !b.isDenseInDepth())
@@ -48,7 +49,7 @@ Method Product::methodFor(const Task& whole) const {
 
 int64_t Product::depthBlockOf(const Task& task) const {
   // With one strip, packing is most of the work, and it goes fastest along whole rows of b.
-  const bool streams = kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 &&
+  const bool streams = !gemm_.steady && kernel_.sweep.shape[1] <= kStripRows && gemm_.b.outer.strides.back() == 1 &&
                        halves * kernel_.sweep.shape[2] >= 256;
   const int64_t depth = std::max<int64_t>(lengthOf(task.depth), 1);
   const int64_t most = streams ? 64 : kDepthBlock;

@@ -6,6 +6,7 @@
 namespace scoria::cpu {
 
 // The ways to multiply. The choice depends on shapes and strides alone, since each sums in its own order.
+// In a steady GEMM, all sum as Panels does.
 enum class Method : uint8_t {
   Panels,   // packs a block of b into the second-level cache, and runs strips of a past it
   Flipped,  // for few rows: packs a instead, and runs strips of b past it, so that b is read once and never copied

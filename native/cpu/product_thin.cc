@@ -19,9 +19,10 @@ void Product::sumFlipped(const Side& a, const Side& b, const Task& task, Workspa
   const int64_t pitch = roundUp(rows, 16);
   const int64_t most =
       std::clamp<int64_t>(machine_.level2Bytes / 2 / (roundUp(rows, multiplier_.panelWidth) * size), 256, 1024);
-  const int64_t block = roundUp(ceilDiv(lengthOf(task.depth), ceilDiv(lengthOf(task.depth), most)), 16);
+  const int64_t block = gemm_.steady ? depthBlockOf(task)
+                                     : roundUp(ceilDiv(lengthOf(task.depth), ceilDiv(lengthOf(task.depth), most)), 16);
   Strips strips(machine_.simd, multiplier_, b, a, {&task.rows, 1}, block, space);
-  strips.longestSum = 192;
+  if (!gemm_.steady) strips.longestSum = 192;
   auto* flipped = space.take<float>(cols * pitch);
   forDepthBlocks(task.depth, block, [&](Range depth) {
     strips.begin(task.cols, depth, depth.begin > task.depth.begin);
@@ -48,10 +49,11 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
   const int64_t height = lengthOf(rows), width = lengthOf(cols);
   // No lane adds more than 512 products in a row, however narrow the vectors.
 #ifdef __aarch64__
-  const int64_t block = std::min<int64_t>(lengthOf(depths), 2048);
+  const int64_t longest = 2048;
 #else
-  const int64_t block = std::min({lengthOf(depths), 256 * multiplier_.panelWidth, int64_t{8192}});
+  const int64_t longest = std::min<int64_t>(256 * multiplier_.panelWidth, 8192);
 #endif
+  const int64_t block = gemm_.steady ? lengthOf(depths) : std::min(lengthOf(depths), longest);
   const bool inPlace = few.isDenseInDepth() && few.dtype == type_;
   std::byte* copy = space.take(inPlace ? 0 : height * block * size);
   auto* offsets = space.take<int64_t>(inPlace ? 0 : height + block);
@@ -62,11 +64,19 @@ void Product::sumDots(const Side& few, Range rows, const Side& many, Range cols,
       listOffsets(few.factor.depth, depth, offsets + height);
       few.transfer.pack({few.data, offsets + height, length, offsets, height, copy, length, 0});
     }
-    machine_.simd.dots(
-        {inPlace ? few.at(rows.begin, depth.begin) : copy, inPlace ? few.factor.outer.strides[0] : length,
-         many.at(cols.begin, depth.begin), many.factor.outer.strides[0], many.factor.depth.strides[0], sums, width,
-         height, width, length, depth.begin > depths.begin},
-        many.dtype);
+    const Dots dots{inPlace ? few.at(rows.begin, depth.begin) : copy,
+                    inPlace ? few.factor.outer.strides[0] : length,
+                    many.at(cols.begin, depth.begin),
+                    many.factor.outer.strides[0],
+                    many.factor.depth.strides[0],
+                    sums,
+                    width,
+                    height,
+                    width,
+                    length,
+                    depth.begin > depths.begin};
+    if (gemm_.steady) machine_.simd.orderedDots(dots, many.dtype, depthBlockOf({.depth = depths}));
+    else machine_.simd.dots(dots, many.dtype);
   });
 }
 

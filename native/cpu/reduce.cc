@@ -10,6 +10,11 @@ namespace {
 // rounding error and gives threads work that does not depend on their number.
 constexpr int64_t kTilesPerPart = 64;
 
+// Tiles that leave the order of each fold to the folded axes alone. A short one goes an element at a time.
+TileAxes steadyAxes(const Dims& shape, int kept) {
+  return {-1, shape.slice(kept, shape.size()).product() <= kTilesPerPart ? kept - 1 : shape.size() - 1};
+}
+
 // Folds tiles into an accumulator that has the shape of their kept axes.
 class Folder {
  public:
@@ -60,9 +65,9 @@ void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
   const int kept = family.keptRank;
   const int rank = sweep.shape.size();
   const DType type = sweep.program.typeOf(sweep.program.result);
-  const TileAxes axes = TileAxes::of(sweep);
+  const TileAxes axes = family.steady ? steadyAxes(sweep.shape, kept) : TileAxes::of(sweep);
   const Script script(machine.simd, sweep, axes);
-  const Tiling tiling(sweep, axes, script.capacity);
+  const Tiling tiling(sweep, axes, family.steady ? std::min<int64_t>(script.capacity, 256) : script.capacity);
 
   const Layout outputs = Layout::dense(sweep.shape.slice(0, kept));
   const int64_t outputTiles = tiling.count(0, kept);
@@ -99,7 +104,8 @@ void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
   });
 
   if (parts > 1) {
-    const Kernel next = foldParts(family.combiner, target, family.result);
+    Kernel next = foldParts(family.combiner, target, family.result);
+    std::get<Reduce>(next.family).steady = family.steady;
     run(machine, next, std::get<Reduce>(next.family));
   }
 }

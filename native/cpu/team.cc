@@ -56,7 +56,7 @@ const QuantizedKernels* roundedKernelsFor(const Simd& simd, const Kernel& kernel
   if (const int64_t depth = gemm->b.depth.count(); depth == 0 || depth % kPiece != 0) return nullptr;
   const int64_t groups = gemm->grouping == Grouping::Rows ? gemm->b.batch.count() : 1;
   // A few rows go at the speed of memory without being rounded to BF16.
-  const bool widens = gemm->right.format == Format::BF16 && gemm->a.outer.count() <= 2 * groups;
+  const bool widens = !gemm->steady && gemm->right.format == Format::BF16 && gemm->a.outer.count() <= 2 * groups;
   const QuantizedKernels& kernels = quantizedKernels(simd, widens ? Format::Dense : gemm->right.format);
   return kernels.round != nullptr ? &kernels : nullptr;
 }

@@ -30,7 +30,7 @@
   X(TopKMask) X(MoEExpertPlan) X(MoERouteWeights) X(MoEGather) X(MoECombine) X(MoERoutingBiasUpdate) \
   /* layers */ \
   X(Softmax) X(LogSoftmax) X(CrossEntropy) X(RMSNorm) X(LayerNorm) X(SwiGLU) X(RoPE) X(Attention) \
-  X(LeakyReLU) X(Softplus) \
+  X(LeakyReLU) X(Softplus) X(PagedAttention) \
   /* further folds, and optimisers */ \
   X(Min) X(CumSum) X(SGD) \
   /* ranges */ \

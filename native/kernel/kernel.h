@@ -28,7 +28,8 @@ struct Reduce {
   static constexpr const char* kName = "reduce";
   Combiner combiner = Combiner::Add;
   int keptRank = 0;
-  Operand result;  // dense
+  Operand result;       // dense
+  bool steady = false;  // as in Gemm, for the kept axes
 
   static auto operandsOf(auto& k) { return std::array{&k.result}; }
 };
@@ -75,6 +76,7 @@ struct Gemm {
   bool paired = false;  // b has 2N rows, and Code::Product with slot 1 gives product[i, m, N + n]
   // Optional dense I32, with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it.
   Operand picks;
+  bool steady = false;  // a row's bits may not depend on how many rows there are
 
   // Whether b, if it is encoded, runs over whole blocks along its depth or else along its outer axis.
   bool walksBlocks() const;
@@ -185,6 +187,34 @@ struct Attention {
   }
 };
 
+// Stores new keys and values in their texts' pages, and then attends causally over each text. A row's bits depend on
+// its own text alone: not on the other spans, on where its own span begins, or on the shapes of the pages and the
+// table.
+struct PagedAttention {
+  static constexpr const char* kName = "paged_attention";
+  static constexpr int64_t kPageTokens = 32;
+  float scale = 1;
+  float softCap = 0;  // these two and the sinks are as in Attention
+  int64_t window = 0;
+  Operand queries;  // these three are F32 [row, head, width], with a dense last axis
+  Operand keys;
+  Operand values;
+  Operand keyPages;    // dense F32, F16 or BF16 [page, head, width, kPageTokens]
+  Operand valuePages;  // likewise [page, head, kPageTokens, width]
+  // Dense I32 [span, 3]: its first row, its number of rows, which may be zero, and its text's length with those. Rows
+  // ascend.
+  Operand spans;
+  // Dense I32 [span, n]: each text's pages in order. Only those that hold a key which some row sees need be valid.
+  Operand table;
+  Operand sinks;
+  Operand result;  // dense F32 [row, head, width], and zero in the rows of no span
+
+  static auto operandsOf(auto& k) {
+    return std::array{&k.queries, &k.keys,  &k.values, &k.keyPages, &k.valuePages,
+                      &k.spans,   &k.table, &k.sinks,  &k.result};
+  }
+};
+
 // Decodes rows of whole blocks.
 struct Decode {
   static constexpr const char* kName = "decode";
@@ -196,7 +226,8 @@ struct Decode {
 };
 
 struct Kernel {
-  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Rowwise, Attention, Decode> family;
+  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Rowwise, Attention, PagedAttention, Decode>
+      family;
   Sweep sweep;
 
   template <class Family>

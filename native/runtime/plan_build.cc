@@ -11,6 +11,10 @@ Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trac
     checks_ = true;
     results.push_back(trace.fault_);
   }
+  for (Step& step : trace.steps_) {
+    if (auto* gemm = std::get_if<Gemm>(&step.kernel.family)) gemm->steady = trace.steady;
+    if (auto* reduce = std::get_if<Reduce>(&step.kernel.family)) reduce->steady = trace.steady;
+  }
   BufferSet lasting = settleSources(trace, results);
   fuseSegments(std::move(trace.steps_), std::move(lasting));
   assignSlots(trace, results);

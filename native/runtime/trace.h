@@ -77,6 +77,8 @@ class Trace {
   std::vector<std::shared_ptr<Node>> inputNodes;           // where the gradient of each of the caller's inputs goes
   std::unordered_set<std::shared_ptr<Node>> filledLeaves;  // those that have an accumulator after a run
   bool replayable = true;                                  // a replay does all that the function does
+  // Its rows are tokens of unrelated texts, so no row's bits may depend on how many there are.
+  bool steady = false;
 
  private:
   friend class Plan;

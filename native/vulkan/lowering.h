@@ -27,6 +27,7 @@ void lower(Lowering& lowering, const Kernel& kernel, const Bucket& bucket);
 void lower(Lowering& lowering, const Kernel& kernel, const Scatter& scatter);
 void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise);
 void lower(Lowering& lowering, const Kernel& kernel, const Attention& attention);
+void lower(Lowering& lowering, const Kernel& kernel, const PagedAttention& attention);
 void lower(Lowering& lowering, const Kernel& kernel, const Decode& decode);
 void lowerPointwise(Lowering& lowering, Sweep sweep);
 

@@ -89,33 +89,16 @@ void mix(const Meeting& m, const RowStrip& strip, const Share& share, bool strea
 
 void attend(const Meeting& m, const Share& share) {
   std::array<RowStrip, kMostAttending / kStripRows> room;
-  size_t count = 0;
+  const std::span<const RowStrip> strips = cutIntoStrips(room, m.sights, m.rows, share.tally);
   Range keys;
-  for (int64_t first = 0, rows = 0; first < m.rows; first += rows) {
-    // The last two strips are even, since a thin one is slow.
-    const int64_t left = m.rows - first;
-    rows = left <= kStripRows ? left : std::min((left + 1) / 2, kStripRows);
-    RowStrip strip{first, rows, m.sights[first].keys, false};
-    for (int64_t row = first; row < first + rows; ++row) {
-      strip.hides = strip.hides || !m.sights[row].isJust(strip.keys);
-      strip.keys = hull(strip.keys, m.sights[row].keys);
-    }
-    keys = hull(keys, strip.keys);
-    if (strip.keys.begin < strip.keys.end) {
-      room[count++] = strip;
-    } else {
-      std::fill_n(share.tally.peaks + first, rows, -INFINITY);
-      std::fill_n(share.tally.totals + first, rows, 0.0F);
-    }
-  }
-  const std::span<const RowStrip> strips(room.data(), count);
+  for (const RowStrip& strip : strips) keys = hull(keys, strip.keys);
   // A burst of all the prefetches would lose many of them.
   fetchRows(m.soon.keys);
   score(m, strips, keys);
   fetchRows(m.soon.queries);
   weighStrips(m, strips, share.tally);
   fetchRows(m.soon.values);
-  for (size_t i = 0; i < count; ++i) mix(m, strips[i], share, i == 0 && !m.packed);
+  for (size_t i = 0; i < strips.size(); ++i) mix(m, strips[i], share, i == 0 && !m.packed);
 }
 
 }  // namespace

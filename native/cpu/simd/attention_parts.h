@@ -75,6 +75,29 @@ struct RowStrip {
   bool hides;  // some of those keys from some row
 };
 
+// Lists the strips that see any key. The other rows get their tally at once.
+HWY_INLINE std::span<const RowStrip> cutIntoStrips(std::span<RowStrip> room, const Sight* sights, int64_t all,
+                                                   const Tally& tally) {
+  size_t count = 0;
+  for (int64_t first = 0, rows = 0; first < all; first += rows) {
+    // The last two strips are even, since a thin one is slow.
+    const int64_t left = all - first;
+    rows = left <= kStripRows ? left : std::min((left + 1) / 2, kStripRows);
+    RowStrip strip{first, rows, sights[first].keys, false};
+    for (int64_t row = first; row < first + rows; ++row) {
+      strip.hides = strip.hides || !sights[row].isJust(strip.keys);
+      strip.keys = hull(strip.keys, sights[row].keys);
+    }
+    if (strip.keys.begin < strip.keys.end) {
+      room[count++] = strip;
+    } else {
+      std::fill_n(tally.peaks + first, rows, -INFINITY);
+      std::fill_n(tally.totals + first, rows, 0.0F);
+    }
+  }
+  return room.first(count);
+}
+
 // Turns scaled scores into weights.
 void weighStrips(const Meeting& m, std::span<const RowStrip> strips, const Tally& tally);
 void mergeShare(const Tally& tally, float* const* results, const Share& share, int64_t rows, int64_t width, bool unset);

@@ -24,6 +24,22 @@ HWY_INLINE void addPairs(V& sum, Words weights, Words x) {
   asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(weights.raw), "v"(x.raw));
 }
 
+void dotPairs(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead) {
+  WeightStream stream(ahead);
+  Lanes lanes(rows);
+  V sum = hn::Zero(kF);
+  for (int64_t left = rows.blocks; left > 0; left -= 16, lanes.advance(32), x += 32) {
+    stream.fetch<32 * kLanes>();
+    const SomeWords<8> weights = lanes.words<8>(0);
+    unroll<8>([&](auto i) SCORIA_INLINED {
+      uint32_t two = 0;
+      std::memcpy(&two, x + i * sizeof two, sizeof two);
+      addPairs(sum, weights[i], hn::Set(kW, two));
+    });
+  }
+  store(sums, sum);
+}
+
 template <int kRows>
 HWY_NOINLINE void multiplyPairs(const RoundedStrip& strip) {
   std::array<const std::byte*, kRows> x;
@@ -69,6 +85,7 @@ QuantizedKernels brainStrips(bool tiles) {
           .unpack = unpackBrains,
           .roundedBytes = sizeof(BrainPiece),
           .round = roundToBrains,
+          .dot = tiles ? nullptr : dotPairs,  // tiles round otherwise
           .strips = {multiplyStrip, kTileRows},
           .tallStrips = {multiplyStrip, kTileRows}};
 }

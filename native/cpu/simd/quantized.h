@@ -65,7 +65,7 @@ struct QuantizedKernels {
   int64_t roundedBytes;  // of a piece of the other factor: a Rounded, unless the format is BF16
   // False if some value is not finite, or too near the ends of F32's range for a scale.
   bool (*round)(std::byte* out, const float* x, int64_t pieces, const Coding& coding);
-  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. BF16 has none.
+  // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. It may be null.
   void (*dot)(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead);
   struct Strips {
     void (*multiply)(const RoundedStrip& strip);

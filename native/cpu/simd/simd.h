@@ -192,6 +192,8 @@ using Sorters = std::pair<Sorter<int32_t>, Sorter<int64_t>>;
 inline constexpr int64_t kPhiloxBlock = 1024;
 
 struct AttentionLoops;
+struct PagedMeeting;
+struct Share;
 struct QuantizedKernels;
 
 struct Simd {
@@ -206,6 +208,8 @@ struct Simd {
   Transfer (*transfer)(DType dtype);
   Multiplier (*multiplier)(DType type);
   void (*dots)(const Dots& dots, DType bType);
+  // Of floats, with the bits of `multiplier` over blocks of that depth. It never accumulates.
+  void (*orderedDots)(const Dots& dots, DType bType, int64_t block);
   void (*multiplyBundle)(const Bundle& bundle);
   Winograd winograd;
   RowFunctions rows;
@@ -213,6 +217,7 @@ struct Simd {
   // Up to kPhiloxBlock elements, the first of which comes from the first word of `counter`.
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
   const AttentionLoops* attention;
+  void (*attendPages)(const PagedMeeting& meeting, const Share& share);
   // With `tiles`, those of AVX-512 use AMX. See quantizedKernels.
   QuantizedKernels (*quantized)(Format format, bool tiles);
 };

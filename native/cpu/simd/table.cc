@@ -13,12 +13,14 @@ const Simd& table() {
                          transferFor,
                          multiplierFor,
                          dots,
+                         orderedDots,
                          multiplyBundle,
                          winograd(),
                          rowFunctions(),
                          sorters(),
                          philox,
                          &kAttentionLoops,
+                         attendPages,
                          quantizedFor};
   return simd;
 }

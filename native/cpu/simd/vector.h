@@ -116,11 +116,13 @@ void (*packFor(DType dtype))(const Packing&);
 void transposeWords(const Packing& packing);
 Multiplier multiplierFor(DType type);
 void dots(const Dots& dots, DType bType);
+void orderedDots(const Dots& dots, DType bType, int64_t block);
 void multiplyBundle(const Bundle& bundle);
 RowFunctions rowFunctions();
 Sorters sorters();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
 extern const AttentionLoops kAttentionLoops;
+void attendPages(const PagedMeeting& meeting, const Share& share);
 QuantizedKernels quantizedFor(Format format, bool tiles);
 
 }  // namespace scoria::cpu::SCORIA_ISA
