@@ -15,9 +15,9 @@ func Devices() ([]Device, error) {
 	return devices, err
 }
 
-// ChooseDevice returns the device that [WithDevice] would take for a spec, and a sentence that says why.
+// ChooseDevice returns the device that [WithDevice] would take for a spec with the default threads, and a sentence that says why.
 func ChooseDevice(spec string) (device Device, reason string, err error) {
-	device.info, reason, err = tensor.ChooseDevice("oa.ChooseDevice", spec)
+	device.info, reason, err = tensor.ChooseDevice("oa.ChooseDevice", spec, defaultThreads())
 	return device, reason, err
 }
 

@@ -19,14 +19,16 @@ func (e *Engine) core() *tensor.Engine { return (*tensor.Engine)(e) }
 
 const maxThreads = 1024
 
+func defaultThreads() int { return min(runtime.GOMAXPROCS(0), maxThreads) }
+
 type settings tensor.Settings
 
 // Option is a setting for [NewEngine].
 type Option func(*settings)
 
 // WithDevice chooses the device: "auto", "cpu", "vulkan" or "vulkan:N". The default is the environment's SCORIA_DEVICE,
-// or else "auto", which takes a hardware GPU if there is one and the CPU if not. "vulkan" takes a software driver too,
-// and never the CPU back end.
+// or else "auto", which takes the hardware GPU or the CPU that should be fastest, judging by their sizes and the
+// engine's threads. "vulkan" takes a software driver too, and never the CPU back end.
 func WithDevice(spec string) Option { return func(s *settings) { s.Device = spec } }
 
 // WithThreads sets how many threads, from 1 to 1024, the CPU back end uses. The default is GOMAXPROCS.
@@ -47,7 +49,7 @@ func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.Logge
 // NewEngine opens a device.
 func NewEngine(opts ...Option) (*Engine, error) {
 	const name = "oa.NewEngine"
-	s := settings{Device: cmp.Or(os.Getenv("SCORIA_DEVICE"), "auto"), Threads: min(runtime.GOMAXPROCS(0), maxThreads)}
+	s := settings{Device: cmp.Or(os.Getenv("SCORIA_DEVICE"), "auto"), Threads: defaultThreads()}
 	for _, option := range opts {
 		if option == nil {
 			return nil, tensor.Errorf(ErrArgument, name, "an option is nil")
@@ -106,6 +108,10 @@ func (e *Engine) Stats() Stats {
 	s := e.core().Stats()
 	return Stats{s.LiveBytes, s.PeakBytes, s.CachedBytes, s.Dispatches, s.Submits, s.HostWaits}
 }
+
+// AvailableBytes returns about how much more the engine can hold for tensors and plans: what its memory limit leaves,
+// and on a GPU no more than other programs leave. It asks the driver, which takes milliseconds.
+func (e *Engine) AvailableBytes() int64 { return e.core().AvailableBytes() }
 
 // ReleaseCache gives back to the system the memory that the engine keeps for reuse, with the arenas of plans that are
 // not running. It waits for the device.

@@ -1,9 +1,11 @@
 package tensor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"runtime"
 	"sync/atomic"
 
@@ -16,6 +18,7 @@ type Engine struct {
 	handle  abi.Handle
 	device  Device
 	threads int
+	limit   int64 // the most that it can hold, as far as was known when it opened
 	logger  *slog.Logger
 	gates   [laneCount]*gate
 	ended   atomic.Pointer[failure] // why no call can work any more: it is closed, or its device is lost
@@ -38,14 +41,14 @@ func OpenEngine(name string, s Settings) (*Engine, error) {
 	if s.Logger == nil || s.Logger.Handler() == nil {
 		s.Logger = slog.New(slog.DiscardHandler)
 	}
-	device, reason, err := ChooseDevice(name, s.Device)
+	device, reason, err := ChooseDevice(name, s.Device, s.Threads)
 	if err != nil {
 		return nil, err
 	}
 	e, err := openDevice(name, device, s)
 	if err != nil && s.Device == "auto" && device.Kind != CPU && !errors.Is(err, abi.ErrArgument) {
 		reason = err.Error()
-		if device, _, err = ChooseDevice(name, "cpu"); err == nil {
+		if device, _, err = ChooseDevice(name, "cpu", s.Threads); err == nil {
 			e, err = openDevice(name, device, s)
 		}
 	}
@@ -68,7 +71,11 @@ func openDevice(name string, device Device, s Settings) (*Engine, error) {
 	if status != abi.OK {
 		return nil, statusError(name, status, &record)
 	}
-	e := &Engine{handle: record.Engine, device: device, threads: s.Threads, logger: s.Logger}
+	e := &Engine{handle: record.Engine, device: device, threads: s.Threads, limit: limit, logger: s.Logger}
+	if device.IsGPU() {
+		// A driver that keeps no budget always reports its whole memory.
+		e.limit = min(cmp.Or(limit, math.MaxInt64), device.freeBytes())
+	}
 	e.growth.bound(s.MemoryLimit)
 	for i := range e.gates {
 		e.gates[i] = newGate(s.Threads)
@@ -166,6 +173,19 @@ func (e *Engine) Stats() (stats abi.Stats) {
 	defer bookkeeping.leave()
 	cgo.EngineStats(&abi.Call{Engine: e.handle}, &stats)
 	return stats
+}
+
+// AvailableBytes returns about how much more the engine can hold, or zero if it is closed.
+func (e *Engine) AvailableBytes() int64 {
+	if e.Check("") != nil {
+		return 0
+	}
+	stats := e.Stats()
+	room := e.limit - stats.LiveBytes
+	if e.device.IsGPU() {
+		room = min(room, e.device.freeBytes()+stats.CachedBytes)
+	}
+	return max(room, 0)
 }
 
 // StopProfile ends profiling, and returns a line for each kernel.

@@ -25,17 +25,17 @@ void releaseCache(Engine& engine) {
 int scoria_devices(scoria_call* call, int32_t with_vulkan, char** out) {
   return guarded(call, [&] {
     std::string absence;
-    std::vector<DeviceInfo> devices = with_vulkan != 0 ? vulkan::listDevices(absence) : std::vector<DeviceInfo>();
-    devices.insert(devices.begin(), cpu::describeDevice());
+    auto devices = with_vulkan != 0 ? vulkan::listDevices(absence) : std::vector<vulkan::Listing>();
+    devices.insert(devices.begin(), {cpu::describeDevice()});
     const auto field = [](std::string value) {
       std::ranges::replace_if(
           value, [](char c) { return c == '\t' || c == '\n'; }, ' ');
       return value;
     };
     std::string lines = field(absence) + "\n";
-    for (const DeviceInfo& device : devices) {
+    for (const vulkan::Listing& device : devices) {
       lines += text(device.spec, "\t", field(device.name), "\t", field(device.detail), "\t", int{device.kind}, "\t",
-                    field(device.problem), "\n");
+                    field(device.problem), "\t", device.speed, "\t", device.freeBytes, "\n");
     }
     *out = copyOut(lines);
   });

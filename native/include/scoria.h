@@ -87,7 +87,8 @@ enum scoria_trace_trait {
 };
 
 // Text comes back as lines of tab-separated fields, in memory that the caller frees with free().
-// A line for each device: spec, name, detail, kind, problem. The first line is why there is no Vulkan device, if so.
+// A line for each device: spec, name, detail, kind, problem, and for Vulkan a guess at its GFLOP/s and its free bytes.
+// The first line is why there is no Vulkan device, if so.
 SCORIA_API int scoria_devices(scoria_call* call, int32_t with_vulkan, char** text);
 // Device -1 is the CPU, and the others are Vulkan's. Sets call->engine.
 SCORIA_API int scoria_engine_open(scoria_call* call, int32_t device, int32_t threads, int64_t memory_limit);

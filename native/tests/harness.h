@@ -71,7 +71,8 @@ class Variable {
 inline Adapter largeGpu() {
   const MatrixSupport all{{16, 16, 16}, Coopmat2::Whole};
   return {.info = {.name = "Some GPU (8 GB)", .kind = DeviceInfo::DiscreteGpu},
-          .vendor = 0x10de,
+          .vendor = kNvidia,
+          .driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
           .multiprocessors = 132,
           .subgroupSize = 32,
           .limits = {1024, 49152},

@@ -51,7 +51,7 @@ TEST_F(Matrices, OfBF16ByCoopmat2) { checkTiles(DType::BF16, "coopmat2", kCoopma
 
 // Gives the module its constants, as a driver would, and has spirv-val judge it before and after.
 bool isValid(const std::string& tools, const PipelineKey& key) {
-  const std::vector<uint32_t> module = link(key, {true, true, true});
+  const std::vector<uint32_t> module = link(key, {true, true});
   const std::string path = text(testing::TempDir(), "scoria-", getpid(), ".spv");
   replaceFile(path, {reinterpret_cast<const char*>(module.data()), module.size() * sizeof module[0]});
   std::string constants = text("100:", key.groupSize);

@@ -103,5 +103,25 @@ TEST(Heaps, RefuseMoreThanTheyHoldAndGoOnWorking) {
   EXPECT_EQ(statusOf([&] { device.checkHealth(); }), Status::Ok);
 }
 
+TEST(Heaps, OfTheHostTakeWhatAnIntegratedChipsOwnCannot) {
+  Instance instance(Switches::fromEnvironment());
+  Adapter chip = instance.adapters().at(0);
+  if (chip.memory.memoryHeapCount > 1) GTEST_SKIP() << "only a driver with one heap can pretend to have these";
+  chip.info.kind = DeviceInfo::IntegratedGpu;
+  chip.hasBudget = false;
+  // The driver's type 0 passes for the host's, beside a local heap that is too small.
+  chip.memory.memoryTypes[1] = {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 1};
+  chip.memory.memoryTypes[0].propertyFlags &= ~VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  chip.memory.memoryHeaps[1] = {kMiB, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+  chip.memory.memoryTypeCount = chip.memory.memoryHeapCount = 2;
+  const auto statusOn = [&] {
+    Device device(instance, chip);
+    return statusOf([&] { Memory(device).allocate(2 * kMiB); });
+  };
+  EXPECT_EQ(statusOn(), Status::Ok);
+  chip.info.kind = DeviceInfo::DiscreteGpu;
+  EXPECT_EQ(statusOn(), Status::OutOfMemory);
+}
+
 }  // namespace
 }  // namespace scoria::vulkan

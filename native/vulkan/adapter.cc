@@ -45,10 +45,31 @@ int64_t countMultiprocessors(const Functions& vk, VkPhysicalDevice device,
   return 0;
 }
 
+void readExtensions(const Functions& vk, Adapter& adapter, const std::vector<VkExtensionProperties>& extensions) {
+  adapter.isPortabilitySubset = hasExtension(extensions, "VK_KHR_portability_subset");
+  adapter.hasBudget = hasExtension(extensions, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  adapter.hasStatistics = hasExtension(extensions, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+  if (hasExtension(extensions, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) {
+    constexpr auto kType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT;
+    const auto bus = propertiesOf<VkPhysicalDevicePCIBusInfoPropertiesEXT>(vk, adapter.handle, kType);
+    adapter.busAddress = text(bus.pciDomain, ":", bus.pciBus, ":", bus.pciDevice, ".", bus.pciFunction);
+  }
+  if (hasExtension(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+    constexpr auto kType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES;
+    adapter.leastSubgroupSize =
+        propertiesOf<VkPhysicalDeviceSubgroupSizeControlProperties>(vk, adapter.handle, kType).minSubgroupSize;
+  }
+  if (hasExtension(extensions, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) {
+    constexpr auto kType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES;
+    const auto dots = propertiesOf<VkPhysicalDeviceShaderIntegerDotProductProperties>(vk, adapter.handle, kType);
+    adapter.multipliesMixedBytes = dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated == VK_TRUE;
+  }
+}
+
 void readProperties(const Functions& vk, Adapter& adapter) {
   const auto extensions = enumerate<VkExtensionProperties>(vk.vkEnumerateDeviceExtensionProperties, adapter.handle,
                                                            static_cast<const char*>(nullptr));
-  adapter.isPortabilitySubset = hasExtension(extensions, "VK_KHR_portability_subset");
+  readExtensions(vk, adapter, extensions);
 
   VkPhysicalDeviceMaintenance4Properties buffers{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
   buffers.maxBufferSize = UINT64_MAX;
@@ -63,6 +84,8 @@ void readProperties(const Functions& vk, Adapter& adapter) {
   const VkPhysicalDeviceProperties& properties = v10.properties;
   const VkPhysicalDeviceLimits& limits = properties.limits;
   adapter.vendor = properties.vendorID;
+  adapter.driver = v12.driverID;
+  std::ranges::copy(v11.deviceUUID, adapter.uuid.begin());
   adapter.multiprocessors = countMultiprocessors(vk, adapter.handle, extensions);
   adapter.limits = {std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
                     limits.maxComputeSharedMemorySize};
@@ -77,7 +100,6 @@ void readProperties(const Functions& vk, Adapter& adapter) {
   constexpr auto kTied = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   adapter.floatControls = {
       .keepsSpecialValues = v12.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE,
-      .keepsSubnormals = v12.shaderDenormPreserveFloat32 == VK_TRUE && v12.denormBehaviorIndependence != kTied,
       .roundsToEven = v12.shaderRoundingModeRTEFloat32 == VK_TRUE && v12.roundingModeIndependence != kTied,
   };
 }
@@ -86,15 +108,19 @@ uint32_t usefulQueues(const VkQueueFamilyProperties& family) {
   return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 ? std::min(family.queueCount, 2U) : 0;
 }
 
+// Long work on the queue that draws the desktop would freeze it.
+std::tuple<bool, bool, uint32_t> meritOf(const VkQueueFamilyProperties& family) {
+  return {usefulQueues(family) > 0, (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0, usefulQueues(family)};
+}
+
 }  // namespace
 
-Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index) {
+Adapter inspect(const Functions& vk, VkPhysicalDevice device) {
   VkPhysicalDeviceProperties properties;
   vk.vkGetPhysicalDeviceProperties(device, &properties);
   const uint32_t version = properties.apiVersion;
   Adapter adapter{device,
-                  {.spec = text("vulkan:", index),
-                   .name = properties.deviceName,
+                  {.name = properties.deviceName,
                    .detail = text("Vulkan ", VK_API_VERSION_MAJOR(version), ".", VK_API_VERSION_MINOR(version)),
                    .kind = kindOf(properties.deviceType)},
                   version};
@@ -105,7 +131,7 @@ Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index) {
   readProperties(vk, adapter);
 
   const auto families = enumerate<VkQueueFamilyProperties>(vk.vkGetPhysicalDeviceQueueFamilyProperties, device);
-  const auto family = std::ranges::max_element(families, {}, usefulQueues);
+  const auto family = std::ranges::max_element(families, {}, meritOf);
   if (const std::string missing = missingFeatures(vk, device); !missing.empty()) {
     adapter.info.problem = "it lacks " + missing;
   } else if (family == families.end() || usefulQueues(*family) == 0) {

@@ -6,10 +6,14 @@
 
 namespace scoria::vulkan {
 
-// Which IEEE rules a device can be told to follow for F32.
+inline constexpr uint32_t kAmd = 0x1002;
+inline constexpr uint32_t kIntel = 0x8086;
+inline constexpr uint32_t kNvidia = 0x10de;
+
+// Which IEEE rules a device can be told to follow for F32. Subnormal numbers are left to it: keeping them takes the
+// fast multiply-add from AMD's older chips.
 struct FloatControls {
   bool keepsSpecialValues = false;
-  bool keepsSubnormals = false;
   bool roundsToEven = false;
 };
 
@@ -24,17 +28,27 @@ struct Adapter {
   double nanosecondsPerTick = 0;
   uint64_t largestAllocation = 0;
   bool isPortabilitySubset = false;
+  bool hasBudget = false;
+  bool hasStatistics = false;
   FloatControls floatControls;
   uint32_t vendor = 0;
+  VkDriverId driver{};
+  std::array<uint8_t, VK_UUID_SIZE> uuid{};
+  std::string busAddress;       // if the driver tells
   int64_t multiprocessors = 0;  // if the driver tells
   int64_t subgroupSize = 0;     // the usual one
+  int64_t leastSubgroupSize = 0;
+  bool multipliesMixedBytes = false;  // signed by unsigned, in hardware
   Limits limits;
   MatrixUnit matrixUnit;
   VkPipelineCacheHeaderVersionOne cacheHeader{};
   VkPhysicalDeviceMemoryProperties memory{};
+
+  // Intel's earlier chips also run subgroups of 8.
+  bool isXe2() const { return vendor == kIntel && leastSubgroupSize == 16; }
 };
 
-Adapter inspect(const Functions& vk, VkPhysicalDevice device, size_t index);
+Adapter inspect(const Functions& vk, VkPhysicalDevice device);
 // Lowers the adapter's limits to those that every device guarantees.
 void clampLimits(Adapter& adapter);
 

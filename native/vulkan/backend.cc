@@ -1,5 +1,7 @@
 #include "vulkan/backend.h"
 
+#include "vulkan/heaps.h"
+#include "vulkan/identity.h"
 #include "vulkan/lowering.h"
 #include "vulkan/replay.h"
 
@@ -22,7 +24,7 @@ class VulkanBackend final : public Backend {
   void read(uint64_t address, void* data, int64_t bytes) override {
     if (bytes == 0) return;
     context_.readback.read(context_.memory.locate(address, bytes), static_cast<std::byte*>(data), bytes);
-    context_.pipelines.saveIfDue();
+    context_.afterWait();
   }
 
   bool holds(DType dtype) const override { return dtype != DType::F64; }
@@ -66,7 +68,7 @@ class VulkanBackend final : public Backend {
   void flush() override { context_.stream.flush(); }
   void sync(Cancel cancel) override {
     context_.stream.sync(cancel);
-    context_.pipelines.saveIfDue();
+    context_.afterWait();
   }
 
  private:
@@ -81,10 +83,13 @@ class VulkanBackend final : public Backend {
 
 }  // namespace
 
-std::vector<DeviceInfo> listDevices(std::string& absence) {
-  std::vector<DeviceInfo> devices;
+std::vector<Listing> listDevices(std::string& absence) {
+  std::vector<Listing> devices;
   try {
-    for (Adapter& adapter : Instance(Switches{}).adapters()) devices.push_back(std::move(adapter.info));
+    const Instance instance(Switches{});
+    for (const Adapter& adapter : instance.adapters()) {
+      devices.push_back({adapter.info, guessSpeed(adapter), roomForTensors(instance.functions(), adapter)});
+    }
     if (devices.empty()) absence = "no Vulkan driver reports a device";
   } catch (const Error& error) {
     absence = error.what();

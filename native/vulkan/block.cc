@@ -1,33 +1,42 @@
 #include "vulkan/block.h"
 
+#include "vulkan/heaps.h"
+
 namespace scoria::vulkan {
 namespace {
 
-constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-// Best first. Every device has the last.
-std::vector<VkMemoryPropertyFlags> wishesFor(Block::Purpose purpose, bool isUnified) {
-  if (purpose == Block::Tensors && isUnified) return {kLocal | kCoherent | kCached, kLocal};
+// Best first. A wish for nothing takes any heap.
+std::vector<VkMemoryPropertyFlags> wishesFor(Block::Purpose purpose, const Device& device) {
   switch (purpose) {
-    case Block::Tensors: return {kLocal};
+    case Block::Tensors: break;
     case Block::Parameters: return {kLocal | kCoherent, kCoherent};
     case Block::Upload: return {kCoherent};
     default: return {kCached, kCoherent};
   }
+  std::vector wishes{kLocal};
+  if (device.adapter.info.kind != DeviceInfo::DiscreteGpu && !device.switches.stagesReads) {
+    wishes.insert(wishes.begin(), kLocal | kCoherent | kCached);
+  }
+  if (usesHostHeap(device.adapter)) wishes.push_back(0);
+  return wishes;
 }
 
-// Drivers list plainer and faster types first.
-std::optional<uint32_t> findType(const VkPhysicalDeviceMemoryProperties& memory, const VkMemoryRequirements& needs,
-                                 VkMemoryPropertyFlags wish) {
+// The first type of each heap that has one: drivers list plainer and faster types first.
+std::vector<uint32_t> findTypes(const VkPhysicalDeviceMemoryProperties& memory, const VkMemoryRequirements& needs,
+                                VkMemoryPropertyFlags wish) {
+  std::vector<uint32_t> types;
+  std::array<bool, VK_MAX_MEMORY_HEAPS> served{};
   for (uint32_t i = 0; i < memory.memoryTypeCount; ++i) {
     const VkMemoryType& type = memory.memoryTypes[i];
     const bool fits = needs.size <= memory.memoryHeaps[type.heapIndex].size;
     const bool plain = (type.propertyFlags & ~(kLocal | kCoherent | kCached)) == 0;
-    if ((needs.memoryTypeBits >> i & 1) != 0 && (type.propertyFlags & wish) == wish && fits && plain) return i;
+    const bool serves = (needs.memoryTypeBits >> i & 1) != 0 && (type.propertyFlags & wish) == wish && fits && plain;
+    if (serves && !std::exchange(served[type.heapIndex], true)) types.push_back(i);
   }
-  return std::nullopt;
+  return types;
 }
 
 }  // namespace
@@ -56,30 +65,39 @@ VkMemoryPropertyFlags Block::allocateFor(Purpose purpose) {
   const Functions& vk = device_.vk;
   VkMemoryRequirements needs;
   vk.vkGetBufferMemoryRequirements(device_.handle, buffer_, &needs);
-  const VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
-                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  const bool isUnified = device_.adapter.info.kind != DeviceInfo::DiscreteGpu && !device_.switches.stagesReads;
-  for (const VkMemoryPropertyFlags wish : wishesFor(purpose, isUnified)) {
-    const std::optional<uint32_t> type = findType(device_.adapter.memory, needs, wish);
-    if (!type) continue;
-    // Some drivers grant more than a heap holds, and then fail a submit. A software driver's heap is nominal.
-    const Adapter& adapter = device_.adapter;
-    const uint32_t heap = adapter.memory.memoryTypes[*type].heapIndex;
-    const uint64_t total = claim_.emplace(device_.heldBytes[heap], needs.size).total();
-    if (total > adapter.memory.memoryHeaps[heap].size && adapter.info.kind != DeviceInfo::Software) continue;
-    const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, *type};
-    VkDeviceMemory memory = VK_NULL_HANDLE;
-    result = vk.vkAllocateMemory(device_.handle, &request, nullptr, &memory);
-    if (result != VK_SUCCESS) continue;
-    memory_ = {device_.handle, memory, vk.vkFreeMemory};
-    coherent_ =
-        (adapter.memory.memoryTypes[*type].propertyFlags & kCoherent) == kCoherent && !device_.switches.stagesReads;
-    return wish;
+  for (const VkMemoryPropertyFlags wish : wishesFor(purpose, device_)) {
+    for (const uint32_t type : findTypes(device_.adapter.memory, needs, wish)) {
+      if (!claim(device_.adapter.memory.memoryTypes[type].heapIndex, needs.size, purpose)) continue;
+      result = allocate(type, needs.size);
+      if (result == VK_SUCCESS) return wish;
+    }
   }
   // Drivers refuse an allocation with many different codes.
   if (result == VK_ERROR_DEVICE_LOST) device_.lose(result, "allocate memory");
   fail(Status::OutOfMemory, "Vulkan could not allocate ", size_, " bytes: ", describe(result));
+}
+
+// Some drivers grant more than a heap has left, and then fail a submit or page. A software driver's heap is nominal.
+bool Block::claim(uint32_t heap, uint64_t bytes, Purpose purpose) {
+  const Adapter& adapter = device_.adapter;
+  const uint64_t total = claim_.emplace(device_.heldBytes[heap], bytes).total();
+  if (adapter.info.kind == DeviceInfo::Software) return true;
+  return total <= adapter.memory.memoryHeaps[heap].size &&
+         (purpose != Tensors || bytes <= roomByHeap(device_.vk, adapter)[heap]);
+}
+
+VkResult Block::allocate(uint32_t type, uint64_t bytes) {
+  const VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
+                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+  const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, bytes, type};
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  const VkResult result = device_.vk.vkAllocateMemory(device_.handle, &request, nullptr, &memory);
+  if (result != VK_SUCCESS) return result;
+  memory_ = {device_.handle, memory, device_.vk.vkFreeMemory};
+  const VkMemoryPropertyFlags properties = device_.adapter.memory.memoryTypes[type].propertyFlags;
+  coherent_ = (properties & kCoherent) == kCoherent && !device_.switches.stagesReads;
+  return result;
 }
 
 void Block::invalidate() {

@@ -46,6 +46,9 @@ class Block {
 
   // Returns what was asked of the memory.
   VkMemoryPropertyFlags allocateFor(Purpose purpose);
+  // Returns whether the heap has room.
+  bool claim(uint32_t heap, uint64_t bytes, Purpose purpose);
+  VkResult allocate(uint32_t type, uint64_t bytes);
 
   Device& device_;
   int64_t size_;

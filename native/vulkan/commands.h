@@ -1,22 +1,11 @@
 // Recording, as the stream and replays share it.
 #pragma once
 
+#include "vulkan/load.h"
 #include "vulkan/pipelines.h"
+#include "vulkan/recorder.h"
 
 namespace scoria::vulkan {
-
-// How much one submission holds. The bounds keep the device fed early, and far from its watchdog's timeout.
-struct Load {
-  int64_t commands = 0;
-  int64_t work = 0;
-
-  bool isFull() const { return commands >= 100 || work >= int64_t{1} << 30; }
-  Load& operator+=(const Load& more) {
-    commands += more.commands;
-    work += more.work;
-    return *this;
-  }
-};
 
 // A count on a timeline.
 struct Mark {
@@ -28,15 +17,16 @@ struct Mark {
 class Commands {
  public:
   Commands(Device& device, VkCommandBuffer buffer)
-      : device_(&device), vk_(&device.vk), buffer_(buffer), hazards_(device.switches.alwaysBars) {}
+      : device_(&device), vk_(&device.vk), recorder_(device, buffer), hazards_(device.switches.alwaysBars) {}
 
-  VkCommandBuffer buffer() const { return buffer_; }
+  VkCommandBuffer buffer() const { return recorder_.buffer(); }
+  std::span<const Recorded> transcript() const { return recorder_.transcript(); }
   const Load& load() const { return load_; }
 
   // Starts a primary buffer, whose pool has been reset.
   void begin();
-  // Makes the next command wait for all earlier ones in the queue, and starts a new count.
-  void restart();
+  // Makes the next command wait for all earlier ones in the queue.
+  void separate() { hazards_.assumeAnything(); }
   void dispatch(const Dispatch& dispatch, VkPipeline pipeline, VkPipelineLayout layout, uint64_t parameters,
                 uint64_t scratch);
   void copy(VkBuffer from, VkBuffer to, const VkBufferCopy& region, const Use& onDevice);
@@ -49,7 +39,7 @@ class Commands {
 
   Device* device_;
   const Functions* vk_;
-  VkCommandBuffer buffer_;
+  Recorder recorder_;
   Hazards hazards_;
   Load load_;
 };

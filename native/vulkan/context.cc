@@ -36,8 +36,10 @@ Context::Context(int index, std::atomic<int64_t>& submits)
       target(targetFor(device.adapter, device.switches)),
       pipelines(device),
       memory(device),
-      stream(device, pipelines.layout(), submits),
-      readback(device, stream) {}
+      stream(device, pipelines.layout(), mostPerSubmit(target.tuning), submits),
+      readback(device, stream) {
+  if (device.switches.auditsAccesses) audit.emplace(device);
+}
 
 uint64_t Context::allocate(int64_t bytes) {
   stream.limitRetired(kMostRetiredBytes);
@@ -62,12 +64,17 @@ void Context::free(uint64_t address) noexcept {
 
 Compiled Context::compile(std::span<const Kernel> kernels, Pipelines::User user) {
   Lowering lowering{target};
-  Compiled compiled;
+  int64_t scratchBytes = 0;
   for (const Kernel& kernel : kernels) {
     lower(lowering, kernel);
-    compiled.scratchBytes = std::max(compiled.scratchBytes, std::exchange(lowering.scratchBytes, 0));
+    scratchBytes = std::max(scratchBytes, std::exchange(lowering.scratchBytes, 0));
   }
-  compiled.dispatches = slice(std::move(lowering.dispatches), target.tuning);
+  return compile(std::move(lowering.dispatches), scratchBytes, user);
+}
+
+Compiled Context::compile(std::vector<Dispatch> dispatches, int64_t scratchBytes, Pipelines::User user) {
+  if (audit) std::ranges::for_each(dispatches, [&](Dispatch& dispatch) { audit->watch(dispatch); });
+  Compiled compiled{.dispatches = slice(std::move(dispatches), target.tuning), .scratchBytes = scratchBytes};
   compiled.pipelines.reserve(compiled.dispatches.size());
   for (const Dispatch& dispatch : compiled.dispatches) compiled.pipelines.push_back(pipelines.get(dispatch.key, user));
   if (pipelines.hasGrown()) {
@@ -75,6 +82,11 @@ Compiled Context::compile(std::span<const Kernel> kernels, Pipelines::User user)
     stream.limitRetired(kMostRetiredBytes);
   }
   return compiled;
+}
+
+void Context::afterWait() {
+  if (audit) audit->check();
+  pipelines.saveIfDue();
 }
 
 void Context::trimPipelines() noexcept {

@@ -13,13 +13,17 @@ struct Context {
   void free(uint64_t address) noexcept;
   // The kernels share one scratch area.
   Compiled compile(std::span<const Kernel> kernels, Pipelines::User user = Pipelines::User::Launch);
+  Compiled compile(std::vector<Dispatch> dispatches, int64_t scratchBytes, Pipelines::User user);
   void trimPipelines() noexcept;
+  // For a caller that has just waited for the device.
+  void afterWait();
 
   Instance instance;
   Device device;
   const Target target;
   Pipelines pipelines;
   Memory memory;
+  std::optional<AccessAudit> audit;
   Stream stream;
   Readback readback;
 };

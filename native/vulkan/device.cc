@@ -25,6 +25,14 @@ Device::Device(Instance& instance, Adapter chosen)
                                        .pQueuePriorities = priorities.data()};
   std::vector<const char*> extensions;
   if (adapter.isPortabilitySubset) extensions.push_back("VK_KHR_portability_subset");
+  if (adapter.hasBudget) extensions.push_back(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, nullptr, VK_TRUE};
+  if (!switches.statisticsFile.empty()) {
+    require(adapter.hasStatistics, Status::Argument, "SCORIA_VULKAN_STATISTICS is set, but ", info.name, " keeps none");
+    extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+    statistics.pNext = std::exchange(v12.pNext, &statistics);
+  }
   MatrixFeatures matrices;
   matrices.enable(adapter.matrixUnit, v12, extensions);
   const VkDeviceCreateInfo request{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,

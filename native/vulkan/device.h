@@ -68,6 +68,7 @@ class Device {
   Functions vk;
   VkDevice handle = nullptr;
   std::array<std::atomic<uint64_t>, VK_MAX_MEMORY_HEAPS> heldBytes{};  // by heap
+  std::atomic<uint64_t> barriers = 0;                                  // counted only for the fault switch
 
  private:
   Instance& instance_;

@@ -123,25 +123,4 @@ std::vector<Use> Dispatch::uses(uint64_t scratch) const {
   return all;
 }
 
-std::vector<Dispatch> slice(std::vector<Dispatch> dispatches, const Tuning& tuning) {
-  const int64_t mostWork = tuning.units * tuning.slice;
-  if (std::ranges::all_of(dispatches, [&](const Dispatch& one) { return one.work <= mostWork; })) return dispatches;
-  std::vector<Dispatch> slices;
-  for (const Dispatch& whole : dispatches) {
-    if (whole.work <= mostWork) {
-      slices.push_back(whole);
-      continue;
-    }
-    // A slice's grid is never folded, since the surplus workgroups would repeat those of the next slice.
-    const int64_t length = std::min(ceilDiv(whole.groups, ceilDiv(whole.work, mostWork)), kMostGroupsPerAxis);
-    for (int64_t first = 0; first < whole.groups; first += length) {
-      Dispatch& part = slices.emplace_back(whole);
-      part.firstGroup = first;
-      part.groups = std::min(length, whole.groups - first);
-      part.work = whole.work / whole.groups * part.groups;
-    }
-  }
-  return slices;
-}
-
 }  // namespace scoria::vulkan

@@ -25,6 +25,15 @@ struct Call {
   auto operator<=>(const Call&) const = default;
 };
 
+// Where an instrumented shader finds the ranges that it may touch: see instrument.h.
+struct AuditTable {
+  uint32_t table = 0;  // zero in a plain shader
+  uint32_t ranges = 0;
+  uint32_t written = 0;
+
+  auto operator<=>(const AuditTable&) const = default;
+};
+
 // All that a pipeline is compiled from. It holds no sizes, strides or scalars, so that few are ever needed.
 struct PipelineKey {
   Shader shader = Shader::Pointwise;
@@ -33,6 +42,7 @@ struct PipelineKey {
   int result = -1;
   int64_t groupSize = kGroupSize;
   bool unrolls = true;  // the loops that ask for it
+  AuditTable audit;
 
   auto operator<=>(const PipelineKey&) const = default;
 };
@@ -72,7 +82,7 @@ struct Dispatch {
   PipelineKey key;
   int64_t firstGroup = 0;
   int64_t groups = 0;
-  int64_t work = 0;  // roughly, elements touched
+  int64_t work = 0;  // elements loaded and stored, plus a 64th of the multiply-adds that are done in register tiles
   std::vector<uint32_t> words;
   std::vector<Site> sites;
 
@@ -101,8 +111,5 @@ struct Dispatch {
   std::vector<Use> uses(uint64_t scratch) const;
   int64_t parameterBytes() const { return roundUp(static_cast<int64_t>(words.size() * sizeof(uint32_t)), 16); }
 };
-
-// Cuts up any dispatch that is long enough to wake the driver's watchdog.
-std::vector<Dispatch> slice(std::vector<Dispatch> dispatches, const Tuning& tuning);
 
 }  // namespace scoria::vulkan

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "vulkan/identity.h"
+
 namespace scoria::vulkan {
 namespace {
 
@@ -55,12 +57,14 @@ Instance::Instance(const Switches& switches) : switches_(switches) {
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
       .pfnUserCallback = onMessage,
       .pUserData = this};
+  constexpr auto kSynchronization = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
+  const VkValidationFeaturesEXT checks{VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT, &listen, 1, &kSynchronization};
   if (switches.validates) {
     const auto isValidation = [](const auto& layer) { return std::strcmp(layer.layerName, kValidationLayer) == 0; };
     require(std::ranges::any_of(enumerate<VkLayerProperties>(vk_.vkEnumerateInstanceLayerProperties), isValidation),
             Status::NoDevice, "SCORIA_VULKAN_VALIDATE is set, but ", kValidationLayer, " is not installed");
     extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
-    create.pNext = &listen;
+    create.pNext = &checks;
     create.enabledLayerCount = 1;
     create.ppEnabledLayerNames = &kValidationLayer;
   }
@@ -90,9 +94,10 @@ std::vector<Adapter> Instance::adapters() const {
   const std::lock_guard lock(loaderMutex());
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(vk_.vkEnumeratePhysicalDevices, instance_)) {
-    adapters.push_back(inspect(vk_, device, adapters.size()));
+    adapters.push_back(inspect(vk_, device));
     if (switches_.clampsLimits) clampLimits(adapters.back());
   }
+  dropDuplicates(adapters);
   return adapters;
 }
 

@@ -13,7 +13,6 @@ struct FloatRule {
   uint32_t capability;
   uint32_t mode;
 };
-constexpr FloatRule kDenormPreserve{4464, 4459};
 constexpr FloatRule kSignedZeroInfNanPreserve{4466, 4461};
 constexpr FloatRule kRoundingModeRte{4467, 4462};
 
@@ -112,7 +111,6 @@ void writeFloatRules(Words& module, const Outline& outline, const FloatControls&
     emit(modes, OpExecutionMode, {outline.entryPoint, rule.mode, 32});
   };
   if (controls.keepsSpecialValues) ask(kSignedZeroInfNanPreserve);
-  if (controls.keepsSubnormals) ask(kDenormPreserve);
   if (controls.roundsToEven) ask(kRoundingModeRte);
   module.insert(module.begin() + outline.executionModes, modes.begin(), modes.end());
   module.insert(module.begin() + kHeaderWords, capabilities.begin(), capabilities.end());

@@ -36,54 +36,56 @@ namespace scoria::vulkan {
   X(vkGetDeviceProcAddr)                  \
   X(vkGetPhysicalDeviceFeatures2)         \
   X(vkGetPhysicalDeviceMemoryProperties)  \
+  X(vkGetPhysicalDeviceMemoryProperties2) \
   X(vkGetPhysicalDeviceProperties)        \
   X(vkGetPhysicalDeviceProperties2)       \
   X(vkGetPhysicalDeviceQueueFamilyProperties)
 
-#define SCORIA_VK_DEVICE(X)         \
-  X(vkAllocateCommandBuffers)       \
-  X(vkAllocateMemory)               \
-  X(vkBeginCommandBuffer)           \
-  X(vkBindBufferMemory)             \
-  X(vkCmdBindPipeline)              \
-  X(vkCmdCopyBuffer)                \
-  X(vkCmdDispatch)                  \
-  X(vkCmdExecuteCommands)           \
-  X(vkCmdPipelineBarrier)           \
-  X(vkCmdPushConstants)             \
-  X(vkCmdResetQueryPool)            \
-  X(vkCmdWriteTimestamp)            \
-  X(vkCreateBuffer)                 \
-  X(vkCreateCommandPool)            \
-  X(vkCreateComputePipelines)       \
-  X(vkCreatePipelineCache)          \
-  X(vkCreatePipelineLayout)         \
-  X(vkCreateQueryPool)              \
-  X(vkCreateSemaphore)              \
-  X(vkCreateShaderModule)           \
-  X(vkDestroyBuffer)                \
-  X(vkDestroyCommandPool)           \
-  X(vkDestroyDevice)                \
-  X(vkDestroyPipeline)              \
-  X(vkDestroyPipelineCache)         \
-  X(vkDestroyPipelineLayout)        \
-  X(vkDestroyQueryPool)             \
-  X(vkDestroySemaphore)             \
-  X(vkDestroyShaderModule)          \
-  X(vkDeviceWaitIdle)               \
-  X(vkEndCommandBuffer)             \
-  X(vkFreeMemory)                   \
-  X(vkGetBufferDeviceAddress)       \
-  X(vkGetBufferMemoryRequirements)  \
-  X(vkGetDeviceQueue)               \
-  X(vkGetPipelineCacheData)         \
-  X(vkGetQueryPoolResults)          \
-  X(vkGetSemaphoreCounterValue)     \
-  X(vkInvalidateMappedMemoryRanges) \
-  X(vkMapMemory)                    \
-  X(vkMergePipelineCaches)          \
-  X(vkQueueSubmit)                  \
-  X(vkResetCommandPool)             \
+#define SCORIA_VK_DEVICE(X)               \
+  X(vkAllocateCommandBuffers)             \
+  X(vkAllocateMemory)                     \
+  X(vkBeginCommandBuffer)                 \
+  X(vkBindBufferMemory)                   \
+  X(vkCmdBindPipeline)                    \
+  X(vkCmdCopyBuffer)                      \
+  X(vkCmdDispatch)                        \
+  X(vkCmdExecuteCommands)                 \
+  X(vkCmdPipelineBarrier)                 \
+  X(vkCmdPushConstants)                   \
+  X(vkCmdResetQueryPool)                  \
+  X(vkCmdWriteTimestamp)                  \
+  X(vkCreateBuffer)                       \
+  X(vkCreateCommandPool)                  \
+  X(vkCreateComputePipelines)             \
+  X(vkCreatePipelineCache)                \
+  X(vkCreatePipelineLayout)               \
+  X(vkCreateQueryPool)                    \
+  X(vkCreateSemaphore)                    \
+  X(vkCreateShaderModule)                 \
+  X(vkDestroyBuffer)                      \
+  X(vkDestroyCommandPool)                 \
+  X(vkDestroyDevice)                      \
+  X(vkDestroyPipeline)                    \
+  X(vkDestroyPipelineCache)               \
+  X(vkDestroyPipelineLayout)              \
+  X(vkDestroyQueryPool)                   \
+  X(vkDestroySemaphore)                   \
+  X(vkDestroyShaderModule)                \
+  X(vkDeviceWaitIdle)                     \
+  X(vkEndCommandBuffer)                   \
+  X(vkFreeMemory)                         \
+  X(vkGetBufferDeviceAddress)             \
+  X(vkGetBufferMemoryRequirements)        \
+  X(vkGetDeviceQueue)                     \
+  X(vkGetPipelineCacheData)               \
+  X(vkGetPipelineExecutableStatisticsKHR) \
+  X(vkGetQueryPoolResults)                \
+  X(vkGetSemaphoreCounterValue)           \
+  X(vkInvalidateMappedMemoryRanges)       \
+  X(vkMapMemory)                          \
+  X(vkMergePipelineCaches)                \
+  X(vkQueueSubmit)                        \
+  X(vkResetCommandPool)                   \
   X(vkWaitSemaphores)
 
 struct Functions {

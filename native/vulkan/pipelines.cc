@@ -1,6 +1,8 @@
 #include "vulkan/pipelines.h"
 
+#include "vulkan/instrument.h"
 #include "vulkan/linker.h"
+#include "vulkan/statistics.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -59,7 +61,8 @@ std::vector<std::shared_ptr<Pipeline>> Pipelines::takeSurplus() {
 Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
   require(key.groupSize <= device_.adapter.limits.invocations, Status::Internal, "a workgroup is too large");
   const Functions& vk = device_.vk;
-  const std::vector<uint32_t> spirv = link(key, device_.adapter.floatControls);
+  Words spirv = link(key, device_.adapter.floatControls);
+  if (key.audit.table != 0) spirv = instrument(spirv, key);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                         .codeSize = spirv.size() * sizeof(uint32_t),
                                         .pCode = spirv.data()};
@@ -78,7 +81,10 @@ Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
   const VkPipelineShaderStageCreateFlags flags =
       fixesSubgroups ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0;
   const VkSpecializationInfo constants{count, places.data(), count * sizeof(uint32_t), values.data()};
+  const bool logs = !device_.switches.statisticsFile.empty();
+  const VkPipelineCreateFlags captures = logs ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0;
   const VkComputePipelineCreateInfo request{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                            .flags = captures,
                                             .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                                       .pNext = fixesSubgroups ? &subgroups : nullptr,
                                                       .flags = flags,
@@ -90,8 +96,10 @@ Owned<VkPipeline> Pipelines::compile(const PipelineKey& key) {
   VkPipeline pipeline = VK_NULL_HANDLE;
   device_.check(vk.vkCreateComputePipelines(device_.handle, cache_.handle(), 1, &request, nullptr, &pipeline),
                 "compile a shader");
+  Owned<VkPipeline> owned(device_.handle, pipeline, vk.vkDestroyPipeline);
   cache_.noteGrowth();
-  return {device_.handle, pipeline, vk.vkDestroyPipeline};
+  if (logs) logStatistics(device_, key, pipeline);
+  return owned;
 }
 
 }  // namespace scoria::vulkan

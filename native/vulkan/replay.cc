@@ -27,9 +27,12 @@ void RecordedReplay::run(Cancel cancel) {
   if (pool_ == nullptr) record(scratch.address());
   uploadParameters(scratch.address(), cancel);
   std::span<const Dispatch> rest = compiled_.dispatches;
+  uint64_t parameters = parameters_;
   for (const Commands& segment : segments_) {
     cancel.check();
-    context_.stream.execute(segment, rest.first(segment.load().commands), scratch.address(), cancel);
+    const std::span<const Dispatch> held = rest.first(segment.load().commands);
+    context_.stream.execute(segment, held, parameters, scratch.address(), cancel);
+    for (const Dispatch& dispatch : held) parameters += dispatch.parameterBytes();
     rest = rest.subspan(segment.load().commands);
     dispatches_ += segment.load().commands;
   }
@@ -42,13 +45,15 @@ void RecordedReplay::record(uint64_t scratch) {
   const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                        VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, &nothing};
   auto pool = std::make_shared<CommandPool>(device);
+  const Load most = mostPerSubmit(context_.target.tuning);
   std::vector<Commands> segments;
   uint64_t parameters = parameters_;
   for (size_t i = 0; i < compiled_.dispatches.size();) {
     Commands& segment = segments.emplace_back(device, pool->allocate(VK_COMMAND_BUFFER_LEVEL_SECONDARY));
     device.check(device.vk.vkBeginCommandBuffer(segment.buffer(), &begin), "begin a command buffer");
-    for (; i < compiled_.dispatches.size() && !segment.load().isFull(); ++i) {
+    for (; i < compiled_.dispatches.size(); ++i) {
       const Dispatch& dispatch = compiled_.dispatches[i];
+      if (!segment.load().hasRoomFor(loadOf(dispatch), most)) break;
       segment.dispatch(dispatch, compiled_.pipelines[i]->handle(), context_.pipelines.layout(), parameters, scratch);
       parameters += dispatch.parameterBytes();
     }

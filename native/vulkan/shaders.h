@@ -1,39 +1,47 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
 namespace scoria::vulkan {
 
-enum class Shader : uint8_t {
-  Pointwise,
-  PointwiseWide,
-  Reduce,
-  ReduceWide,
-  GemmMatricesF16,
-  GemmMatricesBF16,
-  GemmCoopmat2F16,
-  GemmCoopmat2BF16,
-  GemmCoopmat2OneSubgroup,
-  GemmThin,
-  GemmBlocksThin,
-  GemmBlocksTiled,
-  GemmF32,
-  GemmU32,
-  GemmU64,
-  Scan,
-  Rowwise,
-  Philox,
-  Decode,
-  SortRuns,
-  SortFirst,
-  SortMerge,
-  Bucket,
-  Scatter,
-  Attention,
-  AttentionMerge,
-};
+#define SCORIA_SHADERS(X)    \
+  X(Pointwise)               \
+  X(PointwiseWide)           \
+  X(Reduce)                  \
+  X(ReduceWide)              \
+  X(GemmMatricesF16)         \
+  X(GemmMatricesBF16)        \
+  X(GemmCoopmat2F16)         \
+  X(GemmCoopmat2BF16)        \
+  X(GemmCoopmat2OneSubgroup) \
+  X(GemmThin)                \
+  X(GemmBlocksThin)          \
+  X(GemmBlocksTiled)         \
+  X(GemmF32)                 \
+  X(GemmU32)                 \
+  X(GemmU64)                 \
+  X(Scan)                    \
+  X(Rowwise)                 \
+  X(Philox)                  \
+  X(Decode)                  \
+  X(SortRuns)                \
+  X(SortFirst)               \
+  X(SortMerge)               \
+  X(Bucket)                  \
+  X(Scatter)                 \
+  X(Attention)               \
+  X(AttentionMerge)
 
+#define X(name) name,
+enum class Shader : uint8_t { SCORIA_SHADERS(X) };
+#undef X
+#define X(name) #name,
+inline constexpr std::array kShaderNames{SCORIA_SHADERS(X)};
+#undef X
+
+constexpr const char* shaderName(Shader shader) { return kShaderNames.at(static_cast<size_t>(shader)); }
 // Whether the shader includes program.glsl.
 constexpr bool runsProgram(Shader shader) { return shader <= Shader::GemmU64; }
 constexpr bool usesMatrices(Shader shader) {

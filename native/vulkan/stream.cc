@@ -14,15 +14,10 @@ Stream::Batch::Batch(Device& device)
       parameters(device, Block::Parameters, kParameterBytes),
       uploads(device, Block::Upload, kStagingBytes) {}
 
-void Stream::Batch::noteWrites(const Dispatch& dispatch, uint64_t scratch) {
-  for (const Site& site : dispatch.sites) {
-    if (site.writes) writes.push_back(site.use(scratch));
-  }
-}
-
-Stream::Stream(Device& device, VkPipelineLayout layout, std::atomic<int64_t>& submits)
-    : device_(device), layout_(layout), submits_(submits), timeline_(device) {
+Stream::Stream(Device& device, VkPipelineLayout layout, const Load& most, std::atomic<int64_t>& submits)
+    : device_(device), layout_(layout), most_(most), submits_(submits), timeline_(device) {
   for (auto& batch : ring_) batch = std::make_unique<Batch>(device);
+  if (device.switches.auditsBarriers()) audit_.emplace();
 }
 
 Stream::~Stream() {
@@ -35,29 +30,33 @@ void Stream::launch(const Compiled& compiled, uint64_t scratch, VkQueryPool time
   const Functions& vk = device_.vk;
   Lock lock(mutex_);
   const auto stamp = [&](uint32_t query) {
-    Commands& commands = open(lock, Cancel()).commands;
+    Commands& commands = open(lock, Cancel(), {}).commands;
     vk.vkCmdResetQueryPool(commands.buffer(), timer, query, 1);
     vk.vkCmdWriteTimestamp(commands.buffer(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timer, query);
-    commands.restart();
+    commands.separate();
   };
   if (timer != VK_NULL_HANDLE) stamp(0);
   for (size_t i = 0; i < compiled.dispatches.size(); ++i) {
     const Dispatch& dispatch = compiled.dispatches[i];
-    Batch& batch = open(lock, Cancel(), dispatch.parameterBytes());
-    batch.noteWrites(dispatch, scratch);
+    Batch& batch = open(lock, Cancel(), loadOf(dispatch), dispatch.parameterBytes());
+    const uint64_t parameters = batch.parameters.address() + batch.parametersUsed;
+    note(batch, dispatch, parameters, scratch);
     dispatch.writeParameters(batch.parameters.mapped() + batch.parametersUsed, scratch);
-    batch.commands.dispatch(dispatch, compiled.pipelines[i]->handle(), layout_,
-                            batch.parameters.address() + batch.parametersUsed, scratch);
+    batch.commands.dispatch(dispatch, compiled.pipelines[i]->handle(), layout_, parameters, scratch);
     batch.parametersUsed += dispatch.parameterBytes();
     if (timer != VK_NULL_HANDLE && i + 1 == compiled.dispatches.size()) stamp(1);
     submitIfFull();
   }
 }
 
-void Stream::execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t scratch, Cancel cancel) {
+void Stream::execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t parameters,
+                     uint64_t scratch, Cancel cancel) {
   Lock lock(mutex_);
-  Batch& batch = open(lock, cancel);
-  for (const Dispatch& dispatch : dispatches) batch.noteWrites(dispatch, scratch);
+  Batch& batch = open(lock, cancel, secondary.load());
+  for (const Dispatch& dispatch : dispatches) {
+    note(batch, dispatch, parameters, scratch);
+    parameters += dispatch.parameterBytes();
+  }
   batch.commands.execute(secondary);
   submitIfFull();
 }
@@ -67,11 +66,12 @@ void Stream::write(const Place& target, const std::byte* data, int64_t bytes, Ca
     const int64_t size = std::min(bytes - done, kStagingBytes);
     const Place place = target.after(done);
     Lock lock(mutex_);
-    Batch& batch = open(lock, cancel, 0, size);
+    Batch& batch = open(lock, cancel, loadOfCopy(size), 0, size);
     std::memcpy(batch.uploads.mapped() + batch.uploadsUsed, data + done, size);
     const VkBufferCopy region{static_cast<VkDeviceSize>(batch.uploadsUsed), static_cast<VkDeviceSize>(place.offset),
                               static_cast<VkDeviceSize>(size)};
     batch.writes.push_back({place.address, place.address + size, true});
+    if (audit_) audit_->expectUpload(place.address, size);
     batch.commands.copy(batch.uploads.buffer(), place.buffer, region, batch.writes.back());
     batch.uploadsUsed += roundUp(size, 16);
     submitIfFull();
@@ -149,13 +149,21 @@ void Stream::drain() noexcept {
   retiredBytes_ = 0;
 }
 
-Stream::Batch& Stream::open(Lock& lock, Cancel cancel, int64_t parameterBytes, int64_t uploadBytes) {
+void Stream::note(Batch& batch, const Dispatch& dispatch, uint64_t parameters, uint64_t scratch) {
+  for (const Site& site : dispatch.sites) {
+    if (site.writes) batch.writes.push_back(site.use(scratch));
+  }
+  if (audit_) audit_->expectDispatch(dispatch, parameters, scratch);
+}
+
+Stream::Batch& Stream::open(Lock& lock, Cancel cancel, const Load& load, int64_t parameterBytes, int64_t uploadBytes) {
   require(parameterBytes <= kParameterBytes, Status::Unsupported, "a kernel has too many operands for Vulkan");
   while (true) {
     if (recording_ == nullptr) releaseRetired();
     device_.checkHealth();
     if (recording_ != nullptr) {
-      if (recording_->parametersUsed + parameterBytes <= kParameterBytes &&
+      if (recording_->commands.load().hasRoomFor(load, most_) &&
+          recording_->parametersUsed + parameterBytes <= kParameterBytes &&
           recording_->uploadsUsed + uploadBytes <= kStagingBytes) {
         return *recording_;
       }
@@ -193,10 +201,13 @@ void Stream::submit() {
   recorded.commands.submit(Device::Work, {timeline_, batch});
   submitted_ = batch;
   ++submits_;
+  if (audit_ && !timeline_.feignsLoss()) audit_->check(recorded.commands.transcript());
 }
 
 void Stream::submitIfFull() {
-  if (recording_->commands.load().isFull()) submit();
+  // Work that fills half a submit is worth starting now.
+  const Load& load = recording_->commands.load();
+  if (load.commands >= kMostLaunches || 2 * load.work > most_.work) submit();
 }
 
 void Stream::releaseRetired() {

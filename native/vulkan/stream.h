@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "vulkan/audit.h"
 #include "vulkan/commands.h"
 #include "vulkan/memory.h"
 #include "vulkan/timeline.h"
@@ -18,7 +19,7 @@ struct Compiled {
 // Records work in order and submits it in batches. No thread waits for the device while it holds the lock.
 class Stream {
  public:
-  Stream(Device& device, VkPipelineLayout layout, std::atomic<int64_t>& submits);
+  Stream(Device& device, VkPipelineLayout layout, const Load& most, std::atomic<int64_t>& submits);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   // Waits for submitted work, and drops the rest.
@@ -29,8 +30,9 @@ class Stream {
 
   // A timer gets two timestamps, one on each side of the work.
   void launch(const Compiled& compiled, uint64_t scratch, VkQueryPool timer = VK_NULL_HANDLE);
-  // The secondary buffer holds those dispatches.
-  void execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t scratch, Cancel cancel);
+  // The secondary buffer holds those dispatches, whose parameters follow one another from that address.
+  void execute(const Commands& secondary, std::span<const Dispatch> dispatches, uint64_t parameters, uint64_t scratch,
+               Cancel cancel);
   void write(const Place& target, const std::byte* data, int64_t bytes, Cancel cancel = Cancel());
   // Returns the count on the timeline from which these bytes are up to date, and sees that the device will get there.
   uint64_t submitWriterOf(const Use& bytes);
@@ -48,7 +50,6 @@ class Stream {
 
   struct Batch {
     explicit Batch(Device& device);
-    void noteWrites(const Dispatch& dispatch, uint64_t scratch);
 
     CommandPool pool;
     Commands commands;
@@ -66,7 +67,8 @@ class Stream {
   };
 
   // The batch being recorded, with that much room. May let go of the lock while it waits for a free one.
-  Batch& open(Lock& lock, Cancel cancel, int64_t parameterBytes = 0, int64_t uploadBytes = 0);
+  Batch& open(Lock& lock, Cancel cancel, const Load& load, int64_t parameterBytes = 0, int64_t uploadBytes = 0);
+  void note(Batch& batch, const Dispatch& dispatch, uint64_t parameters, uint64_t scratch);
   void submit();
   void submitIfFull();
   // Waits for everything under the lock, and lets go of all that is retired: the last resort of a call that cannot
@@ -76,12 +78,14 @@ class Stream {
 
   Device& device_;
   VkPipelineLayout layout_;
+  const Load most_;
   std::atomic<int64_t>& submits_;
   Timeline timeline_;
 
   std::mutex mutex_;
   std::array<std::unique_ptr<Batch>, 4> ring_;
   Batch* recording_ = nullptr;
+  std::optional<BarrierAudit> audit_;
   uint64_t submitted_ = 0;
   std::deque<Retired> retired_;
   int64_t retiredBytes_ = 0;

@@ -30,11 +30,12 @@ std::string findCacheFolder() {
 void readFault(Switches& switches) {
   const std::string fault = variable("SCORIA_VULKAN_FAULT");
   if (fault.empty()) return;
-  const uint32_t submit = parseCount(fault.substr(fault.find(':') + 1)).value_or(0);
-  if (fault.starts_with("submit:")) switches.failingSubmit = submit;
-  if (fault.starts_with("lost:")) switches.losingSubmit = submit;
-  require(switches.failingSubmit + switches.losingSubmit > 0, Status::Argument,
-          "SCORIA_VULKAN_FAULT must be submit:N or lost:N with N from 1, got \"", fault, "\"");
+  const uint32_t count = parseCount(fault.substr(fault.find(':') + 1)).value_or(0);
+  if (fault.starts_with("submit:")) switches.failingSubmit = count;
+  if (fault.starts_with("lost:")) switches.losingSubmit = count;
+  if (fault.starts_with("barrier:")) switches.droppedBarrier = count;
+  require(switches.failingSubmit + switches.losingSubmit + switches.droppedBarrier > 0, Status::Argument,
+          "SCORIA_VULKAN_FAULT must be submit:N, lost:N or barrier:N with N from 1, got \"", fault, "\"");
 }
 
 }  // namespace
@@ -42,12 +43,14 @@ void readFault(Switches& switches) {
 Switches Switches::fromEnvironment() {
   Switches switches{
       .validates = isOn("SCORIA_VULKAN_VALIDATE", "1"),
+      .auditsAccesses = isOn("SCORIA_VULKAN_AUDIT", "1"),
       .alwaysBars = isOn("SCORIA_VULKAN_BARRIERS", "all"),
       .clampsLimits = isOn("SCORIA_VULKAN_LIMITS", "minimum"),
       .stagesReads = isOn("SCORIA_VULKAN_MEMORY", "discrete"),
       .alwaysSplits = isOn("SCORIA_VULKAN_SPLIT", "always"),
       .tuning = variable("SCORIA_VULKAN_TUNING"),
       .cacheFolder = findCacheFolder(),
+      .statisticsFile = variable("SCORIA_VULKAN_STATISTICS"),
   };
   readFault(switches);
   return switches;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "vulkan/files.h"
+#include "vulkan/identity.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -15,10 +16,19 @@ const char* tableRowOf(const Adapter& adapter) {
   // A driver on the CPU gains nothing from wide loads, and is slow to compile them.
   if (adapter.info.kind == DeviceInfo::Software) return "units=2,vectors=0,split=4096";
   switch (adapter.vendor) {
-    case 0x10de: return "units=64,tile=128x128x16,matrices=128x128x32";  // NVIDIA
-    case 0x1002: return "units=40,tile=128x64x16,matrices=128x128x32";   // AMD
+    case kNvidia: return "units=64,tile=128x128x16,matrices=128x128x32";
+    case kAmd: return "units=40,tile=128x64x16,matrices=128x128x32";
     default: return adapter.info.kind == DeviceInfo::DiscreteGpu ? "units=32" : "units=8";
   }
+}
+
+// A unit of work is 128 operations, so these are 0.5 to 8 GFLOP for each unit: a quarter of a second or less at a
+// tenth of its peak. Where the number of units is a guess, it may be several times too high.
+int64_t sliceOf(const Adapter& adapter) {
+  const bool isCounted = adapter.multiprocessors > 0;
+  if (adapter.info.kind == DeviceInfo::Software) return 1 << 26;
+  if (adapter.info.kind != DeviceInfo::DiscreteGpu || !isCounted) return isCounted ? 1 << 23 : 1 << 22;
+  return adapter.vendor == kNvidia ? 1 << 26 : 1 << 24;
 }
 
 // A file that is damaged, or of another version, counts for nothing.
@@ -50,6 +60,8 @@ Target targetFor(const Adapter& adapter, const Switches& switches) {
   Tuning& tuning = target.tuning;
   tuning.apply(tableRowOf(adapter));
   if (adapter.multiprocessors > 0) tuning.units = adapter.multiprocessors;
+  tuning.slice = sliceOf(adapter);
+  if (!trustsMatrices(adapter)) tuning.matrices = {};
   applyStored(tuning, cacheFile(switches.cacheFolder, adapter.info.name, ".tuning"));
   dropUnsupported(tuning, target.matrixUnit);
   tuning.apply(switches.tuning);
