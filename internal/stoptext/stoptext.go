@@ -47,6 +47,7 @@ func (s *Stopper) Next(text string, last bool) (certain string, stopped bool) {
 		}
 	}
 	if stopped || last {
+		s.held = ""
 		return withoutMarks(text[:end]), stopped
 	}
 	for _, stop := range s.stops {

@@ -55,7 +55,7 @@ type ToolChoice string
 // The choices.
 const (
 	ToolsAuto     ToolChoice = ""         // the model decides
-	ToolsNone     ToolChoice = "none"     // the model sees the tools, and calls none
+	ToolsNone     ToolChoice = "none"     // the reply is an answer
 	ToolsRequired ToolChoice = "required" // the reply is one call or more
 )
 

@@ -19,6 +19,7 @@ type Decoder struct {
 	generation *generation.Rules
 	network    *causal.Network
 	formats    formatState
+	templates  chatTemplates
 
 	// What Save needs.
 	config checkpoint.Config

@@ -44,6 +44,9 @@ func (s *source) loadDecoder() (*Decoder, error) {
 	if m.tokenizer, err = s.files.tokenizer(s.ctx); err != nil {
 		return nil, err
 	}
+	if m.templates, err = newChatTemplates(m.tokenizer, s.chatTemplate); err != nil {
+		return nil, err
+	}
 	if m.generation, err = s.generationRules(description, blueprint.Config, m.tokenizer); err != nil {
 		return nil, err
 	}

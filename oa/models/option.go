@@ -11,6 +11,7 @@ type Option func(*settings)
 type settings struct {
 	hub          []hub.Option
 	adapterName  string
+	chatTemplate string
 	cache        *oa.DType
 	withoutRules bool
 	quantization string

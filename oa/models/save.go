@@ -23,6 +23,7 @@ import (
 
 var tokenizerFiles = []string{
 	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
+	"additional_chat_templates/tool_use.jinja",
 }
 
 // Those stand in for a tokenizer.json.

@@ -22,7 +22,7 @@ type GGUF struct {
 	// add_bos_token, add_eos_token, add_space_prefix and remove_extra_whitespaces. The last changes neither model.
 	AddBOS, AddEOS, AddSpacePrefix, RemoveExtraWhitespaces *bool
 
-	ChatTemplate string // tokenizer.chat_template
+	ChatTemplate, ToolChatTemplate string // tokenizer.chat_template and tokenizer.chat_template.tool_use
 	// general.name and general.architecture. If the name holds "phi-3" or "phi3", special tokens take the spaces after them.
 	Name, Architecture string
 }
@@ -76,6 +76,7 @@ func (g *GGUF) build() (*Tokenizer, error) {
 		return ordinary(token, first)
 	}
 	g.Merges, t.recipe.gguf, t.settings.chatTemplate = nil, g, g.ChatTemplate
+	t.settings.toolTemplate, t.settings.named = g.ToolChatTemplate, g.namedTokens()
 	return t, nil
 }
 

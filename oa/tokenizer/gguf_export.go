@@ -76,6 +76,7 @@ func (t *Tokenizer) describe(m *bpe) (GGUF, error) {
 	g := GGUF{
 		Tokens: make([]string, t.size), Types: make([]int32, t.size), BOS: t.settings.begin, Padding: t.settings.pad,
 		AddBOS: new(len(t.frame.before) > 0), AddEOS: new(len(t.frame.after) > 0), ChatTemplate: t.settings.chatTemplate,
+		ToolChatTemplate: t.settings.toolTemplate,
 	}
 	if len(t.settings.ends) > 0 {
 		g.EOS = new(uint32(t.settings.ends[0]))

@@ -116,7 +116,11 @@ func (m *modelFiles) load(options Options) (*Tokenizer, error) {
 	if template, err := m.readOptional("chat_template.jinja"); err != nil {
 		return nil, err
 	} else if template != nil {
-		t.settings.chatTemplate = string(template)
+		tools, err := m.readOptional("additional_chat_templates/tool_use.jinja")
+		if err != nil {
+			return nil, err
+		}
+		t.settings.chatTemplate, t.settings.toolTemplate = string(template), string(tools)
 	}
 	return t, nil
 }

@@ -40,19 +40,19 @@ type modelSettings struct {
 	InitArguments []any       `json:"init_inputs"`
 }
 
-// chatTemplate is a string, or the one named default in a list or an object.
-type chatTemplate string
+// chatTemplate is a string, or those named default and tool_use in a list or an object.
+type chatTemplate struct{ usual, tools string }
 
 func (c *chatTemplate) UnmarshalJSON(text []byte) error {
 	var list []struct{ Name, Template string }
 	byName := map[string]string{}
 	if json.Unmarshal(text, &list) != nil && json.Unmarshal(text, &byName) != nil {
-		return json.Unmarshal(text, (*string)(c))
+		return json.Unmarshal(text, &c.usual)
 	}
 	for _, one := range list {
 		byName[one.Name] = one.Template
 	}
-	*c = chatTemplate(byName["default"])
+	*c = chatTemplate{byName["default"], byName["tool_use"]}
 	return nil
 }
 
@@ -109,7 +109,9 @@ func (s *modelSettings) applyTo(t *Tokenizer, c *config, class class, named name
 		truncateLeft: strings.EqualFold(cmp.Or(s.TruncationSide, c.Truncation.Direction), "left"),
 		withoutTypes: !slices.Contains(s.InputNames, "token_type_ids") && (s.InputNames != nil || class.frame != clsAndSep),
 		cleanSpaces:  bool(s.CleanSpaces) && c.Model.kind() != "BPE",
-		chatTemplate: string(s.ChatTemplate),
+		chatTemplate: s.ChatTemplate.usual,
+		toolTemplate: s.ChatTemplate.tools,
+		named:        named.spellings(),
 	}
 	for _, id := range ids("bos_token", true) {
 		t.settings.begin = new(uint32(id))

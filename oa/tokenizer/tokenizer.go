@@ -50,6 +50,8 @@ type settings struct {
 	withoutTypes bool // the model gets no token types
 	cleanSpaces  bool
 	chatTemplate string
+	toolTemplate string
+	named        map[string]string
 }
 
 type entry struct {

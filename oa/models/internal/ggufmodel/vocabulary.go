@@ -13,6 +13,7 @@ import (
 // vocabularyFields returns a pointer to the field that holds each key.
 func vocabularyFields(v *tokenizer.GGUF) map[string]any {
 	fields := map[string]any{"tokenizer.chat_template": &v.ChatTemplate, "general.name": &v.Name, "general.architecture": &v.Architecture}
+	fields["tokenizer.chat_template.tool_use"] = &v.ToolChatTemplate
 	for key, field := range map[string]any{
 		"model": &v.Model, "pre": &v.Pre, "tokens": &v.Tokens, "scores": &v.Scores, "token_type": &v.Types, "merges": &v.Merges,
 		"bos_token_id": &v.BOS, "eos_token_id": &v.EOS, "eot_token_id": &v.EOT, "eom_token_id": &v.EOM,
