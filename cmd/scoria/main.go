@@ -27,6 +27,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(trainCommand())
 	root.AddCommand(generateCommand())
+	root.AddCommand(chatCommand())
 	root.AddCommand(embedCommand())
 	root.AddCommand(serveCommand())
 	root.AddCommand(quantizeCommand())
