@@ -1,0 +1,71 @@
+package jsonschema_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/scoria-ml/scoria/internal/enginetest"
+)
+
+const (
+	orderSchema = `{"type":"object","additionalProperties":false,"required":["id","customer","status","items","note"],"properties":{
+		"id":{"type":"string","format":"uuid"},"placed":{"type":"string","format":"date-time"},
+		"customer":{"type":"object","required":["name","email"],"properties":{"name":{"type":"string","minLength":1,"maxLength":60},
+			"email":{"type":"string","format":"email"},"city":{"type":"string","pattern":"^[A-Za-z ]+(<n>)?$","maxLength":40}}},
+		"status":{"enum":["open","paid","shipped"]},
+		"items":{"type":"array","minItems":1,"maxItems":20,"items":{"type":"object","required":["sku","title","count","price"],"properties":{
+			"sku":{"type":"string","pattern":"^[A-Z]{3}-\\d{4}(<n>)?$"},"title":{"type":"string"},
+			"count":{"type":"integer","minimum":1,"maximum":99},"price":{"type":"number","exclusiveMinimum":0}}}},
+		"note":{"anyOf":[{"type":"string","maxLength":200},{"type":"null"}]}}}`
+	order = `{
+  "id": "3f2b8c1e-9d4a-4e7b-8a15-6c0d2e9f7b31",
+  "placed": "2025-03-14T09:26:53Z",
+  "customer": {"name": "Zoë Example", "email": "zoe@example.com", "city": "San Francisco"},
+  "status": "paid",
+  "items": [
+    {"sku": "BAS-1042", "title": "Polished basalt bookend, large", "count": 2, "price": 34.5},
+    {"sku": "PUM-0007", "title": "Natural pumice stone with a cotton cord", "count": 12, "price": 3.99}
+  ],
+  "note": "Please leave the parcel with the neighbour at number 12 if nobody answers the door, and do not bend it."
+}`
+)
+
+// split takes the longest token each time.
+func (v vocabulary) split(text string) (ids []int32) {
+	for text != "" {
+		longest := v.end()
+		for id, bytes := range v.texts {
+			if len(bytes) > len(v.texts[longest]) && strings.HasPrefix(text, bytes) {
+				longest = int32(id)
+			}
+		}
+		ids, text = append(ids, longest), text[len(v.texts[longest]):]
+	}
+	return append(ids, v.end())
+}
+
+// BenchmarkMask follows one answer, and wants -tokenizer. A new schema has patterns of its own, and its time includes compiling.
+func BenchmarkMask(b *testing.B) {
+	v, variant := newVocabulary(), 0
+	ids := v.split(order)
+	for _, c := range []struct {
+		name, schema string
+		isNew        bool
+	}{{"order/new", orderSchema, true}, {"order/known", orderSchema, false}, {"object/new", `{"type":"object"}`, true}, {"object/known", `{"type":"object"}`, false}} {
+		b.Run(c.name, func(b *testing.B) {
+			p := v.parser(b, c.schema)
+			for b.Loop() {
+				if variant++; c.isNew {
+					p = v.parser(b, strings.ReplaceAll(c.schema, "<n>", fmt.Sprint("#", variant)))
+				}
+				m := enginetest.Must(p.Start())
+				for _, id := range ids {
+					enginetest.Must(m.Allowed())
+					enginetest.Must(0, m.Advance(id))
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/1e3/float64(b.N*len(ids)), "µs/token")
+		})
+	}
+}
