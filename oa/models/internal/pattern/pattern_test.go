@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dlclark/regexp2"
 
@@ -22,11 +23,12 @@ func compile(source string, most int) (*Pattern, *Automaton, error) {
 	return p, a, err
 }
 
+// No quantifier is lazy, since the reference never finishes one that matches nothing.
 func randomExpression(random *rand.Rand, depth int) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var out strings.Builder
 	for range 1 + random.IntN(3) {
-		quantifier := pick("", "", "", "*", "+", "?", "{2}", "{1,2}", "{2,}", "*?", "{0,9}")
+		quantifier := pick("", "", "", "*", "+", "?", "{2}", "{1,2}", "{2,}", "{0,9}")
 		switch kind := random.IntN(10); {
 		case kind < 2 && depth > 0:
 			fmt.Fprintf(&out, "(%s%s|%s)%s", pick("", "?:"), randomExpression(random, depth-1), randomExpression(random, depth-1), quantifier)
@@ -60,6 +62,7 @@ func TestSameStringsAsABacktrackingEngine(t *testing.T) {
 		compared++
 		budget, least := work.Budget(2<<20), i%longest
 		reference, not := regexp2.MustCompile(source, regexp2.ECMAScript), enginetest.Must(Compile([]*Pattern{p.Not()}, longest, &budget))
+		reference.MatchTimeout = 5 * time.Second
 		some := false
 		for _, text := range texts {
 			want := enginetest.Must(reference.MatchString(text))
@@ -79,7 +82,7 @@ func TestSameStringsAsABacktrackingEngine(t *testing.T) {
 
 func TestEscapes(t *testing.T) {
 	for source, text := range map[string]string{
-		`^\u00e9\u{1F600}\ud83d\ude00\cJ\0\/\-\.$`: "é😀😀\n\x00/-.", `^[\b\]+-\d]{4}$`: "\b]-7", `^a{b}]$`: "a{b}]", `^[^]$`: "\n",
+		`^\u00e9\u{1F600}\ud83d\ude00\cJ\0\/\-\.$`: "é😀😀\n\x00/-.", `^[\b\]+-\d]{4}$`: "\b]-7", `^a{b}]$`: "a{b}]", `^[^]$`: "\n", `^(\b|a)*?b+?$`: "aab",
 		`^(?<name>\p{Lu})\P{L}\p{Script=Han}\p{Letter}$`: "É1字a",
 	} {
 		if _, a, err := compile(source, Unbounded); err != nil || !a.Matches(text) || a.Matches(text+"x") {
