@@ -36,7 +36,13 @@ func newChatTemplates(t *tokenizer.Tokenizer, given string) (c chatTemplates, er
 	if c.withTools = c.usual; given != "" {
 		_, err = c.usual()
 	} else if t.ToolChatTemplate() != "" {
-		c.withTools = lazily(t.ToolChatTemplate())
+		usual, forTools := c.usual, lazily(t.ToolChatTemplate())
+		c.withTools = func() (*chat.Dialect, error) {
+			if d, err := forTools(); err != nil || d.DescribesTools() {
+				return d, err
+			}
+			return usual()
+		}
 	}
 	return c, err
 }

@@ -146,9 +146,10 @@ func oneCallAtATime(turns []Turn) (split []Turn) {
 func (d *Dialect) fold(turns []Turn) (folded []Turn) {
 	var contents [][]jinja.Text
 	leading, lastMoved := true, false
+	takesFirst := d.shows.system && (d.shows.systemToTheEnd || turns[len(turns)-1].Role == user)
 	for _, t := range turns {
 		leading = leading && instructs(t)
-		moved := instructs(t) && !d.shows.lateSystem && (!leading || !d.shows.system)
+		moved := instructs(t) && !d.shows.lateSystem && (!leading || !takesFirst)
 		if t.Role == tool && !d.shows.results {
 			t.Content, moved = jinja.Join(jinja.Own("<tool_response>\n"), t.Content, jinja.Own("\n</tool_response>")), true
 		}

@@ -26,6 +26,7 @@ type Dialect struct {
 // abilities say what a template writes out. It drops the rest, or raises an error.
 type abilities struct {
 	system, lateSystem, developer       bool
+	systemToTheEnd                      bool // Mistral's write it into the last turn, if that is the user's
 	tools, calls, severalCalls, results bool
 	anyID                               bool // Mistral's want nine characters
 }
@@ -51,6 +52,9 @@ func NewDialect(source string, t *tokenizer.Tokenizer) (*Dialect, error) {
 
 // Reasons reports whether replies may begin with reasoning.
 func (d *Dialect) Reasons() bool { return d.thought != nil || d.style.channels }
+
+// DescribesTools reports whether the template's own words on tools are used.
+func (d *Dialect) DescribesTools() bool { return d.shows.tools }
 
 // token returns the control token that is spelled so.
 func (d *Dialect) token(spelling string) (int32, bool) {
@@ -84,7 +88,8 @@ func (p *prober) findRoles(source string) {
 	untried := p.try(nil, trialQuestion) == "" // it may need variables
 	p.shows.system = untried || strings.Contains(p.try(nil, said(system, rule), trialQuestion), rule)
 	p.shows.lateSystem = untried || p.shows.system &&
-		strings.Contains(p.try(nil, said(system, "First."), trialQuestion, trialAnswer, said(system, rule), trialQuestion), rule)
+		strings.Count(p.try(nil, said(system, rule), trialQuestion, trialAnswer, said(system, rule), trialQuestion), rule) >= 2
+	p.shows.systemToTheEnd = untried || strings.Contains(p.try(nil, said(system, rule), trialQuestion, trialAnswer), rule)
 	p.shows.developer = (strings.Contains(source, `'developer'`) || strings.Contains(source, `"developer"`)) &&
 		(untried || strings.Contains(p.try(nil, said(developer, rule), trialQuestion), rule))
 }
