@@ -88,7 +88,7 @@ func (p *prober) findRoles(source string) {
 	untried := p.try(nil, trialQuestion) == "" // it may need variables
 	p.shows.system = untried || strings.Contains(p.try(nil, said(system, rule), trialQuestion), rule)
 	p.shows.lateSystem = untried || p.shows.system &&
-		strings.Count(p.try(nil, said(system, rule), trialQuestion, trialAnswer, said(system, rule), trialQuestion), rule) >= 2
+		strings.Count(p.try(nil, said(system, rule), trialQuestion, trialAnswer, said(system, rule+" too"), trialQuestion), rule) >= 2
 	p.shows.systemToTheEnd = untried || strings.Contains(p.try(nil, said(system, rule), trialQuestion, trialAnswer), rule)
 	p.shows.developer = (strings.Contains(source, `'developer'`) || strings.Contains(source, `"developer"`)) &&
 		(untried || strings.Contains(p.try(nil, said(developer, rule), trialQuestion), rule))

@@ -91,6 +91,9 @@ func (d *Dialect) textWithout(markers ...string) *grammar.Rule {
 	})...)
 }
 
+// gap may be the blank line that follows reasoning.
+var gap = grammar.Optional(grammar.Literals(" ", "\n", "\n\n"))
+
 // Rule returns the replies that meet the demands, or nil if any does.
 func (s *Shape) Rule() *grammar.Rule {
 	if len(s.Callable) == 0 && !s.Uncalled && s.Answer == nil {
@@ -99,7 +102,7 @@ func (s *Shape) Rule() *grammar.Rule {
 	var reply []*grammar.Rule
 	switch s.start {
 	case atOpening:
-		reply = append(reply, grammar.Optional(grammar.Sequence(grammar.Space(), s.literal(s.thought.open), s.reasoning())))
+		reply = append(reply, grammar.Optional(grammar.Sequence(gap, s.literal(s.thought.open), s.reasoning())))
 	case inReasoning:
 		reply = append(reply, s.reasoning())
 	default:
@@ -160,11 +163,11 @@ func (s *Shape) answerOrCalls() *grammar.Rule {
 	answer := before
 	switch {
 	case s.Answer != nil:
-		before, answer = grammar.Space(), grammar.Sequence(grammar.Space(), s.Answer)
+		before, answer = gap, grammar.Sequence(gap, s.Answer)
 	case len(s.Callable) == 0: // no rule names the opener, so its token counts as its spelling
 		answer = grammar.TextWithout(triggers...)
 	case s.Required:
-		before = grammar.Space()
+		before = gap
 	}
 	if len(s.Callable) == 0 {
 		return answer
