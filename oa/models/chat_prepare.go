@@ -59,7 +59,8 @@ func (m *Decoder) prepareChat(ctx context.Context, messages []Message, o ChatOpt
 	if rule := p.shape.Rule(); rule != nil {
 		p.options.Format = formatOf(rule, p.shape.Key()+schemas)
 	}
-	return p, nil
+	_, err = newSampler(p.options, m.VocabSize()) // for its refusals
+	return p, err
 }
 
 func (m *Decoder) encodeChat(d *chat.Dialect, text jinja.Text) ([]int32, error) {

@@ -180,7 +180,8 @@ func (s *Shape) answerOrCalls() *grammar.Rule {
 		openers = append(openers, grammar.Sequence())
 	}
 	call, more := s.call(), grammar.Sequence()
-	if s.style.separator != "" && !s.OneCall {
+	// A model that was never taught to call tools tends to go on calling them.
+	if s.style.separator != "" && !s.OneCall && s.shows.tools {
 		more = grammar.Repeat(grammar.Sequence(s.literal(s.style.separator), grammar.Space(), call), 0, grammar.Unbounded)
 	}
 	calls := grammar.Sequence(before, grammar.Choice(openers...), s.literal(s.style.listStart), call, more, s.literal(s.style.listEnd))
