@@ -14,7 +14,7 @@ import (
 const endOfText = 256
 
 var (
-	object   = grammar.Sequence(grammar.Literal("{"), grammar.TextWithout("!"), grammar.Literal("}"))
+	object   = grammar.Sequence(grammar.Literal("{"), grammar.TextWithout("!", "\n"), grammar.Literal("}"))
 	twoTools = []Callable{{"a", object}, {"ba", object}}
 	auto     = Demands{Callable: twoTools}
 	required = Demands{Callable: twoTools, Required: true}
