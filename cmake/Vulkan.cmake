@@ -23,17 +23,17 @@ function(scoria_shader name source)
 endfunction()
 
 # These keep every function of program.glsl, which the linker finds by name.
-foreach(name pointwise reduce gemm_thin gemm_blocks_thin)
+foreach(name pointwise reduce gemm_thin gemm_strands project stages)
   scoria_shader(${name} ${name} --keep-uncalled)
 endforeach()
 foreach(name pointwise reduce)
   scoria_shader(${name}_wide ${name} --keep-uncalled -DWIDE)
 endforeach()
 scoria_shader(gemm_f32 gemm_tiled --keep-uncalled -DSUM_F32)
-scoria_shader(gemm_blocks_tiled gemm_tiled --keep-uncalled -DSUM_F32 -DBLOCKS)
 scoria_shader(gemm_u32 gemm_tiled --keep-uncalled -DSUM_U32)
 scoria_shader(gemm_u64 gemm_tiled --keep-uncalled -DSUM_U64)
-foreach(name scan rowwise philox decode sort_runs sort_first sort_merge bucket scatter attention attention_merge)
+foreach(name scan rowwise philox decode sort_runs sort_first sort_merge bucket scatter attention attention_merge
+             paged_attention paged_merge sample_peaks sample)
   scoria_shader(${name} ${name})
 endforeach()
 

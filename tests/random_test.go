@@ -8,7 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -130,4 +132,52 @@ func TestSamplingFromALargeVocabulary(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The strict form is a decoder's. Logits that repeat make the order among ties matter.
+func TestSamplingWithTiesMasksAndMinP(t *testing.T) {
+	t.Parallel()
+	const rows, n, seed = 12, 700, 9
+	logits, u := noise(seeded(2), oa.F32, 6, rows, n), uniform([]int{rows}, seed, 0)
+	for i, x := range logits.data {
+		if logits.data[i] = math.Round(x*4) / 4; i%5 == 0 {
+			logits.data[i] = math.Inf(-1)
+		}
+	}
+	logits.data[3], logits.data[n+300] = math.NaN(), math.Inf(1)
+	each(t, func(t *testing.T, e *oa.Engine) {
+		for _, c := range []struct {
+			temperature float64
+			k           int
+			p, minP     float64
+		}{{1, 0, 1, 0}, {1, 0, 1, 0.3}, {2, 3, 1, 0}, {2, 90, 0.8, 0}, {3, 0, 0.97, 0}, {1, 0, 0.99, 0.1}, {9, 650, 1, 0.5}, {1, 0, 0, 0}, {1e-3, 0, 0.5, 0}} {
+			at := must(oa.FromSlice(e, []int{2}, []uint64{seed, 0}))
+			ids := must(tensor.Apply("", abi.OpSampleLogits, tensor.Reals(c.temperature, c.p, c.minP).And(c.k), (*tensor.Tensor)(logits.on(e)), (*tensor.Tensor)(at)))
+			for row, token := range must(oa.Read[int32]((*oa.Matrix)(ids))) {
+				want := -1
+				if row >= 2 {
+					want = drawAbove(logits.data[row*n:][:n], c.temperature, c.k, c.p, c.minP, u.at(row))
+				}
+				if int(token) != want {
+					t.Errorf("%+v: row %d drew token %d, not %d", c, row, token, want)
+				}
+			}
+		}
+		if got := must(oa.Read[int32](logits.on(e).SampleLogits(1, 5, 0.9, seed))); got[0] != 3 || got[1] != 300 {
+			t.Errorf("NaN and +Inf do not take all the weight: drew %v", got[:2])
+		}
+	})
+}
+
+// drawAbove draws among the candidates whose weight is at least minP.
+func drawAbove(logits []float64, temperature float64, k int, p, minP, u float64) int {
+	tokens, _ := candidates(logits, temperature, k, p)
+	top, total, running := slices.Max(logits), 0.0, []float64{}
+	for _, token := range tokens {
+		if weight := math.Exp((logits[token] - top) / temperature); weight >= minP {
+			total += weight
+		}
+		running = append(running, total)
+	}
+	return tokens[slices.IndexFunc(running, func(sum float64) bool { return sum > u*total })]
 }

@@ -29,6 +29,7 @@ void run(const Machine& machine, const Kernel& kernel, const Sort& family);
 void run(const Machine& machine, const Kernel& kernel, const Bucket& family);
 void run(const Machine& machine, const Kernel& kernel, const Scatter& family);
 void run(const Machine& machine, const Kernel& kernel, const Philox& family);
+void run(const Machine& machine, const Kernel& kernel, const Sample& family);
 void run(const Machine& machine, const Kernel& kernel, const Rowwise& family);
 void run(const Machine& machine, const Kernel& kernel, const Attention& family);
 void run(const Machine& machine, const Kernel& kernel, const PagedAttention& family);

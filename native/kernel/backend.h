@@ -76,6 +76,10 @@ class Backend {
   virtual bool extendsSort() const { return false; }
   virtual bool scansU64() const { return false; }
   virtual bool extendsGemm() const { return false; }
+  // Whether it takes this GEMM, which is paired or has picks. A back end that extendsGemm takes them all.
+  virtual bool runsExtended(const Kernel& /*gemm*/) const { return extendsGemm(); }
+  // How many of a plan's coming kernels it would run as one, a gang. None of their buffers will then share memory.
+  virtual size_t gangAt(std::span<const Kernel* const> /*coming*/) const { return 1; }
 
   // One instruction over a few dense elements, without the cost of describing a kernel. Only a back end that has no
   // queue offers it.

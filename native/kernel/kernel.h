@@ -69,10 +69,11 @@ struct Gemm {
   Factor b;
   Grouping grouping = Grouping::None;
   Operand left;
-  Operand right;     // may be encoded, as far as walksBlocks allows
-  Operand offsets;   // with a grouping: I32, ascending and in range
+  Operand right;  // may be encoded, as far as walksBlocks allows
+  // With a grouping: I32, ascending and in range. Or U32, each of which counts as the highest so far.
+  Operand offsets;
   Operand diagonal;  // optional: receives the diagonal of the sweep's result
-  // These two only where Backend::extendsGemm.
+  // These two only where Backend::runsExtended.
   bool paired = false;  // b has 2N rows, and Code::Product with slot 1 gives product[i, m, N + n]
   // Optional dense I32, with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it.
   Operand picks;
@@ -141,6 +142,24 @@ struct Philox {
   static auto operandsOf(auto& k) { return std::array{&k.state, &k.result}; }
 };
 
+// Draws a position from each row, as the op SampleLogits says.
+struct Sample {
+  static constexpr const char* kName = "sample";
+  static constexpr int64_t kMostRows = 256;
+  static constexpr int64_t kLongestRow = 1 << 19;
+  float temperature = 1;  // positive and finite
+  int64_t topK = 0;       // at most n, and zero for no bound
+  float topP = 1;
+  float minP = 0;       // at most 1: lighter candidates are dropped last
+  bool strict = false;  // a row whose largest logit is not finite gives -1
+  Operand logits;       // dense F32 [rows, n]
+  Operand state;        // as in Philox. Without it the first maximum wins.
+  Operand result;       // dense I32 [rows]
+
+  bool sorts() const { return topK > 0 || topP < 1; }
+  static auto operandsOf(auto& k) { return std::array{&k.logits, &k.state, &k.result}; }
+};
+
 // Work on whole rows of dense F32 [rows, n] arrays.
 struct Rowwise {
   static constexpr const char* kName = "rowwise";
@@ -152,8 +171,9 @@ struct Rowwise {
   Operand weight;  // of the norms
   Operand bias;    // of LayerNorm
   // For RMSNormGradient.
-  Operand upstream;    // the gradient of the norm's result
-  Operand inverseRms;  // [rows], written
+  Operand upstream;     // the gradient of the norm's result
+  Operand inverseRms;   // [rows], written
+  bool steady = false;  // as in Gemm, and the same bits are wanted within a gang and outside it
 
   static auto operandsOf(auto& k) {
     return std::array{&k.input, &k.result, &k.weight, &k.bias, &k.upstream, &k.inverseRms};
@@ -226,9 +246,11 @@ struct Decode {
 };
 
 struct Kernel {
-  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Rowwise, Attention, PagedAttention, Decode>
+  std::variant<Pointwise, Reduce, Scan, Gemm, Sort, Bucket, Scatter, Philox, Sample, Rowwise, Attention, PagedAttention,
+               Decode>
       family;
   Sweep sweep;
+  int companions = 0;  // in a plan, the kernels after this one that run together with it: see Backend::gangAt
 
   template <class Family>
   bool is() const {

@@ -67,8 +67,8 @@ Tensors runGroupedMatMulNT(Call& call) {
   require(weights.size(0) > 0, Status::Shape, "the weights ", weights.shape(), " hold no expert");
   needInteger(offsets, "offsets");
   needShape(offsets, {weights.size(0) + 1}, "offsets");
-  if (c.backend().extendsGemm() && sizeOf(offsets.dtype) == 4 && offsets.layout.isDense() && !c.tracks(x) &&
-      !c.tracks(weights))
+  const bool takenRaw = offsets.dtype == DType::U32 || (offsets.dtype == DType::I32 && c.backend().extendsGemm());
+  if (takenRaw && offsets.layout.isDense() && !c.tracks(x) && !c.tracks(weights))
     return {c.call(kByRows, {x, weights, offsets})};
   // Checking the offsets would take a trip to the host, so they are made valid on the device instead.
   const auto withinRows = [&](Expr offset) { return min(max(toIndex(offset), 0), static_cast<double>(x.size(0))); };

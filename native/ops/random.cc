@@ -7,9 +7,13 @@
 namespace scoria::ops {
 namespace {
 
+Tensor stateOf(Call& c) {
+  return c.inputs.size() > 1 ? c.context.dense(c[1]) : c.context.seed(static_cast<uint64_t>(c.integer()));
+}
+
 Tensor draw(Call& c, Philox philox, const Dims& shape) {
   Tensor result = c.context.empty(philox.kind == Philox::Keep ? DType::Bool : DType::F32, shape);
-  const Tensor seed = c.inputs.size() > 1 ? c.context.dense(c[1]) : c.context.seed(static_cast<uint64_t>(c.integer()));
+  const Tensor seed = stateOf(c);
   philox.state = seed.operand();
   philox.result = result.operand(Access::Write);
   c.context.launch({philox});
@@ -94,10 +98,24 @@ Tensor drawColumn(Call& call, const Tensor& scores, double temperature, double s
   });
 }
 
-// Reals: the temperature and top-p. Integers: top-k and the seed.
+Tensor launchSample(Call& call, Sample sample, const Tensor& logits) {
+  Context& c = call.context;
+  const Tensor rows = c.dense(toDType(c, logits, DType::F32));
+  Tensor result = c.empty(DType::I32, {logits.size(0)}), state;
+  if (sample.temperature > 0) sample.state = (state = stateOf(call)).operand();
+  else sample = {.strict = sample.strict};
+  sample.logits = rows.operand();
+  sample.result = result.operand(Access::Write);
+  c.launch({sample});
+  return result;
+}
+
+// Reals: the temperature, top-p, and in a decoder's strict form min-p. Integers: top-k and the seed.
 Tensors runSampleLogits(Call& call) {
   Context& c = call.context;
   const double temperature = call.real(), topP = call.real();
+  const bool strict = call.attributes.reals.size() > 2;
+  const double minP = strict ? call.real() : 0;
   const int64_t topK = call.integer();
   needFloat(call[0], "logits");
   needElements(call[0], "logits");
@@ -105,6 +123,7 @@ Tensors runSampleLogits(Call& call) {
           call[0].shape());
   require(!std::isnan(temperature) && topP >= 0, Status::Argument,
           "the temperature must be a number and top-p at least 0, got ", temperature, " and ", topP);
+  require(minP >= 0 && minP <= 1, Status::Argument, "min-p must lie in [0, 1], got ", minP);
   if (call.inputs.size() > 1) {
     require(call[1].dtype == DType::U64, Status::DType, "the seed and step must be U64, got ", call[1].dtype);
     needShape(call[1], {2}, "seed and step");
@@ -112,9 +131,17 @@ Tensors runSampleLogits(Call& call) {
   const int64_t n = call[0].shape().back();
   const Dims rows{call[0].count() / n};
   const Tensor logits = reshape(c, call[0], {rows[0], n});
-  if (temperature <= 0) return {c.call(kArgExtreme, {logits}, 1, true)};
   // An infinite temperature would turn a -Inf logit into NaN.
   const double finite = std::min<double>(temperature, std::numeric_limits<float>::max());
+  // The kernel suits a decoder's few long rows. Very many rows keep a device busier with the sweeps below.
+  if (computeType(logits.dtype) == DType::F32 && rows[0] <= Sample::kMostRows && n <= Sample::kLongestRow) {
+    const Sample sample{static_cast<float>(finite), std::clamp<int64_t>(topK, 0, n), static_cast<float>(topP),
+                        static_cast<float>(minP), strict};
+    return {launchSample(call, sample, logits)};
+  }
+  require(!strict, Status::Unsupported, "a decoder samples from at most ", Sample::kMostRows, " rows of ",
+          Sample::kLongestRow, " logits that are not F64, got ", logits.dtype, " ", logits.shape());
+  if (temperature <= 0) return {c.call(kArgExtreme, {logits}, 1, true)};
   if (topK <= 0 && topP >= 1) return {reshape(c, drawColumn(call, logits, finite, 1), rows)};
   const Tensor best = order(c, logits, 1, topK > 0 ? std::min(topK, n) : n, true);
   return {reshape(c, take(c, best, drawColumn(call, take(c, logits, best, 1), finite, topP), 1), rows)};

@@ -75,7 +75,7 @@ bool Fuser::inputsLast(int from, int at) const {
 std::vector<Step> fuse(std::vector<Step> steps, const BufferSet& lasting, const Backend& backend) {
   for (Step& step : steps) step.kernel.sweep.simplify();
   Schedule schedule(std::move(steps), lasting);
-  Fuser fuser(schedule, backend.extendsGemm());
+  Fuser fuser(schedule, backend);
   schedule.dropDeadWork();
   // A second round sees the readers that the first one removed.
   for (int round = 0; round < 2; ++round) {

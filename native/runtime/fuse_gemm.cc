@@ -12,7 +12,7 @@ int Fuser::intoEpilogue(int from, const Operand& stored, int at, const Operand& 
 
   // A gated activation reads both halves of each row.
   Gemm& family = std::get<Gemm>(gemm.family);
-  const auto halves = extendsGemm_ && !family.paired && !family.diagonal ? inHalves(gemm.sweep) : std::nullopt;
+  const auto halves = !family.paired && !family.diagonal ? inHalves(gemm.sweep) : std::nullopt;
   if (!halves) return -1;
   const auto half = std::ranges::find_if(halves->operands, [&](const Operand& operand) {
     return operand.writes() && operand.dtype == read.dtype && operand.buffer == read.buffer &&
@@ -21,7 +21,7 @@ int Fuser::intoEpilogue(int from, const Operand& stored, int at, const Operand& 
   if (half == halves->operands.end()) return -1;
   family.paired = true;
   gemm.sweep = *halves;
-  return extendEpilogue(std::move(gemm), from, *half, at, read);
+  return backend_.runsExtended(gemm) ? extendEpilogue(std::move(gemm), from, *half, at, read) : -1;
 }
 
 int Fuser::extendEpilogue(Kernel gemm, int from, const Operand& stored, int at, const Operand& read) {
@@ -65,6 +65,7 @@ bool Fuser::readThroughCopy(int at, bool left) {
 
   const Operand& source = (left ? gemm.left : gemm.right) = remap->producer().operands[code[0].slot];
   factor = Factor::of(source.layout, remap->splitRank(batchEnd), remap->splitRank(outerEnd));
+  if ((gemm.paired || gemm.picks) && !backend_.runsExtended(step.kernel)) return false;
   schedule_.replace(at, std::move(step));
   return true;
 }
@@ -72,7 +73,7 @@ bool Fuser::readThroughCopy(int at, bool left) {
 bool Fuser::readThroughPick(int at) {
   const Kernel& kernel = schedule_[at].kernel;
   const Gemm& family = std::get<Gemm>(kernel.family);
-  if (!extendsGemm_ || family.grouping != Grouping::Rows || family.picks) return false;
+  if (family.grouping != Grouping::Rows || family.picks) return false;
   const Operand& read = family.left;
   const int from = schedule_.lastWriter(read, at);
   if (from < 0 || !schedule_[from].kernel.is<Pointwise>()) return false;
@@ -95,12 +96,15 @@ bool Fuser::readThroughPick(int at) {
   const bool clashes = std::ranges::any_of(kernel.sweep.operands, [&](const Operand& o) { return o.overlaps(read); });
   if (!fits || clashes || family.right.overlaps(read)) return false;
   // A quantised product rounds each token once instead of each route, so it gains even if others read the rows.
-  if (!(family.right.isEncoded() || schedule_.isSeenOnlyBy(stored, from, at)) || !inputsLast(from, at)) return false;
+  // So does a back end that takes picks only where they cost nothing.
+  const bool gains = family.right.isEncoded() || !backend_.extendsGemm() || schedule_.isSeenOnlyBy(stored, from, at);
+  if (!gains || !inputsLast(from, at)) return false;
 
   Step step{kernel, labelOf(from, at)};
   Gemm& gemm = std::get<Gemm>(step.kernel.family);
   gemm.left = table;
   gemm.picks = picks;
+  if (!backend_.runsExtended(step.kernel)) return false;
   schedule_.replace(at, std::move(step));
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel/backend.h"
 #include "runtime/schedule.h"
 
 namespace scoria {
@@ -7,7 +8,7 @@ namespace scoria {
 // Rewrites a schedule, a pair of steps at a time. `from` is where a producer stands, and `at` its consumer.
 class Fuser {
  public:
-  Fuser(Schedule& schedule, bool extendsGemm) : schedule_(schedule), extendsGemm_(extendsGemm) {}
+  Fuser(Schedule& schedule, const Backend& backend) : schedule_(schedule), backend_(backend) {}
 
   // Pulls producers into the step, following it if it moves.
   void absorb(int at);
@@ -30,7 +31,7 @@ class Fuser {
   bool readThroughPick(int at);
 
   Schedule& schedule_;
-  const bool extendsGemm_;
+  const Backend& backend_;
 };
 
 }  // namespace scoria

@@ -63,6 +63,7 @@ class Plan {
 
   static BufferSet settleSources(Trace& trace, Tensors& results);
   void fuseSegments(std::vector<Step> steps, BufferSet lasting);
+  void formGangs();
   void assignSlots(const Trace& trace, const Tensors& results);
   void findWrites(const Trace& trace);
   void cutSegments();

@@ -14,9 +14,13 @@ Plan::Plan(Trace& trace, Tensors results) : engine_(trace.engine_), inputs_(trac
   for (Step& step : trace.steps_) {
     if (auto* gemm = std::get_if<Gemm>(&step.kernel.family)) gemm->steady = trace.steady;
     if (auto* reduce = std::get_if<Reduce>(&step.kernel.family)) reduce->steady = trace.steady;
+    if (auto* rowwise = std::get_if<Rowwise>(&step.kernel.family))
+      rowwise->steady = trace.steady && rowwise->kind != Rowwise::RMSNormGradient;
   }
   BufferSet lasting = settleSources(trace, results);
   fuseSegments(std::move(trace.steps_), std::move(lasting));
+  // A gang needs a pipeline of its own, which only a model that runs for long repays.
+  if (trace.steady) formGangs();
   assignSlots(trace, results);
   findWrites(trace);
   cutSegments();
@@ -80,6 +84,18 @@ void Plan::fuseSegments(std::vector<Step> steps, BufferSet lasting) {
   std::ranges::reverse(steps_);
 }
 
+void Plan::formGangs() {
+  std::vector<const Kernel*> kernels;
+  for (const Step& step : steps_) kernels.push_back(step.onHost ? nullptr : &step.kernel);
+  for (auto next = kernels.begin(), end = next; next < kernels.end(); ++next) {
+    if (end <= next) end = std::find(next, kernels.end(), nullptr);
+    if (next == end) continue;
+    int& companions = steps_[next - kernels.begin()].kernel.companions;
+    companions = static_cast<int>(engine_->backend->gangAt({next, end})) - 1;
+    next += companions;
+  }
+}
+
 void Plan::assignSlots(const Trace& trace, const Tensors& results) {
   std::unordered_map<const Buffer*, int> slotOf;
   std::vector<Lifetime> lifetimes;
@@ -119,11 +135,12 @@ void Plan::assignSlots(const Trace& trace, const Tensors& results) {
     firstResult.resize(slots_.size(), results_.size());
     results_.push_back({slot, result.dtype, result.layout, firstResult[slot]});
   }
-  for (int step = 0; step < std::ssize(steps_); ++step) {
+  for (int step = 0, lastOfGang = 0; step < std::ssize(steps_); ++step) {
+    lastOfGang = std::max(lastOfGang, step + steps_[step].kernel.companions);
     forEachOperand(steps_[step].kernel, [&](const Operand& operand) {
       const int slot = slotFor(operand.buffer, Slot::Arena, step);
       slots_[slot].written |= operand.writes();
-      if (planned[slot] >= 0) lifetimes[planned[slot]].last = step;
+      if (planned[slot] >= 0) lifetimes[planned[slot]].last = lastOfGang;
     });
   }
 

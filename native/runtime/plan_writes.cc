@@ -14,14 +14,15 @@ void Plan::findWrites(const Trace& trace) {
   int64_t traffic = 0;
   size_t beforeHost = 0;
   firstWrite_ = steps_.size();
-  for (size_t step = 0; step < steps_.size(); ++step) {
+  for (size_t step = 0, gang = 0; step < steps_.size(); ++step) {
+    if (step > gang + steps_[gang].kernel.companions) gang = step;
     if (steps_[step].onHost) beforeHost = writes_.size();
     forEachOperand(steps_[step].kernel, [&](const Operand& operand) {
       const auto slot = static_cast<int>(operand.buffer - names_.data());
       const Range span = operand.byteSpan();
       traffic += std::min(span.end - span.begin, operand.layout.count() * sizeOf(operand.dtype));
       if (!operand.writes() || (slots_[slot].kind != Slot::Shared && slots_[slot].kind != Slot::Input)) return;
-      firstWrite_ = std::min(firstWrite_, step);
+      firstWrite_ = std::min(firstWrite_, gang);
       const auto [place, added] = places.try_emplace(slot, writes_.size());
       if (added) writes_.push_back({slot, span});
       Range& all = writes_[place->second].bytes;

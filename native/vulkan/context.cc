@@ -65,8 +65,8 @@ void Context::free(uint64_t address) noexcept {
 Compiled Context::compile(std::span<const Kernel> kernels, Pipelines::User user) {
   Lowering lowering{target};
   int64_t scratchBytes = 0;
-  for (const Kernel& kernel : kernels) {
-    lower(lowering, kernel);
+  while (!kernels.empty()) {
+    kernels = lowerNext(lowering, kernels);
     scratchBytes = std::max(scratchBytes, std::exchange(lowering.scratchBytes, 0));
   }
   return compile(std::move(lowering.dispatches), scratchBytes, user);

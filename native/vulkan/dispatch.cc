@@ -79,16 +79,17 @@ void Dispatch::putAddress(const Operand& operand, Access access, Range reach) {
   sites.push_back({words.size() - 2, operand.buffer, offset, reach, access != Access::Read});
 }
 
-void Dispatch::putSweep(const Sweep& sweep) {
-  const size_t start = words.size();
+uint32_t Dispatch::putSweep(const Sweep& sweep) {
+  if (programs == 0) firstSweep = words.size();
+  const size_t start = firstSweep, axes = words.size();
   for (const int64_t extent : sweep.shape) putDivisor(extent);
 
   const Program& program = sweep.program;
   const bool isWide = key.shader == Shader::PointwiseWide || key.shader == Shader::ReduceWide;
-  key.result = program.result;
-  key.calls.reserve(program.code.size());
+  if (programs == 0) key.result = program.result;
+  key.calls.reserve(key.calls.size() + program.code.size());
   for (const Instruction& instruction : program.code) {
-    Call call{instruction.code, computeType(instruction.type)};
+    Call call{.code = instruction.code, .type = computeType(instruction.type), .program = programs};
     std::copy_n(instruction.args.begin(), arityOf(call.code), call.args.begin());
     if (usesOperand(call.code)) {
       const Operand& operand = sweep.operands[instruction.slot];
@@ -98,6 +99,8 @@ void Dispatch::putSweep(const Sweep& sweep) {
     } else if (call.code == Code::Scalar) {
       call.aux = static_cast<uint32_t>(words.size() - start);
       put(instruction.bits, instruction.bits >> 32);
+    } else if (call.code == Code::Product) {
+      call.aux = instruction.slot;
     } else if (call.code == Code::Cast) {
       call.type = instruction.type;
       call.aux = static_cast<uint32_t>(program.typeOf(call.args[0]));
@@ -106,6 +109,8 @@ void Dispatch::putSweep(const Sweep& sweep) {
     }
     key.calls.push_back(call);
   }
+  ++programs;
+  return static_cast<uint32_t>(axes - start);
 }
 
 void Dispatch::writeParameters(std::byte* target, uint64_t scratch) const {

@@ -21,6 +21,7 @@ struct Call {
   uint32_t aux = 0;
   std::array<int16_t, 3> args{};
   bool packed = false;  // a wide shader's load or store of four neighbours at once
+  int program = 0;      // which of the shader's it is part of; the arguments count from that one's start
 
   auto operator<=>(const Call&) const = default;
 };
@@ -85,6 +86,8 @@ struct Dispatch {
   int64_t work = 0;  // elements loaded and stored, plus a 64th of the multiply-adds that are done in register tiles
   std::vector<uint32_t> words;
   std::vector<Site> sites;
+  int programs = 0;
+  size_t firstSweep = 0;  // among the words
 
   template <class... Constants>
   void specialize(Constants... constants) {
@@ -103,8 +106,9 @@ struct Dispatch {
   void putTeams(const Teams& teams);
   void putAddress(const Operand& operand, Access access) { putAddress(operand, access, operand.byteSpan()); }
   void putAddress(const Operand& operand, Access access, Range reach);
-  // Appends the sweep's axes, operands and scalars, and adds its program to the key.
-  void putSweep(const Sweep& sweep);
+  // Appends the sweep's axes, operands and scalars, and adds its program to the key. Returns how many words after the
+  // first sweep's it starts.
+  uint32_t putSweep(const Sweep& sweep);
 
   // Writes the parameters, with the addresses that the buffers have now.
   void writeParameters(std::byte* target, uint64_t scratch) const;

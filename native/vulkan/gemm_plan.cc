@@ -8,8 +8,6 @@ namespace {
 constexpr int64_t kMostThinSpan = 8;
 // A wide operand smaller than this stays in the cache, however often it is read.
 constexpr int64_t kLeastSpannedElements = 16384;
-// As in gemm_blocks_thin.comp.
-constexpr int64_t kLinesPerTeam = 4;
 constexpr int64_t kMostParts = 64;
 // A smaller tile is preferred to more parts than this.
 constexpr int64_t kCheapParts = 8;
@@ -37,11 +35,7 @@ class Planner {
 
   GemmPlan plan() const {
     const bool isThin = typicalRows_ <= (groups_ > 0 ? kMostThinSpan / 2 : kMostThinSpan) || columns_ <= kMostThinSpan;
-    if (gemm_.right.isEncoded()) {
-      // Only a tile shares the decoding of blocks that run across the depth.
-      return isThin && reading(1, 4).alongDepth ? thinOnBlocks()
-                                                : *largest(Shader::GemmBlocksTiled, kTiles, tuning_.tile);
-    }
+    if (gemm_.right.isEncoded() || (gemm_.steady && isFloat(gemm_.left.dtype))) return inStrands();
     if (isThin) return thin();
     if (const auto plan = onMatrices()) return *plan;
     const DType type = computeType(gemm_.left.dtype);
@@ -100,18 +94,6 @@ class Planner {
     const bool packed = std::ranges::all_of(readings, [](const Reading& r) { return r.alongDepth && r.packed; });
     plan.readings.fill({true, packed});
     plan.foldsAlongDepth = readings[wide].alongDepth;
-    return sharedAmongTeams(plan);
-  }
-
-  // Neighbouring rows of a grouped product may meet different weights, so each has a team of its own.
-  GemmPlan thinOnBlocks() const {
-    const Reading rows = reading(0, 4);
-    return sharedAmongTeams({.shader = Shader::GemmBlocksThin,
-                             .tile = {rows_ > 1 && groups_ == 0 ? spanFor(rows_) : 1, kLinesPerTeam, 1},
-                             .readings = {Reading{true, rows.alongDepth && rows.packed}, reading(1, 4)}});
-  }
-
-  GemmPlan sharedAmongTeams(GemmPlan plan) const {
     plan.rowUnits = ceilDiv(rows_, plan.tile.rows);
     plan.columnUnits = ceilDiv(columns_, plan.tile.columns);
     const Teams teams = teamsFor(plan, tuning_, batches_ * plan.rowUnits * plan.columnUnits, typicalDepth_);
@@ -153,7 +135,20 @@ class Planner {
     else plan.buffers = buffersThatFit(plan, pack);
     const bool fits = (usesCoopmat2(shader) ? plan.stripRows : plan.buffers) > 0;
     if (!fits || plan.groupSize > target_.limits.invocations) return std::nullopt;
+    return covering(plan);
+  }
 
+  // Its tile fits every device.
+  GemmPlan inStrands() const {
+    const bool tall = typicalRows_ > 32 && busyTiles({64, 64}) >= 2 * tuning_.units;
+    GemmPlan plan =
+        covering({Shader::GemmStrands, {tall ? 64 : 32, 64, 32}, kGroupSize, 1, 0, {reading(0, 4), reading(1, 4)}});
+    if (gemm_.steady) plan.parts = 1;
+    return plan;
+  }
+
+  GemmPlan covering(GemmPlan plan) const {
+    const Tile& tile = plan.tile;
     plan.rowUnits = groups_ > 0 ? rows_ / tile.rows + groups_ + 2 : ceilDiv(rows_, tile.rows);
     plan.columnUnits = ceilDiv(columns_, tile.columns);
     plan.parts = partsToFill(busyTiles(tile), tuning_.units * std::max<int64_t>(256 / plan.groupSize, 1));
@@ -188,11 +183,19 @@ class Planner {
 
 }  // namespace
 
+Range reachOf(const Operand& operand, const Factor& factor) {
+  Range reach{operand.layout.offset, operand.layout.offset + 1};
+  for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
+    if (walk->count() == 0) return {};
+    reach.begin += walk->span().begin;
+    reach.end += walk->span().end - 1;
+  }
+  return {operand.bytesOf(reach.begin), operand.bytesOf(reach.end)};
+}
+
 Teams teamsFor(const GemmPlan& plan, const Tuning& tuning, int64_t tiles, int64_t depth) {
   if (plan.shader == Shader::GemmThin) return teamsToFold(tuning, tiles, depth, plan.foldsAlongDepth);
-  if (plan.shader != Shader::GemmBlocksThin) return {tiles, plan.groupSize};
-  // A lane takes at least two runs of 16 weights, where there are that many.
-  return {tiles, std::max(teamsToFold(tuning, tiles, ceilDiv(depth, 8), true).lanes, kLinesPerTeam)};
+  return {tiles, plan.groupSize};
 }
 
 GemmPlan planGemm(const Target& target, const Kernel& kernel, const Gemm& gemm) {

@@ -6,6 +6,9 @@
 
 namespace scoria::vulkan {
 
+// A steady product is summed in one dispatch up to this depth, within the limit at which some drivers end a loop.
+inline constexpr int64_t kMostStrandedDepth = 32768;
+
 // How a shader reads one operand.
 struct Reading {
   bool alongDepth = false;  // neighbours in memory are neighbours in depth
@@ -15,7 +18,7 @@ struct Reading {
 
 struct GemmPlan {
   Shader shader = Shader::GemmThin;
-  Tile tile;  // in the thin shaders, what one team takes
+  Tile tile;  // in the thin shader, what one team takes
   int64_t groupSize = kGroupSize;
   int64_t buffers = 1;
   int64_t stripRows = 0;  // that coopmat2 hands to the epilogue at a time
@@ -34,6 +37,9 @@ struct GemmPlan {
 inline const MatrixSupport& matrixSupport(const Target& target, DType dtype) {
   return dtype == DType::F16 ? target.matrixUnit.f16 : target.matrixUnit.bf16;
 }
+
+// The bytes that a factor walks.
+Range reachOf(const Operand& operand, const Factor& factor);
 
 // How the invocations share that many of the plan's tiles.
 Teams teamsFor(const GemmPlan& plan, const Tuning& tuning, int64_t tiles, int64_t depth);

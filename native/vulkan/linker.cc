@@ -21,17 +21,22 @@ void emit(Words& words, Opcode opcode, std::initializer_list<uint32_t> operands)
   words.insert(words.end(), operands);
 }
 
-// What the linker needs from a module. Positions count words.
+// A function that stands for a program. Positions count words.
+struct Placeholder {
+  uint32_t product = 0;  // its parameter
+  size_t bodyBegin = 0;  // after its label
+  size_t bodyEnd = 0;
+};
+
+// What the linker needs from a module.
 struct Outline {
   std::map<std::string_view, uint32_t> functions;
   uint32_t entryPoint = 0;
   uint32_t wordType = 0;
   uint32_t valueType = 0;
-  uint32_t product = 0;  // the placeholder's parameter
   size_t executionModes = 0;
   size_t firstFunction = 0;
-  size_t bodyBegin = 0;  // of the placeholder, after its label
-  size_t bodyEnd = 0;
+  std::vector<Placeholder> placeholders;  // program, program1 and so on, which stand in that order
 
   uint32_t find(std::string_view name) const {
     const auto found = functions.find(name);
@@ -54,54 +59,74 @@ Outline survey(std::span<const uint32_t> module) {
       outline.wordType = words[1];
     } else if (opcode == OpFunction) {
       if (outline.firstFunction == 0) outline.firstFunction = at;
-      inPlaceholder = words[2] == outline.find("program");
+      const size_t next = outline.placeholders.size();
+      inPlaceholder = words[2] == outline.find(next == 0 ? "program" : text("program", next));
+      if (inPlaceholder) outline.placeholders.emplace_back();
     } else if (inPlaceholder && opcode == OpFunctionParameter) {
       outline.valueType = words[1];
-      outline.product = words[2];
+      outline.placeholders.back().product = words[2];
     } else if (inPlaceholder && opcode == OpLabel) {
-      outline.bodyBegin = at + words.size();
+      outline.placeholders.back().bodyBegin = at + words.size();
     } else if (inPlaceholder && opcode == OpFunctionEnd) {
-      outline.bodyEnd = at;
+      outline.placeholders.back().bodyEnd = at;
     }
   });
   return outline;
 }
 
-void writeProgram(Words& module, const Outline& outline, const PipelineKey& key) {
-  require(outline.bodyEnd != 0, Status::Internal, "a shader lacks the function program");
-  uint32_t nextId = module[kIdBoundWord];
-  Words declarations;
-  std::map<uint32_t, uint32_t> constants;
-  const auto constant = [&](uint32_t value) {
-    const auto [entry, isNew] = constants.try_emplace(value, nextId);
-    if (isNew) emit(declarations, OpConstant, {outline.wordType, nextId++, value});
-    return entry->second;
-  };
+class ProgramWriter {
+ public:
+  ProgramWriter(Words& module, const Outline& outline) : module_(module), outline_(outline) {}
 
-  Words body;
-  Words values(key.calls.size());
-  // Stores go last, since every load must see memory as it was before them.
-  for (const bool stores : {false, true}) {
-    for (size_t i = 0; i < key.calls.size(); ++i) {
-      const Call& call = key.calls[i];
-      if ((call.code == Code::Store) != stores) continue;
-      const uint32_t function = outline.find(text("op", nameOf(call.code), call.packed ? "Packed" : ""));
-      require(function != 0, Status::Internal, "a shader lacks the function op", nameOf(call.code));
-      const auto argument = [&](int a) { return a < arityOf(call.code) ? values[call.args[a]] : outline.product; };
-      values[i] = nextId++;
-      emit(body, OpFunctionCall,
-           {outline.valueType, values[i], function, constant(static_cast<uint32_t>(call.type)), constant(call.aux),
-            argument(0), argument(1), argument(2)});
+  // Later positions go first, so that earlier ones stay true.
+  void write(const PipelineKey& key) {
+    const int programs = key.calls.empty() ? 0 : key.calls.back().program + 1;
+    require(programs <= std::ssize(outline_.placeholders), Status::Internal, "a shader lacks a function for a program");
+    for (int program = programs - 1; program >= 0; --program) {
+      const Placeholder& place = outline_.placeholders[program];
+      const auto calls = std::ranges::equal_range(key.calls, program, {}, &Call::program);
+      const Words body = bodyOf(calls, program == 0 ? key.result : -1, place.product);
+      const auto rest = module_.erase(module_.begin() + place.bodyBegin, module_.begin() + place.bodyEnd);
+      module_.insert(rest, body.begin(), body.end());
     }
+    module_.insert(module_.begin() + outline_.firstFunction, declarations_.begin(), declarations_.end());
   }
-  emit(body, OpReturnValue, {key.result >= 0 ? values[key.result] : outline.product});
 
-  // Later positions first, so that earlier ones stay true.
-  const auto rest = module.erase(module.begin() + outline.bodyBegin, module.begin() + outline.bodyEnd);
-  module.insert(rest, body.begin(), body.end());
-  module.insert(module.begin() + outline.firstFunction, declarations.begin(), declarations.end());
-  module[kIdBoundWord] = nextId;
-}
+ private:
+  uint32_t newId() { return module_[kIdBoundWord]++; }
+
+  uint32_t constant(uint32_t value) {
+    const auto [entry, isNew] = constants_.try_emplace(value, module_[kIdBoundWord]);
+    if (isNew) emit(declarations_, OpConstant, {outline_.wordType, newId(), value});
+    return entry->second;
+  }
+
+  Words bodyOf(std::span<const Call> calls, int result, uint32_t product) {
+    Words body;
+    Words values(calls.size());
+    // Stores go last, since every load must see memory as it was before them.
+    for (const bool stores : {false, true}) {
+      for (size_t i = 0; i < calls.size(); ++i) {
+        const Call& call = calls[i];
+        if ((call.code == Code::Store) != stores) continue;
+        const uint32_t function = outline_.find(text("op", nameOf(call.code), call.packed ? "Packed" : ""));
+        require(function != 0, Status::Internal, "a shader lacks the function op", nameOf(call.code));
+        const auto argument = [&](int a) { return a < arityOf(call.code) ? values[call.args[a]] : product; };
+        values[i] = newId();
+        emit(body, OpFunctionCall,
+             {outline_.valueType, values[i], function, constant(static_cast<uint32_t>(call.type)), constant(call.aux),
+              argument(0), argument(1), argument(2)});
+      }
+    }
+    emit(body, OpReturnValue, {result >= 0 ? values[result] : product});
+    return body;
+  }
+
+  Words& module_;
+  const Outline& outline_;
+  Words declarations_;
+  std::map<uint32_t, uint32_t> constants_;
+};
 
 void writeFloatRules(Words& module, const Outline& outline, const FloatControls& controls) {
   Words capabilities;
@@ -114,6 +139,19 @@ void writeFloatRules(Words& module, const Outline& outline, const FloatControls&
   if (controls.roundsToEven) ask(kRoundingModeRte);
   module.insert(module.begin() + outline.executionModes, modes.begin(), modes.end());
   module.insert(module.begin() + kHeaderWords, capabilities.begin(), capabilities.end());
+}
+
+// glslang leaves fma out when it marks what is `precise`, and a driver may split or reorder one that is not marked.
+void markFmasPrecise(Words& module) {
+  constexpr uint32_t kFma = 50;  // in GLSL.std.450
+  constexpr uint32_t kNoContraction = 42;
+  Words marks;
+  size_t decorations = 0;
+  forEachStatement(module, [&](uint32_t opcode, Statement words, size_t at) {
+    if (opcode == OpDecorate) decorations = at;
+    if (opcode == OpExtInst && words[4] == kFma) emit(marks, OpDecorate, {words[2], kNoContraction});
+  });
+  module.insert(module.begin() + decorations, marks.begin(), marks.end());
 }
 
 void keepLoops(Words& module) {
@@ -130,8 +168,9 @@ std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls
   const std::span<const uint32_t> original = spirvOf(key.shader);
   const Outline outline = survey(original);
   Words module(original.begin(), original.end());
-  if (runsProgram(key.shader)) writeProgram(module, outline, key);
+  if (runsProgram(key.shader)) ProgramWriter(module, outline).write(key);
   writeFloatRules(module, outline, controls);
+  if (fixesSums(key.shader)) markFmasPrecise(module);
   if (!key.unrolls) keepLoops(module);
   return prune(module);
 }

@@ -74,12 +74,15 @@ void lower(Lowering& lowering, const Kernel& kernel, const Reduce& reduce) {
           kMaxElements);
 
   const Tuning& tuning = lowering.target.tuning;
-  const bool wide = keptRank < sweep.shape.size() && goesWide(tuning, sweep);
+  const bool wide = !reduce.steady && keptRank < sweep.shape.size() && goesWide(tuning, sweep);
   const int64_t width = wide ? 4 : 1;
   Teams teams = teamsToFold(tuning, outputs, depth / width, isDenseInDepth(sweep, keptRank));
   // Shorter chunks fill the chip, but cost a second pass.
-  const int64_t steps =
-      std::clamp(outputs * depth / width / tuning.busyInvocations(), kLeastStepsPerLane, kStepsPerLane);
+  int64_t steps = std::clamp(outputs * depth / width / tuning.busyInvocations(), kLeastStepsPerLane, kStepsPerLane);
+  if (reduce.steady) {
+    teams.lanes = lanesFor(depth, kLeastStepsPerLane);
+    steps = kStepsPerLane;
+  }
   const int64_t chunk = std::max(teams.lanes * steps * width, roundUp(ceilDiv(depth, kMaxElements / outputs), width));
   const int64_t parts = ceilDiv(depth, chunk);
   teams.count *= parts;
@@ -94,7 +97,10 @@ void lower(Lowering& lowering, const Kernel& kernel, const Reduce& reduce) {
   dispatch.putDivisor(outputs);
   dispatch.put(depth, chunk);
   dispatch.putSweep(sweep);
-  if (parts > 1) lower(lowering, foldParts(reduce.combiner, target, result));
+  if (parts == 1) return;
+  Kernel rest = foldParts(reduce.combiner, target, result);
+  std::get<Reduce>(rest.family).steady = reduce.steady;
+  lower(lowering, rest);
 }
 
 void lower(Lowering& lowering, const Kernel& /*kernel*/, const Scan& scan) {

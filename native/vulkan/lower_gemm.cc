@@ -1,5 +1,5 @@
+#include "vulkan/gangs.h"
 #include "vulkan/gemm_plan.h"
-#include "vulkan/lowering.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -25,16 +25,6 @@ struct Parts {
 
 Factor collapse(const Factor& factor) {
   return {factor.batch.collapsed(), factor.outer.collapsed(), factor.depth.collapsed()};
-}
-
-Range reachOf(const Operand& operand, const Factor& factor) {
-  Range reach{operand.layout.offset, operand.layout.offset + 1};
-  for (const Layout* walk : {&factor.batch, &factor.outer, &factor.depth}) {
-    if (walk->count() == 0) return {};
-    reach.begin += walk->span().begin;
-    reach.end += walk->span().end - 1;
-  }
-  return {operand.bytesOf(reach.begin), operand.bytesOf(reach.end)};
 }
 
 void putFactor(Dispatch& dispatch, const Operand& operand, const Factor& factor, const Reading& reading) {
@@ -65,21 +55,25 @@ class GemmLowering {
         columns_(kernel.sweep.shape[2]),
         depth_(a_.depth.count()),
         groups_(grouping_ == Grouping::Rows ? b_.batch.count() : 0),
-        plan_(planGemm(lowering.target, kernel, {a_, b_, grouping_, gemm.left, gemm.right})) {}
+        plan_(planGemm(
+            lowering.target, kernel,
+            {.a = a_, .b = b_, .grouping = grouping_, .left = gemm.left, .right = gemm.right, .steady = gemm.steady})) {
+  }
 
   void run() {
     require(depth_ <= kMaxElements, Status::Argument, "a product over ", depth_, " elements is past the limit of ",
             kMaxElements);
     Sweep epilogue = kernel_.sweep;
     if (diagonal_.buffer != nullptr) castResult(epilogue.program, diagonal_.dtype);
-    const int64_t parts = std::max(plan_.parts, ceilDiv(depth_, kLongestDepth));
+    const bool whole = plan_.shader == Shader::GemmStrands && depth_ <= kMostStrandedDepth;
+    const int64_t parts = std::max(plan_.parts, whole ? 1 : ceilDiv(depth_, kLongestDepth));
     if (parts == 1) addProduct({0, depth_}, epilogue, diagonal_);
     else addEpilogue(std::move(epilogue), sumInParts(parts));
   }
 
  private:
   void addProduct(const Parts& parts, const Sweep& epilogue, const Operand& diagonal) {
-    const bool isThin = plan_.shader == Shader::GemmThin || plan_.shader == Shader::GemmBlocksThin;
+    const bool isThin = plan_.shader == Shader::GemmThin;
     const int64_t slabs = parts.count * batches_;
     const int64_t units = slabs * plan_.rowUnits * plan_.columnUnits;
     const int64_t typicalLength = grouping_ == Grouping::Depth ? parts.length / batches_ : parts.length;
@@ -92,7 +86,6 @@ class GemmLowering {
     putFactor(dispatch, gemm_.left, a_, plan_.readings[0]);
     putFactor(dispatch, gemm_.right, b_, plan_.readings[1]);
     specializeVariant(dispatch, parts);
-    if (gemm_.right.isEncoded()) dispatch.specialize(gemm_.right.format);
     dispatch.putAddress(gemm_.offsets, Access::Read);
     dispatch.putAddress(diagonal, Access::Write);
     dispatch.put(diagonal.buffer != nullptr ? diagonal.layout.strides[0] : 0);
@@ -105,8 +98,8 @@ class GemmLowering {
   void specializeVariant(Dispatch& dispatch, const Parts& parts) const {
     const Tile& tile = plan_.tile;
     if (plan_.shader == Shader::GemmThin) return dispatch.specialize(tile.columns > 1, tile.rows * tile.columns);
-    if (plan_.shader == Shader::GemmBlocksThin) return dispatch.specialize(tile.rows);
     dispatch.specialize(tile.rows, tile.columns, tile.step);
+    if (plan_.shader == Shader::GemmStrands) return dispatch.specialize(gemm_.right.isEncoded(), gemm_.right.format);
     const Target& target = lowering_.target;
     if (usesMatrices(plan_.shader) || usesCoopmat2(plan_.shader)) dispatch.key.unrolls = target.tuning.unrollsMatrices;
     if (usesCoopmat2(plan_.shader)) {
@@ -125,7 +118,7 @@ class GemmLowering {
   // Parts run side by side as far as the budget allows. Further rounds add to the same partial sums.
   Operand sumInParts(int64_t wanted) {
     const int64_t outputs = batches_ * rows_ * columns_;
-    const int64_t most = std::max<int64_t>(kPartialsBudget / outputs, 1);
+    const int64_t most = gemm_.steady ? 1 : std::max<int64_t>(kPartialsBudget / outputs, 1);
     const int64_t length = std::min(roundUp(ceilDiv(depth_, std::min(wanted, most)), kPartUnit), kLongestDepth);
     const int64_t count = std::min(ceilDiv(depth_, length), most);
     Operand partials = lowering_.reserve(type_, {count * batches_, rows_, columns_});
@@ -185,10 +178,23 @@ class GemmLowering {
   GemmPlan plan_;
 };
 
+// The tiles search the offsets by halving, so those must ascend.
+Operand ascending(Lowering& lowering, const Operand& offsets, int64_t rows) {
+  const Operand result = lowering.reserve(DType::U32, {1, offsets.layout.count()});
+  Sweep sweep{result.layout.shape};
+  sweep.store(result, min(sweep.load(offsets), static_cast<double>(rows)));
+  lowerPointwise(lowering, std::move(sweep));
+  lower(lowering, {Scan{Combiner::Max, result, result}});
+  return result;
+}
+
 }  // namespace
 
 void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm) {
+  if (isProjection(kernel)) return lowerProjections(lowering, std::array{&kernel});
   Gemm readable = gemm;
+  if (gemm.grouping == Grouping::Rows && gemm.offsets.dtype == DType::U32)
+    readable.offsets = ascending(lowering, gemm.offsets, kernel.sweep.shape[1]);
   readable.right = withoutBF16Format(gemm.right);
   GemmLowering(lowering, kernel, readable).run();
 }

@@ -1,5 +1,5 @@
 // Softmax and the norms.
-#include "vulkan/lowering.h"
+#include "vulkan/gangs.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -16,6 +16,7 @@ int64_t longestRow(const Limits& limits) {
 }
 
 void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise) {
+  if (rowwise.steady) return lowerStages(lowering, std::array{&kernel});
   const Layout& x = rowwise.input.layout;
   const int64_t n = x.shape.back();
   // Three sizes keep the number of pipelines small.

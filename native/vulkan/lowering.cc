@@ -1,5 +1,7 @@
 #include "vulkan/lowering.h"
 
+#include "vulkan/gangs.h"
+
 namespace scoria::vulkan {
 namespace {
 
@@ -64,6 +66,21 @@ void lower(Lowering& lowering, const Kernel& kernel) {
   forEachOperand(kernel, [&](const Operand& operand) { refuseF64(operand.dtype); });
   for (const Instruction& instruction : kernel.sweep.program.code) refuseF64(instruction.type);
   std::visit([&](const auto& family) { lower(lowering, kernel, family); }, kernel.family);
+}
+
+size_t gangAt(Gang coming) { return std::max<size_t>({projectionsAt(coming), stagesAt(coming), 1}); }
+
+// A plan that is timed gives each kernel alone, without its companions.
+std::span<const Kernel> lowerNext(Lowering& lowering, std::span<const Kernel> kernels) {
+  const size_t count = 1 + kernels[0].companions;
+  if (count == 1 || count > kernels.size()) {
+    lower(lowering, kernels[0]);
+    return kernels.subspan(1);
+  }
+  std::vector<const Kernel*> gang;
+  for (const Kernel& kernel : kernels.first(count)) gang.push_back(&kernel);
+  (gang.back()->is<Gemm>() ? lowerProjections : lowerStages)(lowering, gang);
+  return kernels.subspan(count);
 }
 
 void lowerPointwise(Lowering& lowering, Sweep sweep) {

@@ -16,6 +16,13 @@ struct Lowering {
   Operand reserve(DType dtype, const Dims& shape);
 };
 
+// How many of the coming kernels one dispatch can do: see gangs.h.
+size_t gangAt(std::span<const Kernel* const> coming);
+// Whether it goes to the shader for a few rows, which alone takes a GEMM that is paired or has picks.
+bool isProjection(const Kernel& kernel);
+
+// Appends the dispatches of the first kernel and its companions, and returns the kernels that are left.
+std::span<const Kernel> lowerNext(Lowering& lowering, std::span<const Kernel> kernels);
 // Appends the kernel's dispatches.
 void lower(Lowering& lowering, const Kernel& kernel);
 
@@ -25,6 +32,7 @@ void lower(Lowering& lowering, const Kernel& kernel, const Gemm& gemm);
 void lower(Lowering& lowering, const Kernel& kernel, const Sort& sort);
 void lower(Lowering& lowering, const Kernel& kernel, const Bucket& bucket);
 void lower(Lowering& lowering, const Kernel& kernel, const Scatter& scatter);
+void lower(Lowering& lowering, const Kernel& kernel, const Sample& sample);
 void lower(Lowering& lowering, const Kernel& kernel, const Rowwise& rowwise);
 void lower(Lowering& lowering, const Kernel& kernel, const Attention& attention);
 void lower(Lowering& lowering, const Kernel& kernel, const PagedAttention& attention);

@@ -13,11 +13,14 @@ constexpr uint32_t kReduce[] = {
 constexpr uint32_t kGemmThin[] = {
 #include "gemm_thin.inc"
 };
-constexpr uint32_t kGemmBlocksThin[] = {
-#include "gemm_blocks_thin.inc"
+constexpr uint32_t kGemmStrands[] = {
+#include "gemm_strands.inc"
 };
-constexpr uint32_t kGemmBlocksTiled[] = {
-#include "gemm_blocks_tiled.inc"
+constexpr uint32_t kProject[] = {
+#include "project.inc"
+};
+constexpr uint32_t kStages[] = {
+#include "stages.inc"
 };
 constexpr uint32_t kGemmF32[] = {
 #include "gemm_f32.inc"
@@ -67,6 +70,18 @@ constexpr uint32_t kAttention[] = {
 constexpr uint32_t kAttentionMerge[] = {
 #include "attention_merge.inc"
 };
+constexpr uint32_t kPagedAttention[] = {
+#include "paged_attention.inc"
+};
+constexpr uint32_t kPagedMerge[] = {
+#include "paged_merge.inc"
+};
+constexpr uint32_t kSamplePeaks[] = {
+#include "sample_peaks.inc"
+};
+constexpr uint32_t kSample[] = {
+#include "sample.inc"
+};
 #ifdef SCORIA_MATRICES
 constexpr uint32_t kGemmMatricesF16[] = {
 #include "gemm_matrices_f16.inc"
@@ -92,8 +107,13 @@ std::span<const uint32_t> spirvOf(Shader shader) {
     case Shader::Pointwise: return kPointwise;
     case Shader::Reduce: return kReduce;
     case Shader::GemmThin: return kGemmThin;
-    case Shader::GemmBlocksThin: return kGemmBlocksThin;
-    case Shader::GemmBlocksTiled: return kGemmBlocksTiled;
+    case Shader::GemmStrands: return kGemmStrands;
+    case Shader::Project: return kProject;
+    case Shader::Stages: return kStages;
+    case Shader::PagedAttention: return kPagedAttention;
+    case Shader::PagedMerge: return kPagedMerge;
+    case Shader::SamplePeaks: return kSamplePeaks;
+    case Shader::Sample: return kSample;
     case Shader::GemmF32: return kGemmF32;
     case Shader::GemmU32: return kGemmU32;
     case Shader::GemmU64: return kGemmU64;

@@ -17,8 +17,9 @@ namespace scoria::vulkan {
   X(GemmCoopmat2BF16)        \
   X(GemmCoopmat2OneSubgroup) \
   X(GemmThin)                \
-  X(GemmBlocksThin)          \
-  X(GemmBlocksTiled)         \
+  X(GemmStrands)             \
+  X(Project)                 \
+  X(Stages)                  \
   X(GemmF32)                 \
   X(GemmU32)                 \
   X(GemmU64)                 \
@@ -32,7 +33,11 @@ namespace scoria::vulkan {
   X(Bucket)                  \
   X(Scatter)                 \
   X(Attention)               \
-  X(AttentionMerge)
+  X(AttentionMerge)          \
+  X(PagedAttention)          \
+  X(PagedMerge)              \
+  X(SamplePeaks)             \
+  X(Sample)
 
 #define X(name) name,
 enum class Shader : uint8_t { SCORIA_SHADERS(X) };
@@ -44,6 +49,10 @@ inline constexpr std::array kShaderNames{SCORIA_SHADERS(X)};
 constexpr const char* shaderName(Shader shader) { return kShaderNames.at(static_cast<size_t>(shader)); }
 // Whether the shader includes program.glsl.
 constexpr bool runsProgram(Shader shader) { return shader <= Shader::GemmU64; }
+// Whether it promises an order of sums that another shader, or another form of itself, keeps too.
+constexpr bool fixesSums(Shader shader) {
+  return shader == Shader::GemmStrands || shader == Shader::Project || shader == Shader::PagedAttention;
+}
 constexpr bool usesMatrices(Shader shader) {
   return shader == Shader::GemmMatricesF16 || shader == Shader::GemmMatricesBF16;
 }

@@ -12,6 +12,7 @@ using Statement = std::span<const uint32_t>;
 
 enum Opcode : uint16_t {
   OpName = 5,
+  OpExtInst = 12,
   OpEntryPoint = 15,
   OpExecutionMode = 16,
   OpCapability = 17,

@@ -64,13 +64,6 @@ uint statisticOf(uint row) {
   return (batch * p.queries + at.x) * p.keyHeads.extent * p.views[kQueries].group.extent + at.y;
 }
 
-vec4 loadFourFloats(const uint type, uint64_t address) {
-  if (type == kF32) return uintBitsToFloat(Bits128(address).bits);
-  const uvec2 bits = Bits64(address).bits;
-  if (type == kF16) return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
-  return uintBitsToFloat(bits.xxyy << uvec4(16, 0, 16, 0) & 0xffff0000u);
-}
-
 // Zero outside the matrix.
 vec4 loadQuad(const uint view, uint row, uint column) {
   const uint width = p.views[view].width;
@@ -95,14 +88,6 @@ bool sees(uint own, uint other, out float bias) {
   if (kMasked && uint(Bits8(locate(p.mask.address, INDEX_IN(p.mask), 1)).bits) == 0) return false;
   if (kBiased) bias = loadFloat(p.bias.address, INDEX_IN(p.bias));
   return floatBitsToUint(bias) != kHiddenBits;
-}
-
-// tanh, by the built-in exp. The exact form, inlined for each score, takes drivers seconds to compile.
-precise float bend(float x) {
-  const float z = x * x;
-  const float near = x + x * z * (-0.333332837 + z * (0.133315146 + z * (-0.0537451431 + z * (0.0206552185 - z * 0.00572163006))));
-  const float small = decay(-2.0 * abs(x));
-  return isNaN(x) ? x : abs(x) < 0.625 ? near : withSign(magnitudeOf((1.0 - small) / (1.0 + small)), signOf(x));
 }
 
 // Also gives the logit's derivative.

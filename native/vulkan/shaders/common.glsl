@@ -40,11 +40,14 @@ uint peel(inout uint position, Divisor axis) {
   return coordinate;
 }
 
-layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bits8 { uint8_t bits; };
-layout(buffer_reference, std430, buffer_reference_align = 2) buffer Bits16 { uint16_t bits; };
-layout(buffer_reference, std430, buffer_reference_align = 4) buffer Bits32 { uint bits; };
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Bits64 { uvec2 bits; };
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer Bits128 { uvec4 bits; };
+#ifndef SHARING
+#define SHARING
+#endif
+layout(buffer_reference, std430, buffer_reference_align = 1) SHARING buffer Bits8 { uint8_t bits; };
+layout(buffer_reference, std430, buffer_reference_align = 2) SHARING buffer Bits16 { uint16_t bits; };
+layout(buffer_reference, std430, buffer_reference_align = 4) SHARING buffer Bits32 { uint bits; };
+layout(buffer_reference, std430, buffer_reference_align = 8) SHARING buffer Bits64 { uvec2 bits; };
+layout(buffer_reference, std430, buffer_reference_align = 16) SHARING buffer Bits128 { uvec4 bits; };
 
 // Indices wrap like signed numbers, because strides may be negative. Byte offsets need all 64 bits.
 uint64_t locate(uint64_t base, uint index, int size) { return base + uint64_t(int64_t(int(index)) * size); }

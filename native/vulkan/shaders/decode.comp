@@ -26,7 +26,7 @@ void main() {
   const uint column = 4 * peel(row, p.foursInRow);
   if (kPicks) row = loadWord(p.picks, row);
   vec4 weights = vec4(notANumber());
-  if (row < p.rows) weights = decodeFour(p.blocks, row * p.rowStride + column);
+  if (row < p.rows) weights = decodeFour(kFormat, p.blocks, row * p.rowStride + column);
   if (kPacked) Bits128(locate(p.result, four, 16)).bits = floatBitsToUint(weights);
   else [[unroll]] for (uint i = 0; i < 4; ++i) storeFloat(p.result, 4 * four + i, weights[i]);
 }

@@ -88,6 +88,16 @@ Four loadFour(uint type, uint64_t base, uint index) {
   return widenWords(type, bits);
 }
 
+// Of F16 or BF16. A NaN's bits are not kept, so F16 is widened by the device's own instruction.
+vec4 widenHalves(const uint type, uvec2 bits) {
+  if (type == kF16) return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
+  return uintBitsToFloat(bits.xxyy << uvec4(16, 0, 16, 0) & 0xffff0000u);
+}
+
+vec4 loadFourFloats(const uint type, uint64_t address) {
+  return type == kF32 ? uintBitsToFloat(Bits128(address).bits) : widenHalves(type, Bits64(address).bits);
+}
+
 void storeFour(uint type, uint64_t base, uint index, Four four) {
   const int size = sizeOf(type);
   const uint64_t address = locate(base, index, size);

@@ -22,19 +22,9 @@
 #endif
 const uint kPack = 4;
 
-// With BLOCKS, b is quantised, and always comes in packs, which are decoded on their way to shared memory.
-#ifdef BLOCKS
-layout(constant_id = 22) const uint kFormat = 0;
-#include "blocks.glsl"
-const bool kLoadsVectors = kPackedA;
-#else
 const bool kLoadsVectors = kPackedA || kPackedB;
-#endif
 
 Pack loadPack(const uint side, uint64_t base, uint index) {
-#ifdef BLOCKS
-  if (side == kB) return decodeFour(base, index);
-#endif
   const Four four = loadFactors(typeOf(side), base, index);
   return Pack(TO_NUMBER(four.x), TO_NUMBER(four.y), TO_NUMBER(four.z), TO_NUMBER(four.w));
 }

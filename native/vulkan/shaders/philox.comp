@@ -5,6 +5,7 @@
 #include "element.glsl"
 #include "exponential.glsl"
 #include "trigonometry.glsl"
+#include "philox.glsl"
 
 // An invocation takes one counter.
 PARAMETERS {
@@ -21,19 +22,6 @@ const uint kUniform = 0, kNormal = 1, kKeep = 2;
 layout(constant_id = 0) const uint kKind = 0;
 layout(constant_id = 1) const bool kVectors = false;
 
-uvec4 philox(uvec2 key, uvec2 counter) {
-  uvec4 words = uvec4(counter, 0, 0);
-  [[unroll]] for (int i = 0; i < 10; ++i) {
-    uvec2 high, low;
-    umulExtended(uvec2(0xd2511f53u, 0xcd9e8d57u), words.xz, high, low);
-    words = uvec4(high.y ^ words.y ^ key.x, low.y, high.x ^ words.w ^ key.y, low.x);
-    key += uvec2(0x9e3779b9u, 0xbb67ae85u);
-  }
-  return words;
-}
-
-precise float toUnit(uint word) { return min(float(word) * powerOfTwo(-32), uintBitsToFloat(kOneBits - 1)); }
-
 float scaled(float x) {
   precise float value = x * p.scale + p.shift;
   return kKind == kUniform && rankOf(value) > rankOf(p.ceiling) && !isNaN(value) ? p.ceiling : value;
@@ -42,8 +30,7 @@ float scaled(float x) {
 void main() {
   const uint index = invocationIndex();
   if (index >= p.counters) return;
-  const uint64_t counter = index + packUint2x32(Bits64(p.state + 8).bits) * p.counters;
-  const uvec4 words = philox(Bits64(p.state).bits, unpackUint2x32(counter));
+  const uvec4 words = philox(p.state, index, p.counters);
 
   if (kKind == kNormal) {
     precise float padded = toUnit(words.x) + 1e-10;

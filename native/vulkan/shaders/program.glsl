@@ -8,13 +8,16 @@ layout(constant_id = 0) const int kRank = 1;
 
 uint coordinates[8];
 
-// Sets the coordinates along axes first to last-1 from a row-major position over them.
-void moveTo(uint position, const int first, const int last) {
+// Sets the coordinates along axes first to last-1 from a row-major position over them. The sweep's axes start at `axes`.
+void moveAlong(uint axes, uint position, const int first, const int last) {
   [[unroll]] for (int axis = last - 1; axis > first; --axis) {
-    coordinates[axis] = peel(position, Divisor(p.sweep[3 * axis], p.sweep[3 * axis + 1], p.sweep[3 * axis + 2]));
+    const uint at = axes + 3 * axis;
+    coordinates[axis] = peel(position, Divisor(p.sweep[at], p.sweep[at + 1], p.sweep[at + 2]));
   }
   if (first < last) coordinates[first & 7] = position;
 }
+
+void moveTo(uint position, const int first, const int last) { moveAlong(0, position, first, last); }
 
 // An operand's record: its address (or, without a buffer, its offset), its strides, then a picked extent and stride.
 uint64_t baseOf(uint record) { return packUint2x32(uvec2(p.sweep[record], p.sweep[record + 1])); }
@@ -66,8 +69,8 @@ OP(opPick) {
 }
 OP(opIndex) { return ofWord(p.sweep[aux] + offsetIn(aux)); }
 OP(opScalar) { return uvec2(p.sweep[aux], p.sweep[aux + 1]); }
-// Arguments that a code does not take hold the product.
-OP(opProduct) { return a; }
+// Arguments that a code does not take hold the product. A paired GEMM's second F32 product is in the upper word.
+OP(opProduct) { return aux == 0 ? a : a.yx; }
 OP(opStore) {
   storeElement(type, baseOf(aux), offsetIn(aux), a);
   return a;

@@ -1,0 +1,34 @@
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+#include "team.glsl"
+#include "sample.glsl"
+
+// Finds the first key of each chunk, so that the draw can pass over most of them.
+PARAMETERS {
+  uint64_t logits;
+  uint64_t peaks;
+  Teams teams;
+  Divisor chunks;
+  uint n;
+};
+
+shared uint firstKeys[kGroupSize / kChunkLanes];
+
+void main() {
+  const bool present = joinTeam(p.teams);
+  const uint own = gl_LocalInvocationIndex / kChunkLanes;
+  if (lane == 0) firstKeys[own] = ~0u;
+  barrier();
+  if (present) {
+    uint row = team;
+    const uint first = peel(row, p.chunks) * kChunk + lane;
+    uint key = ~0u;
+    [[unroll]] for (uint i = 0; i < kChunk; i += kChunkLanes) {
+      key = min(key, keyOf(loadFloat(p.logits, row * p.n + min(first + i, p.n - 1))));
+    }
+    atomicMin(firstKeys[own], key);
+  }
+  barrier();
+  if (present && lane == 0) storeWord(p.peaks, team, firstKeys[own]);
+}
