@@ -29,6 +29,8 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(generateCommand())
 	root.AddCommand(chatCommand())
 	root.AddCommand(embedCommand())
+	root.AddCommand(classifyCommand())
+	root.AddCommand(rerankCommand())
 	root.AddCommand(serveCommand())
 	root.AddCommand(quantizeCommand())
 	root.AddCommand(perplexityCommand())

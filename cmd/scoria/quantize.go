@@ -70,5 +70,5 @@ func progressBar(job string, options ...progressbar.Option) func(done, total int
 }
 
 func quantizeFlag(command *cobra.Command) *string {
-	return command.Flags().String("quantize", "", "quantise a language model's weights to this `TYPE` as they load: "+aboutTypes())
+	return command.Flags().String("quantize", "", "quantise a model's weights to this `TYPE` as they load: "+aboutTypes())
 }

@@ -23,9 +23,6 @@ type charsMap struct {
 
 func parseCharsMap(data []byte, longestMatch bool) (*charsMap, error) {
 	m := &charsMap{longestMatch: longestMatch}
-	if len(data) == 0 {
-		return m, nil
-	}
 	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
 		return nil, errors.New("the precompiled_charsmap is cut short")
 	}

@@ -1,11 +1,13 @@
 """usage: reopen.py FOLDER    Checks that transformers gives Scoria's answers for the models that its tests saved."""
 
+import json
 import sys
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
+from text_answers import TextAnswers
 from transformers import AutoModel, AutoModelForCausalLM
 
 
@@ -20,10 +22,30 @@ def encoder_agrees(folder: Path) -> bool:
     return not problems and bool(difference <= 1e-4)
 
 
+def texts_agree(folder: Path) -> bool:
+    """Whether the references give for the saved models what they gave for the tiny ones that those were loaded from."""
+    recorded = Path(__file__).parents[2] / "oa/models/testdata/text/answers.jsonl"
+    cases, again = [json.loads(line) for line in recorded.read_text().splitlines()], TextAnswers(folder)
+    for case in cases:
+        arguments = {key: case[key] for key in ["texts", "pairs", "prompt"] if key in case}
+        getattr(again, f"add_{case['kind']}")(case["model"], vulkan=not case["cpuOnly"], **arguments)
+    differing = [case["name"] for case, other in zip(cases, again.cases, strict=True) if not alike(case, other)]
+    print(f"{len(cases)} embedders and heads, of which these differ: {differing}")
+    return not differing
+
+
+def alike(a: object, b: object) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        return alike(list(a.values()), list(b.values()))
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(alike, a, b))
+    return abs(a - b) <= 1e-4 if isinstance(a, float) and isinstance(b, float) else a == b
+
+
 @torch.no_grad()
 def main(folder: Path) -> None:
     recorded = sorted(folder.glob("*/logits.safetensors"))
-    failed = not encoder_agrees(folder / "bert") or not recorded
+    failed = not encoder_agrees(folder / "bert") or not texts_agree(folder / "text") or not recorded
     for path in recorded:
         ours = load_file(path)
         model, report = AutoModelForCausalLM.from_pretrained(
