@@ -16,3 +16,4 @@ gguf-fixtures: llama-cpp ## Remake the tiny GGUF files of the tests; LLAMA_SOURC
 	$(PYTHON) internal/quant/testdata/record_formats.py
 	$(PYTHON) oa/gguf/testdata/record_files.py
 	PYTHONPATH=bench:$(LLAMA_SOURCE):$(LLAMA_SOURCE)/gguf-py $(PYTHON) scripts/models/gguf_fixtures.py oa/models/testdata/gguf
+	PYTHONPATH=$(LLAMA_SOURCE):$(LLAMA_SOURCE)/gguf-py $(PYTHON) scripts/models/text_gguf_fixtures.py oa/models/testdata/text-gguf

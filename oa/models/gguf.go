@@ -17,10 +17,13 @@ import (
 type ggufFile struct{ *ggufmodel.File }
 
 func (f ggufFile) read(_ context.Context, name string) ([]byte, error) {
-	if name != "config.json" {
+	if name == "config.json" {
+		return f.Config, nil
+	}
+	if f.Files[name] == nil {
 		return nil, fmt.Errorf("a GGUF file has no %s: %w", name, fs.ErrNotExist)
 	}
-	return f.Config, nil
+	return f.Files[name], nil
 }
 
 func (f ggufFile) tokenizer(context.Context) (*tokenizer.Tokenizer, error) { return f.Tokenizer, nil }
@@ -29,8 +32,8 @@ func (f ggufFile) weights(context.Context) (checkpoint.Source, checkpoint.Layout
 	return f.File, f.Layout, nil
 }
 
-func (f ggufFile) moduleWeights(context.Context, string) (checkpoint.Source, error) {
-	return nil, fs.ErrNotExist
+func (f ggufFile) moduleWeights(_ context.Context, folder string) (checkpoint.Source, error) {
+	return f.Module(folder)
 }
 
 // parseName tells a GGUF file from a folder or Hub name, which may end in a colon and the tag of a file in it.

@@ -137,7 +137,7 @@ func TestEachGGUFKeyIsAppliedHarmlessOrRefused(t *testing.T) {
 		{"llama", "general.architecture", "mamba", `"mamba" is`},
 		{"llama", "general.type", "adapter", "adapter"},
 		{"llama", "prism.hadamard.version", uint32(1), "hadamard"},
-		{"llama", "tokenizer.ggml.model", "t5", "t5"},
+		{"llama", "tokenizer.ggml.model", "rwkv", "rwkv"},
 		{"llama", "tokenizer.ggml.tokens", "a", "tokenizer.ggml.tokens must be of type []string"},
 		{"granite", "granite.rope.scaling.finetuned", false, "finetuned"},
 		{"granitemoe", "granitemoe.expert_shared_feed_forward_length", uint32(8), "expert_shared"},

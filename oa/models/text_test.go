@@ -17,12 +17,16 @@ import (
 // Scores and logits, and the vectors of models that do not normalise them, agree to this share of the largest.
 const textTolerance = 1e-4
 
+// llama.cpp takes the tanh form of GELU for the exact one, from a table in F16.
+const llamaCppTolerance = 2e-3
+
 // textCase is what the references answered. scripts/models/text_answers.py records it.
 type textCase struct {
 	recorded
 	Kind, Prompt string
 	Texts        []string
 	Pairs        [][2]string
+	IDs          [][]int32   // of the texts
 	Values       [][]float32 // vectors, or a reranker's scores and then its logits
 	Labels       [][]models.Label
 	Entities     [][]models.Entity
@@ -56,6 +60,21 @@ func TestSameAnswersAsThePipelines(t *testing.T) {
 	for _, c := range readTextCases(t, "text") {
 		c.run(t, func(t *testing.T, e *oa.Engine, model string) {
 			c.compare(t, loadAny[models.Model](t, e, model), textTolerance)
+		})
+	}
+}
+
+func TestEncodersInGGUFFiles(t *testing.T) {
+	for _, c := range readTextCases(t, "text-gguf") {
+		c.run(t, func(t *testing.T, e *oa.Engine, model string) {
+			m, tolerance := loadAny[models.Model](t, e, model), textTolerance
+			for i, want := range c.IDs {
+				tolerance = llamaCppTolerance
+				if got, _ := m.(*models.Encoder).Tokenize(c.Texts[i]); !slices.Equal(got, want) {
+					t.Errorf("%q gives %v, want %v", c.Texts[i], got, want)
+				}
+			}
+			c.compare(t, m, tolerance)
 		})
 	}
 }

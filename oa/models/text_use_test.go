@@ -132,6 +132,7 @@ func TestAModelOfAnotherKindIsRefusedByName(t *testing.T) {
 		"SequenceClassification":  second(models.LoadDecoder(ctx, e, "testdata/text/llama-classifier")),
 		"QuestionAnswering":       second(models.Load(ctx, e, edited(t, "text/bert-tagger", config(`"architectures": ["BertForQuestionAnswering"]`)))),
 		"no head for a tagger":    second(models.Load(ctx, e, edited(t, "llama", config(`"architectures": ["LlamaForTokenClassification"]`)))),
+		"drops a BERT's pooler":   second(models.Load(ctx, e, "testdata/text-gguf/bert-without-pooler.gguf")),
 		"problem_type":            second(models.Load(ctx, e, edited(t, "text/bert-classifier", config(`"problem_type": "ranking"`)))),
 		"classifier_pooling":      second(models.Load(ctx, e, edited(t, "text/modernbert-classifier", config(`"classifier_pooling": "max"`)))),
 		"activation_function":     second(models.Load(ctx, e, edited(t, "text/mpnet", set("2_Dense/config.json", `"activation_function": "my.Tanh"`)))),

@@ -19,8 +19,13 @@ type GGUF struct {
 
 	// bos_token_id and so on.
 	BOS, EOS, EOT, EOM, Unknown, Separator, Padding *uint32
-	// add_bos_token, add_eos_token, add_space_prefix and remove_extra_whitespaces. The last changes neither model.
+	// add_bos_token, add_eos_token, add_space_prefix and remove_extra_whitespaces. The last changes only t5.
 	AddBOS, AddEOS, AddSpacePrefix, RemoveExtraWhitespaces *bool
+	// For the models bert and t5: normalizer.lowercase, normalizer.strip_accents, normalizer.nfc, precompiled_charsmap
+	// and token_type_count.
+	Lowercase, StripAccents, NFC *bool
+	CharsMap                     []byte
+	TypeCount                    *uint32
 
 	ChatTemplate, ToolChatTemplate string // tokenizer.chat_template and tokenizer.chat_template.tool_use
 	// general.name and general.architecture. If the name holds "phi-3" or "phi3", special tokens take the spaces after them.
@@ -38,7 +43,8 @@ const (
 )
 
 // FromGGUF builds the tokenizer of a GGUF file, which gives llama.cpp's ids. It keeps the slices Tokens and Scores.
-// The model must be "gpt2" or "llama". Any other, like an unknown pre-tokenizer, matches [errors.ErrUnsupported].
+// The model must be "gpt2", "llama", "bert" or "t5". Any other, like an unknown pre-tokenizer, matches
+// [errors.ErrUnsupported].
 func FromGGUF(g GGUF) (*Tokenizer, error) {
 	t, err := g.build()
 	if err != nil {
@@ -48,16 +54,15 @@ func FromGGUF(g GGUF) (*Tokenizer, error) {
 }
 
 func (g *GGUF) build() (*Tokenizer, error) {
-	if g.Model != "gpt2" && g.Model != "llama" {
+	setModel := map[string]func(*Tokenizer) error{
+		"gpt2": g.setByteLevel, "llama": g.setSentencePiece, "bert": g.setWordPiece, "t5": g.setUnigram,
+	}[g.Model]
+	if setModel == nil {
 		return nil, unsupported("tokenizer.ggml.model %q", g.Model)
 	}
 	t := &Tokenizer{size: len(g.Tokens), added: map[int32]addedToken{}, rawAdded: addedTokens{asciiSpaces: true}}
 	if err := g.setVocabulary(t); err != nil {
 		return nil, err
-	}
-	setModel := g.setByteLevel
-	if g.Model == "llama" {
-		setModel = g.setSentencePiece
 	}
 	if err := setModel(t); err != nil {
 		return nil, err
@@ -65,6 +70,7 @@ func (g *GGUF) build() (*Tokenizer, error) {
 	if err := g.setSpecialTokens(t); err != nil {
 		return nil, err
 	}
+	g.setPair(t)
 	ordinary := t.decoder
 	t.decoder = func(token string, first bool) string {
 		id := t.vocab[token]
@@ -94,7 +100,11 @@ func (g *GGUF) setVocabulary(t *Tokenizer) error {
 		return fmt.Errorf("tokenizer.ggml.scores has %d entries for %d tokens", len(g.Scores), count)
 	}
 	t.vocab, t.tokens = make(map[string]int32, count), make([]entry, count)
-	for id, token := range g.Tokens {
+	spellings := g.Tokens
+	if g.Model == "bert" {
+		spellings = g.wordPieceSpellings()
+	}
+	for id, token := range spellings {
 		if token == "" {
 			token = fmt.Sprintf("[EMPTY_%d]", id)
 		}

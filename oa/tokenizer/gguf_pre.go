@@ -33,7 +33,7 @@ type ggufPre struct {
 }
 
 var ggufPres = []ggufPre{
-	{names: "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat exaone4 mellum", patterns: []string{gpt2Pattern}},
+	{names: "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat exaone4 mellum roberta-bpe modern-bert", patterns: []string{gpt2Pattern}},
 	{names: "smollm refact starcoder command-r codeshell exaone minerva-7b mellum2", patterns: []string{numberPattern, gpt2Pattern}},
 	{names: "llama-bpe llama3 llama-v3 falcon3 falcon-h1 midm-2.0 lfm2", patterns: []string{llama3Pattern}, ignoreMerges: true, addBOS: true},
 	{names: "smaug-bpe dbrx", patterns: []string{llama3Pattern}},

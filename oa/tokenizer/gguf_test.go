@@ -82,7 +82,7 @@ func TestGGUFRefusals(t *testing.T) {
 		}
 	}
 	for changes, cause := range map[string]string{
-		`{"Model": "t5"}`:                `model "t5"`,
+		`{"Model": "rwkv"}`:              `model "rwkv"`,
 		`{"Pre": "kimi-k2"}`:             `pre "kimi-k2"`,
 		`{"Tokens": []}`:                 "0 tokens",
 		`{"Tokens": ["a", "a"]}`:         "twice",

@@ -50,7 +50,7 @@ def tokenizer_for(model_type: str) -> Any:
     if model_type == "roberta":
         merges: Any = [("Ġ", "t"), ("h", "e"), ("Ġt", "he"), ("a", "s"), ("Ġ", "g")]
         letters = [*"Ġ.,!CÃ©", *string.ascii_lowercase, *("".join(pair) for pair in merges)]
-        letters += [*"ï¬ģçģ«å±[]SEP".replace("ģ", "", 1)]
+        letters += [*"ï¬çģ«å±[]SEP"]
         return transformers.RobertaTokenizer(vocab=numbered([*special, *letters]), merges=merges)
     if model_type == "xlm-roberta":
         pieces = ["▁", *(f"▁{word}" for word in WORDS), "as", "fi", *string.ascii_lowercase]
@@ -61,13 +61,15 @@ def tokenizer_for(model_type: str) -> Any:
     return transformers.BertTokenizer(vocab=numbered(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *PIECES]))
 
 
-def save_model(folder: Path, model_type: str, head: str, settings: dict[str, Any], limit: int = LIMIT) -> None:
-    tokenizer = tokenizer_for(model_type)
+def save_model(folder: Path, model_type: str, head: str, settings: dict[str, Any], words: str = "") -> None:
+    """Words is the model_type whose kind of tokenizer it gets, if not its own."""
+    tokenizer = tokenizer_for(words or model_type)
     config = transformers.AutoConfig.for_model(model_type, vocab_size=len(tokenizer), **settings)
     model = getattr(transformers, f"AutoModel{head}").from_config(config)
     randomise(model)
     model.save_pretrained(folder)
-    tokenizer.model_max_length = limit
+    unused = 2 if model_type in ("roberta", "xlm-roberta", "mpnet") else 0  # the positions up to the padding's
+    tokenizer.model_max_length = config.max_position_embeddings - unused
     tokenizer.save_pretrained(folder)
 
 
@@ -102,7 +104,7 @@ def keep_only_vocabulary(folder: Path) -> None:
 def add_encoders(answers: TextAnswers) -> None:
     folder = answers.folder
     # It is long enough for every bucket of distances.
-    save_model(folder / "mpnet", "mpnet", "", SIZES | {"max_position_embeddings": 130}, limit=128)
+    save_model(folder / "mpnet", "mpnet", "", SIZES | {"max_position_embeddings": 130})
     dense = [Dense(8, 6), Dropout(), Normalize(), Dense(6, 6, use_residual=True, activation_function=torch.nn.GELU())]
     add_modules(folder / "mpnet", "mean", *dense, Dense(6, 4, False, torch.nn.Identity(), use_residual=True))
     answers.add_encoder("mpnet", [*TEXTS, LONG * 2], vulkan=True)

@@ -22,6 +22,8 @@ type architecture struct {
 	// fixed has the only values that llama.cpp implements for those keys of config.json which choose a function.
 	fixed map[string][]string
 
+	encodes      bool // its attention looks both ways, and it has no head for the next token
+	fullFirst    bool // the layer without a window is the first of its period
 	rotatesPairs bool // the rows of queries and keys are permuted
 	ropeFactors  bool // it reads tensors that divide the rotary frequencies
 	windowPeriod int  // the last layer of each so many has no window; zero if the layers are alike
@@ -86,6 +88,15 @@ var architectures = []*architecture{
 	{
 		name: "gpt2", modelTypes: []string{"gpt2"}, settings: gpt2Settings,
 		fixed: map[string][]string{"activation_function": tanhGELU}, names: gpt2Names,
+	},
+	{name: "bert", modelTypes: []string{"bert"}, settings: bertSettings, names: bertNames, encodes: true},
+	{
+		name: "modern-bert", modelTypes: []string{"modernbert"}, settings: modernBertSettings,
+		names: modernBertNames, encodes: true, windowPeriod: 3, fullFirst: true,
+	},
+	{
+		name: "gemma-embedding", modelTypes: []string{"gemma3_text"}, settings: gemmaEmbeddingSettings,
+		names: gemmaNames, encodes: true, windowPeriod: 6,
 	},
 }
 

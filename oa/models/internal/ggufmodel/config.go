@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 )
 
 const maxLayers = 2048
@@ -14,30 +15,30 @@ type config map[string]any
 
 func (c config) size(key string) int { size, _ := c[key].(int); return size }
 
-// configOf describes the model that llama.cpp would make of a file.
-func configOf(a *architecture, metadata map[string]any, tensors tensorSet, vocabulary int) (config, error) {
+// configOf describes the model that llama.cpp would make of a file, and for one that gives vectors their pooling.
+func configOf(a *architecture, metadata map[string]any, tensors tensorSet, vocabulary int) (c config, pooling string, err error) {
 	k := &keys{architecture: a, metadata: metadata, tensors: tensors, read: map[string]bool{}}
 	width, heads, layers := k.size("embedding_length", 0), k.size("attention.head_count", 0), k.size("block_count", 0)
 	if layers > maxLayers {
-		return nil, fmt.Errorf("%s may be up to %d, got %d", k.full("block_count"), maxLayers, layers)
+		return nil, "", fmt.Errorf("%s may be up to %d, got %d", k.full("block_count"), maxLayers, layers)
 	}
 	headWidth := k.size("attention.key_length", max(width/heads, 1))
-	c := config{
+	c = config{
 		"model_type": a.modelTypes[0], "vocab_size": vocabulary, "hidden_size": width, "num_hidden_layers": layers,
 		"num_attention_heads": heads, "num_key_value_heads": k.size("attention.head_count_kv", heads), "head_dim": headWidth,
 		"intermediate_size":       k.size("feed_forward_length", k.optionalSize("expert_feed_forward_length")),
 		"max_position_embeddings": k.size("context_length", 0), "tie_word_embeddings": !tensors.has(head),
 	}
 	k.allow("attention.value_length", float64(headWidth))
-	k.allow("attention.causal", 1)
+	pooling = k.pooling(c)
 	k.value("attention.layer_norm_epsilon") // a converter writes both where config.json has both
-	if a.name != "gpt2" {
+	if !slices.Contains([]string{"gpt2", "bert", "modern-bert"}, a.name) {
 		c["rms_norm_eps"] = k.positive("attention.layer_norm_rms_epsilon", 0)
 		k.rope(c)
 	}
 	a.settings(k, c)
 	k.refuseTheRest()
-	return c, k.err
+	return c, pooling, k.err
 }
 
 func (k *keys) biases(c config) {
@@ -63,7 +64,11 @@ func (k *keys) windows(c config, window int) {
 	layers, listed := c.size("num_hidden_layers"), numbers(k.value(key))
 	var slides []bool
 	if _, isPeriod := k.value(key).(uint32); isPeriod || k.value(key) == nil {
-		slides = usualWindows(layers, int(k.number(key, float64(k.windowPeriod))))
+		period := int(k.number(key, float64(k.windowPeriod)))
+		slides = usualWindows(layers, period)
+		for i := 0; k.fullFirst && i < layers; i++ {
+			slides[i] = period == 0 || i%period != 0
+		}
 	} else if len(listed) != layers {
 		k.fail("%s must be a uint32, or have an entry for each of the %d layers", k.full(key), layers)
 	}

@@ -142,7 +142,7 @@ func (x *export) describeWindows(layers []*nn.Attention) {
 // checkRoundTrip builds a model from the metadata, and requires it to be the one that was described. So whatever GGUF
 // would lose is refused, with no list of such settings to maintain.
 func (x *export) checkRoundTrip() error {
-	c, err := configOf(x.architecture, x.metadata, tensorSet{func(name string) bool { return x.shapes[name] != nil }, x.factors}, x.Vocabulary)
+	c, _, err := configOf(x.architecture, x.metadata, tensorSet{has: func(name string) bool { return x.shapes[name] != nil }, factors: x.factors}, x.Vocabulary)
 	if err != nil {
 		return x.cannot("%v", err)
 	}

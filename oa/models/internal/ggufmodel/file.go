@@ -29,6 +29,7 @@ type File struct {
 	Config    checkpoint.Config
 	Tokenizer *tokenizer.Tokenizer
 	Layout    checkpoint.Layout
+	Files     map[string][]byte // those of sentence-transformers, for a model that gives vectors
 
 	file   *gguf.File
 	arch   *architecture
@@ -41,7 +42,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the model
 	}
-	f := &File{file: file, stored: map[string]gguf.Info{}}
+	f := &File{Files: map[string][]byte{}, file: file, stored: map[string]gguf.Info{}}
 	if err := f.read(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -58,6 +59,9 @@ func (f *File) read() error {
 	if f.arch, err = architectureNamed(name); err != nil {
 		return err
 	}
+	if name == distilBert.name && !f.file.Has(tokenTypes) {
+		f.arch = distilBert
+	}
 	if kind, stated := metadata["general.type"]; stated && kind != "model" {
 		return unsupported("general.type", kind)
 	}
@@ -69,7 +73,11 @@ func (f *File) read() error {
 	if err != nil {
 		return err
 	}
-	c, err := configOf(f.arch, metadata, tensorSet{f.file.Has, factors}, len(vocabulary.Tokens))
+	tensors := tensorSet{f.file.Has, func(name string) []int { return f.info(name).Shape }, factors}
+	c, pooling, err := configOf(f.arch, metadata, tensors, len(vocabulary.Tokens))
+	if err == nil && pooling != "" {
+		err = f.describeModules(pooling)
+	}
 	if err != nil {
 		return err
 	}
@@ -117,7 +125,7 @@ func (f *File) readFactors() (map[string][]float32, error) {
 func (f *File) rename(factors map[string][]float32, layers int) error {
 	f.Layout = checkpoint.Layout{RotatesPairs: f.arch.rotatesPairs, Converted: true}
 	for _, stored := range f.file.Names() {
-		if factors[stored] != nil {
+		if factors[stored] != nil || f.isModule(stored) {
 			continue
 		}
 		_, number := generic(stored)
@@ -128,7 +136,7 @@ func (f *File) rename(factors map[string][]float32, layers int) error {
 		if name == "" || strings.Contains(stored, "#") {
 			return fmt.Errorf("tensor %q is %w in the architecture %s", stored, oa.ErrUnsupported, f.arch.name)
 		}
-		info, _ := f.file.Info(stored) // it is listed
+		info := f.info(stored)
 		if f.stored[name] = info; info.Format != gguf.F32 {
 			f.Layout.Cache = oa.F16
 		}
@@ -142,8 +150,11 @@ func (f *File) Paths() []string { return f.file.Paths() }
 // Names lists the tensors as transformers names them.
 func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.stored)) }
 
-// isVector reports whether a tensor is added or multiplied element by element, which no quantised matrix can be.
-func isVector(t gguf.Info) bool { return len(t.Shape) < 2 || strings.HasSuffix(t.Name, ".bias") }
+// isVector reports whether a tensor is added or multiplied element by element, which no quantised matrix can be, or is
+// as small.
+func isVector(t gguf.Info) bool {
+	return len(t.Shape) < 2 || strings.HasSuffix(t.Name, ".bias") || mayBeOneRow(t.Name)
+}
 
 // Info returns what Load's result would have.
 func (f *File) Info(name string) (oa.DType, []int, error) {

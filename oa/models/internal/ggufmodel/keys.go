@@ -27,7 +27,8 @@ type keys struct {
 // tensorSet is what settings depend on besides the metadata.
 type tensorSet struct {
 	has     func(name string) bool
-	factors map[string][]float32 // the rotary tensors, by name
+	shape   func(name string) []int // nil for an absent tensor
+	factors map[string][]float32    // the rotary tensors, by name
 }
 
 func (k *keys) full(key string) string { return k.name + "." + key }

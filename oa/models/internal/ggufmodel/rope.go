@@ -38,7 +38,7 @@ func (k *keys) rope(c config) {
 	gain := k.positive("rope.scaling.attn_factor", 1)
 	scaling := config{"rope_type": "default"}
 	c["rope_theta"], c["original_max_position_embeddings"], c["rope_scaling"] = k.ropeBase(), original, scaling
-	if gain != 1 && k.name == "gemma3" { // its layers with a window would need the gain too
+	if gain != 1 && (k.name == "gemma3" || k.encodes) { // its layers with a window would need the gain too
 		k.refuse("rope.scaling.attn_factor")
 	}
 

@@ -20,6 +20,8 @@ func vocabularyFields(v *tokenizer.GGUF) map[string]any {
 		"unknown_token_id": &v.Unknown, "seperator_token_id": &v.Separator, "padding_token_id": &v.Padding, //nolint:misspell // as GGUF has it
 		"add_bos_token": &v.AddBOS, "add_eos_token": &v.AddEOS,
 		"add_space_prefix": &v.AddSpacePrefix, "remove_extra_whitespaces": &v.RemoveExtraWhitespaces,
+		"normalizer.lowercase": &v.Lowercase, "normalizer.strip_accents": &v.StripAccents, "normalizer.nfc": &v.NFC,
+		"precompiled_charsmap": &v.CharsMap, "token_type_count": &v.TypeCount,
 	} {
 		fields["tokenizer.ggml."+key] = field
 	}
