@@ -31,12 +31,16 @@ PROPERTIES: Json = {
     "units": {"type": "array", "items": {"type": "string", "enum": ["C", "F"]}},
     "near": {"type": "object", "properties": {"km": {"type": ["number", "null"], "maximum": 2.5}}},
 }
-TOOLS: list[Json] = [
-    {"type": "function", "function": {"name": name, "description": about, "parameters": {"type": "object", **rest}}}
-    for name, about, rest in [
-        ("forecast", "Tomorrow's weather.\nOr later.", {"properties": PROPERTIES, "required": ["town"]}),
-        ("now", "The time", {"properties": {}}),
-    ]
+
+
+def tool(name: str, about: str, **schema: Any) -> Json:
+    function = {"name": name, "description": about, "parameters": {"type": "object", **schema}}
+    return {"type": "function", "function": function}
+
+
+TOOLS = [
+    tool("forecast", "Tomorrow's weather.\nOr later.", properties=PROPERTIES, required=["town"]),
+    tool("now", "The time", properties={}),
 ]
 
 
@@ -61,8 +65,14 @@ def conversations() -> list[Json]:
         {"messages": [question, said("assistant", "<think>\nHm.\n</think>\n\nJa")], "add_generation_prompt": False},
         {"messages": [question], "tools": TOOLS},
         {"messages": [system, question], "tools": TOOLS},
-        {"messages": [system, question, said("assistant", "", tool_calls=[first], **thought), results[0]], "tools": TOOLS},
-        {"messages": [question, said("assistant", "Wait.", tool_calls=[first, second]), *results, *talk[1:]], "tools": TOOLS},
+        {
+            "messages": [system, question, said("assistant", "", tool_calls=[first], **thought), results[0]],
+            "tools": TOOLS,
+        },
+        {
+            "messages": [question, said("assistant", "Wait.", tool_calls=[first, second]), *results, *talk[1:]],
+            "tools": TOOLS,
+        },
     ]
 
 
@@ -70,13 +80,15 @@ def render(source: str, variables: Json) -> str | None:
     try:
         with mock.patch.object(chat_template_utils, "datetime", mock.Mock(now=lambda: NOW)):
             return str(chat_template_utils._compile_jinja_template(source).render(**variables))
-    except Exception:  # noqa: BLE001 - a template fails with any of Python's errors
+    except Exception:  # a template fails with any of Python's errors
         return None
 
 
 def record(path: Path, templates: dict[str, str], inputs: list[Json]) -> None:
     rows = [
-        json.dumps({"name": name, "source": source, "texts": [render(source, given) for given in inputs]}, ensure_ascii=False)
+        json.dumps(
+            {"name": name, "source": source, "texts": [render(source, given) for given in inputs]}, ensure_ascii=False
+        )
         for name, source in templates.items()
     ]
     path.write_text(f'{{"inputs": {json.dumps(inputs)}, "templates": [\n' + ",\n".join(rows) + "\n]}\n")
@@ -90,7 +102,10 @@ def record_ids(path: Path) -> None:
         for chat in conversations()[:count]:
             goes_on = not chat.get("add_generation_prompt", True)
             ids = tokenizer.apply_chat_template(
-                chat["messages"], tools=chat.get("tools"), add_generation_prompt=not goes_on, continue_final_message=goes_on
+                chat["messages"],
+                tools=chat.get("tools"),
+                add_generation_prompt=not goes_on,
+                continue_final_message=goes_on,
             )["input_ids"]
             chats.append({"model": model, "continue": goes_on, "ids": ids, **chat})
     path.write_text(json.dumps(chats))
@@ -102,7 +117,7 @@ def main(task: str, folder: str, *archives: str) -> None:
         lines = (out / "cases.txt").read_text().splitlines()
         record(out / "answers.json", {f"line {i}": s.replace("⏎", "\n") for i, s in enumerate(lines, 1)}, [CASE_INPUT])
         return
-    templates = {}
+    templates: dict[str, str] = {}
     for archive in archives:
         with zipfile.ZipFile(archive) as files:
             templates |= {name: files.read(name).decode() for name in files.namelist() if name.endswith(".jinja")}

@@ -130,7 +130,9 @@ func (p *Parser) Next(id int32, end, last bool) Piece {
 		text += p.stream.Flush()
 	}
 	p.note(len(text), !p.piece.Ended && !p.tokenizer.IsSpecial(id))
-	for p.held += text; !p.stopped && p.step(last); {
+	p.held += text
+	for changed := true; changed && !p.stopped; {
+		changed = p.step(last)
 	}
 	if last {
 		p.release("", true)
