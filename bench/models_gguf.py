@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import os
 import random
 import statistics
@@ -25,16 +26,19 @@ MODELS = {"bf16": (DENSE, "BF16"), "q8_0": (DENSE, "Q8_0"), "q4_0": (DENSE, "Q4_
 class Row:
     prompt: int
     steps: int  # of decoding. With none, the prompt is what is timed.
+    streams: int = 1  # Several are timed from their one-token prompts on.
 
     def request(self) -> dict[str, Any]:
         """Each prompt is new, so that no cache of prefixes can help."""
+        if self.streams > 1:
+            return {"streams": [[random.randrange(100, 20000)] for _ in range(self.streams)], "tokens": self.steps}
         return {"ids": random.choices(range(100, 20000), k=self.prompt), "tokens": self.steps + 1}
 
     def rate(self, reply: dict[str, Any]) -> float:
-        return self.steps / reply["seconds"] if self.steps else self.prompt / reply["prompt_seconds"]
+        return self.steps * self.streams / reply["seconds"] if self.steps else self.prompt / reply["prompt_seconds"]
 
 
-ROWS = {"prefill": Row(512, 0), "decode": Row(1, 64), "deep": Row(2048, 32)}
+ROWS = {"prefill": Row(512, 0), "decode": Row(1, 64), "deep": Row(2048, 32), "streams": Row(1, 32, 16)}
 
 
 def sizes_of(path: Path) -> tuple[float, int]:
@@ -60,7 +64,7 @@ class Benchmark:
         self.programs = Programs(folder, "cpu", options.threads, options.worker or folder / "modelworker")
         if not options.worker:
             self.programs.go("modelworker", BENCH.parent / "internal/cmd/modelworker")
-        self.bandwidth = self.programs.peaks()["read_gbs"] if set(options.rows) != {"prefill"} else 0
+        self.bandwidth = self.programs.peaks()["read_gbs"] if {"decode", "deep"} & set(options.rows) else 0
         self.speeds = ["| file | row | Scoria, tokens/s | llama.cpp | ratio | its range | of the read bandwidth |"]
         self.speeds.append("|---|---|---|---|---|---|---|")
         self.memory = ["| file | size | cache | 1.15 x size + cache + 100 MB | peak resident |"]
@@ -96,16 +100,17 @@ class Benchmark:
         with contextlib.ExitStack() as cleanup:
             scoria = self.start(cleanup, "scoria", self.programs.program("scoria"), model=str(path))
             # llama.cpp counts with the better of its two kinds of attention.
-            peers = [
-                self.start(cleanup, "llama.cpp", Program(WORKER, KEEP_FREED_MEMORY), model=str(path), flash=flash)
-                for flash in (() if self.options.alone else (False, True))
-            ]
-            for process in (scoria, *peers):
+            llama, kinds = Program(WORKER, KEEP_FREED_MEMORY), () if self.options.alone else (False, True)
+            peers = {
+                n: [self.start(cleanup, "llama.cpp", llama, model=str(path), flash=flash, places=n) for flash in kinds]
+                for n in {row.streams for row in rows.values()}
+            }
+            for process in (scoria, *itertools.chain(*peers.values())):
                 process.ask(do="run", **Row(64, 4).request())
             for name, row in rows.items():
-                rate, cells = self.compare(row, scoria, peers)
+                rate, cells = self.compare(row, scoria, peers[row.streams])
                 read = rate * (weight_bytes + position_bytes * (row.prompt + row.steps / 2)) / 1e9
-                share = f"{read / self.bandwidth:.0%} of {self.bandwidth:.0f} GB/s" if row.steps else ""
+                share = f"{read / self.bandwidth:.0%} of {self.bandwidth:.0f} GB/s" if row.steps and row.streams == 1 else ""
                 self.speeds.append(f"| {path.stem} | {name} | {cells} | {share} |")
                 print(self.speeds[-1], file=sys.stderr)
                 if self.options.profile:
@@ -119,7 +124,7 @@ class Benchmark:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help=f"GGUF files, or some of {', '.join(MODELS)}")
-    about_rows = "a prompt of 512 tokens; decoding; decoding after 2,048 tokens"
+    about_rows = "a prompt of 512 tokens; decoding; decoding after 2,048 tokens; 16 concurrent calls"
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help=about_rows)
     parser.add_argument("--rounds", type=int, default=3, help="timings of each library")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

@@ -51,12 +51,12 @@ def file_of(model: str, kind: str) -> Path:
 
 
 class Model:
-    def __init__(self, path: Path, flash: bool = True, cache: str = "F16") -> None:
+    def __init__(self, path: Path, flash: bool = True, cache: str = "F16", streams: int = 1) -> None:
         self.model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
         if not self.model:
             raise BenchError(f"llama.cpp cannot read {path}")
         settings = llama.llama_context_default_params()
-        settings.n_ctx, settings.flash_attn_type = CONTEXT, int(flash)
+        settings.n_ctx, settings.n_seq_max, settings.flash_attn_type = CONTEXT, streams, int(flash)
         settings.n_threads = settings.n_threads_batch = THREADS
         settings.type_k = settings.type_v = getattr(llama, f"GGML_TYPE_{cache}")
         self.context = llama.llama_init_from_model(self.model, settings)
@@ -99,13 +99,31 @@ class Model:
             answer.append(follow[step + 1] if follow else int(logits.argmax()))
         return {"seconds": seconds, "prompt_seconds": prompt_seconds, "answer": answer}
 
+    def run_together(self, prompts: list[list[int]], follow: list[list[int]]) -> dict[str, object]:
+        """Reads texts of one length in step, one batch for each position. Nothing is sampled."""
+        llama.llama_memory_clear(llama.llama_get_memory(self.context), False)
+        texts, batch, seconds = [a + b[:-1] for a, b in zip(prompts, follow, strict=True)], self.batch, 0.0
+        batch.n_tokens = len(texts)
+        for position, tokens in enumerate(zip(*texts, strict=True)):
+            for i, token in enumerate(tokens):
+                batch.token[i], batch.pos[i], batch.logits[i] = token, position, True
+                batch.n_seq_id[i], batch.seq_id[i][0] = 1, i
+            began = time.perf_counter()
+            if llama.llama_decode(self.context, batch):
+                raise BenchError("llama_decode failed")
+            seconds += time.perf_counter() - began
+        return {"seconds": seconds}
+
 
 def serve() -> None:
     job: dict[str, Any] = json.loads(next(sys.stdin))
-    model = Model(Path(job["model"]), job.get("flash", False), job.get("cache", "F16"))
+    model = Model(Path(job["model"]), job.get("flash", False), job.get("cache", "F16"), job.get("places", 1))
     print("{}", flush=True)
     for line in sys.stdin:
         run = job | json.loads(line)
+        if "streams" in run:
+            print(json.dumps(model.run_together(run["streams"], run["follow"])), flush=True)
+            continue
         ids = run.get("ids") or model.tokenize(run["prompt"])
         print(json.dumps(model.run(ids, run["tokens"], run.get("follow"))), flush=True)
 

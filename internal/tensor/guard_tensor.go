@@ -116,3 +116,13 @@ func (t *Tensor) Strides() []int {
 	}
 	return details.Strides[:t.rank:t.rank]
 }
+
+// Touched returns the tensors that the function being traced has closed over so far.
+func Touched() (all []*Tensor) {
+	if recording := current().trace; recording != nil {
+		for used := range recording.touched {
+			all = append(all, used)
+		}
+	}
+	return all
+}

@@ -9,15 +9,18 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/generation"
+	"github.com/scoria-ml/scoria/oa/models/internal/schedule"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
-// Decoder continues texts. It is safe for concurrent use: each call has a KV cache of its own.
+// Decoder continues texts. It is safe for concurrent use: calls share batches, and a KV cache in which a prompt
+// finds the beginning that it has in common with an earlier text.
 type Decoder struct {
 	tokenizer  *tokenizer.Tokenizer
 	generation *generation.Rules
-	network    *causal.Network
+	network    *causal.Network // the scheduler's, but for its description
+	scheduler  *schedule.Scheduler[Token]
 	formats    formatState
 	templates  chatTemplates
 
@@ -79,7 +82,7 @@ func (m *Decoder) Close() error {
 	if !m.loaded() {
 		return nil
 	}
-	m.network.Close()
+	m.scheduler.Close()
 	closeState(m.network.Model)
 	return m.bound.Close()
 }
@@ -99,9 +102,15 @@ func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
 		if err := m.checkPrompt(ids); err != nil {
 			return nil, err
 		}
-		sequence := m.network.NewSequence()
-		defer sequence.Close()
-		return sequence.Append(ctx, ids, len(ids))
+		all, err := oa.Zeros(m.Engine(), []int{len(ids), m.VocabSize()})
+		if err != nil {
+			return nil, err
+		}
+		done := 0
+		return all, m.scheduler.Read(ctx, ids, 0, func(logits *oa.Matrix) error {
+			done += logits.Size(0)
+			return all.Narrow(0, done-logits.Size(0), done).CopyFrom(logits)
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("models.Decoder.Logits: %w", err)
@@ -112,6 +121,9 @@ func (m *Decoder) Logits(ctx context.Context, ids []int32) (*oa.Matrix, error) {
 func (m *Decoder) checkPrompt(ids []int32) error {
 	if err := checkIDs(ids, m.network.Context, m.network.Vocabulary); err != nil {
 		return fmt.Errorf("the prompt: %w", err)
+	}
+	if longest := m.scheduler.Longest(); len(ids) > longest {
+		return fmt.Errorf("%w: %w: the prompt has %d tokens, and all of it holds %d", oa.ErrArgument, ErrCacheFull, len(ids), longest)
 	}
 	return nil
 }

@@ -9,8 +9,7 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/models/internal/causal"
-	"github.com/scoria-ml/scoria/oa/models/internal/generation"
+	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
 
 // GenerateOptions say how tokens are drawn, and how many. The zero value takes the likeliest token each time, until the
@@ -24,7 +23,9 @@ type GenerateOptions struct {
 	TopK int
 	// TopP then keeps the fewest whose share of the probability reaches it. Zero, like 1, keeps all.
 	TopP float32
-	// Seed fixes the draws: the same seed and options give the same text, whatever else the engine is doing.
+	// MinP then drops those whose probability is under that share of the likeliest one's.
+	MinP float32
+	// Seed fixes the draws: the same seed and options give the same text, under any load and whatever is in the cache.
 	Seed uint64
 	// IgnoreEnd goes on past the model's end-of-text token.
 	IgnoreEnd bool
@@ -36,6 +37,13 @@ type GenerateOptions struct {
 	// FrequencyPenalty is taken from a token's logit for each time that it has been drawn, and PresencePenalty once if it
 	// has been drawn at all. The prompt does not count.
 	FrequencyPenalty, PresencePenalty float32
+	// RepetitionPenalty shrinks by that factor the logit of each token that is in the prompt or has been drawn, as
+	// transformers does. 1 is none, and zero is the model's own.
+	RepetitionPenalty float32
+
+	// NoSpeculation reads one token a step. Otherwise likely tokens are checked several at a time: those that followed the
+	// same words earlier in the text, or those of [WithDraft]'s model. The text is the same either way.
+	NoSpeculation bool
 
 	// Scores gives each [Token] a [Score], with that many Alternatives.
 	Scores       bool
@@ -56,6 +64,10 @@ func (o GenerateOptions) check() error {
 		return fmt.Errorf("%w: TopK must be at least 0, got %d", oa.ErrArgument, o.TopK)
 	case !(o.TopP >= 0 && o.TopP <= 1):
 		return fmt.Errorf("%w: TopP must lie in [0, 1], got %v", oa.ErrArgument, o.TopP)
+	case !(o.MinP >= 0 && o.MinP <= 1):
+		return fmt.Errorf("%w: MinP must lie in [0, 1], got %v", oa.ErrArgument, o.MinP)
+	case o.RepetitionPenalty != 0 && !(o.RepetitionPenalty >= 1e-3 && o.RepetitionPenalty <= 1e3):
+		return fmt.Errorf("%w: RepetitionPenalty must be 0 or lie in [0.001, 1000], got %v", oa.ErrArgument, o.RepetitionPenalty)
 	case notFinite(o.FrequencyPenalty) || notFinite(o.PresencePenalty):
 		return fmt.Errorf("%w: FrequencyPenalty and PresencePenalty must be finite", oa.ErrArgument)
 	case o.Format != nil && o.IgnoreEnd:
@@ -75,6 +87,8 @@ type Token struct {
 	Stop StopReason
 	// Score is nil unless [GenerateOptions] ask for it.
 	Score *Score
+	// Cached is how many of the prompt's tokens were found in the KV cache, and not read again.
+	Cached int
 }
 
 // StopReason says why a continuation ends.
@@ -84,16 +98,17 @@ type StopReason string
 const (
 	StopEnd       StopReason = "end"        // the model drew its end-of-text token
 	StopMaxTokens StopReason = "max_tokens" // [GenerateOptions] allowed no more
-	StopContext   StopReason = "context"    // the text outgrew [Decoder.ContextLength]
+	StopContext   StopReason = "context"    // the text outgrew [Decoder.ContextLength], or all of [WithCacheBytes]
 )
 
 // A refusal says how many tokens a prompt has, unless counting them would take long.
 const mostCountedBytes = 64 << 10
 
 // Generate yields the tokens that continue a prompt, each as soon as it is drawn. An error is the last thing yielded.
-// Leaving the loop, or the end of ctx, stops the work and frees the KV cache.
+// Leaving the loop, or the end of ctx, stops the work and frees the text's pages of the KV cache. Concurrent calls share
+// batches, and wait in their order when those or the cache are full.
 //
-// The prompt is taken as it is: a chat model's markers, such as <|im_start|>, are the caller's to write. An empty one
+// The prompt is taken as it is: [Decoder.Chat] is the call that writes a chat model's markers. An empty one
 // stands for the model's begin-of-text token, and one over [Decoder.ContextLength] is refused.
 func (m *Decoder) Generate(ctx context.Context, prompt string, options GenerateOptions) iter.Seq2[Token, error] {
 	return m.tokens(ctx, "Generate", func() ([]int32, error) {
@@ -129,72 +144,48 @@ func (m *Decoder) tokens(ctx context.Context, method string, prompt func() ([]in
 	}
 }
 
-func (m *Decoder) generate(ctx context.Context, unread []int32, o GenerateOptions, yield func(Token) bool) error {
-	if len(unread) == 0 {
-		unread = m.generation.Begin
+func (m *Decoder) generate(ctx context.Context, prompt []int32, o GenerateOptions, yield func(Token) bool) error {
+	if len(prompt) == 0 {
+		prompt = m.generation.Begin
 	}
-	if err := m.checkPrompt(unread); err != nil {
+	if err := m.checkPrompt(prompt); err != nil {
 		return err
 	}
-	sampler, err := newSampler(o, m.VocabSize())
-	if err != nil {
+	c := &continuation{ends: m.generation.End, room: m.scheduler.Longest() - len(prompt), text: m.tokenizer.NewStream(true)}
+	var err error
+	if c.sampler, err = m.newSampler(o, len(prompt)); err != nil {
 		return err
 	}
-	if o.Format != nil {
-		if sampler.constraint, err = m.constraintFor(o.Format); err != nil {
-			return err
-		}
+	for _, id := range prompt { // a token may decode otherwise at the start of a text, without its space
+		c.text.Next(id)
 	}
-	rules, err := m.generation.Start(len(unread), o.Temperature > 0, o.IgnoreEnd)
-	if err != nil {
-		return err
-	}
-	sequence := m.network.NewSequence()
-	defer sequence.Close()
-	text := m.tokenizer.NewStream(true)
-	for _, id := range unread { // a token may decode otherwise at the start of a text, without its space
-		text.Next(id)
-	}
-	for drawn, room := 0, m.network.Context-len(unread); ; drawn++ {
-		token, err := draw(ctx, sequence, rules, unread, sampler)
-		if err != nil {
-			return err
-		}
-		token.Text = text.Next(token.ID)
-		switch {
-		case !o.IgnoreEnd && slices.Contains(m.generation.End, token.ID):
-			token.Stop, token.Text = StopEnd, ""
-		case drawn+1 == o.MaxTokens:
-			token.Stop = StopMaxTokens
-		case drawn == room:
-			token.Stop = StopContext
-		}
-		if token.Stop != "" {
-			token.Text += text.Flush()
-		}
-		if !yield(token) || token.Stop != "" {
-			return nil
-		}
-		unread = []int32{token.ID}
-	}
+	return m.scheduler.Draw(ctx, prompt, c, !o.NoSpeculation, yield)
 }
 
-// draw appends tokens to the sequence and picks the next.
-func draw(ctx context.Context, sequence *causal.Sequence, rules *generation.Text, unread []int32, s *sampler) (token Token, err error) {
-	_, err = oa.Scope(func() ([]*oa.Matrix, error) {
-		own, err := sequence.Append(ctx, unread, 1)
-		logits := own
-		if err == nil {
-			if s.Scores { // the rules write in place
-				logits = own.Clone()
-			}
-			err = rules.Adjust(logits, sequence.IDs())
-		}
-		if err != nil {
-			return nil, err
-		}
-		token, err = s.next(own, logits)
-		return nil, err
-	})
-	return token, err
+// continuation turns the ids that its sampler picks into tokens.
+type continuation struct {
+	*sampler
+	ends []int32
+	room int // in the context, after the prompt
+	text *tokenizer.Stream
+}
+
+func (c *continuation) Accept(id int32, logits *oa.Matrix, reused int) (token Token, last bool, err error) {
+	token = Token{ID: id, Cached: reused}
+	if token.Score, err = c.accept(id, logits); err != nil {
+		return token, true, err
+	}
+	token.Text = c.text.Next(id)
+	switch {
+	case !c.IgnoreEnd && slices.Contains(c.ends, id):
+		token.Stop, token.Text = StopEnd, ""
+	case c.step == c.MaxTokens:
+		token.Stop = StopMaxTokens
+	case c.step > c.room:
+		token.Stop = StopContext
+	default:
+		return token, false, nil
+	}
+	token.Text += c.text.Flush()
+	return token, true, nil
 }

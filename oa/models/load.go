@@ -33,8 +33,8 @@ func LoadDecoder(ctx context.Context, e *oa.Engine, model string, opts ...Option
 }
 
 func (s *source) loadDecoder() (*Decoder, error) {
-	if s.cache != nil && !slices.Contains([]oa.DType{oa.F32, oa.F16, oa.BF16}, *s.cache) {
-		return nil, fmt.Errorf("%w: the cache must be F32, F16 or BF16, got %v", oa.ErrArgument, *s.cache)
+	if err := s.checkScheduling(); err != nil {
+		return nil, err
 	}
 	description, blueprint, err := describeDecoder(s.config)
 	if err != nil {
@@ -54,8 +54,7 @@ func (s *source) loadDecoder() (*Decoder, error) {
 		return nil, err
 	}
 	if err = s.fill(description, m.bound); err == nil {
-		cache := cmp.Or(m.bound.Layout.Cache, oa.F32)
-		m.network, err = causal.New(s.ctx, s.engine, description, *cmp.Or(s.cache, &cache))
+		err = s.startScheduler(m, description)
 	}
 	if err != nil {
 		closeState(description.Model)

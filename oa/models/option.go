@@ -13,6 +13,9 @@ type settings struct {
 	adapterName  string
 	chatTemplate string
 	cache        *oa.DType
+	cacheBytes   int64
+	generations  int
+	draft        *Decoder
 	withoutRules bool
 	quantization string
 	precision    *oa.DType

@@ -13,8 +13,6 @@ import (
 const (
 	usualPerplexityContext = 512
 	leastPerplexityContext = 3 // a first half, and a token to predict another from
-	// Logits are held for this many positions at once, which take 128 MB under the largest vocabularies.
-	scoredAtOnce = 128
 )
 
 // PerplexityOptions say how a text is measured.
@@ -67,7 +65,7 @@ func (m *Decoder) perplexity(ctx context.Context, text string, o PerplexityOptio
 		if begins {
 			chunk[0] = begin
 		}
-		scores, err := m.scoreSecondHalf(ctx, chunk)
+		scores, err := m.scoreFrom(ctx, chunk, length/2+1, 0)
 		if err != nil {
 			return p, err
 		}
@@ -83,22 +81,4 @@ func (m *Decoder) perplexity(ctx context.Context, text string, o PerplexityOptio
 	p.Value = math.Exp(mean)
 	p.Error = p.Value * math.Sqrt(max(squares/float64(p.Tokens)-mean*mean, 0)/float64(max(p.Tokens-1, 1)))
 	return p, nil
-}
-
-func (m *Decoder) scoreSecondHalf(ctx context.Context, chunk []int32) (all []Score, err error) {
-	sequence := m.network.NewSequence()
-	defer sequence.Close()
-	for start := len(chunk) / 2; start < len(chunk)-1 && err == nil; start += scoredAtOnce {
-		end := min(start+scoredAtOnce, len(chunk)-1)
-		_, err = oa.Scope(func() ([]*oa.Matrix, error) {
-			logits, err := sequence.Append(ctx, chunk[len(sequence.IDs()):end], end-start)
-			if err != nil {
-				return nil, err
-			}
-			scores, err := score(logits, chunk[start+1:end+1], 0)
-			all = append(all, scores...)
-			return nil, err
-		})
-	}
-	return all, err
 }

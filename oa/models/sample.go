@@ -2,11 +2,13 @@ package models
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/generation"
 )
 
 // ErrNotFinite is the error of a model whose logits or embeddings hold a NaN or an infinity.
@@ -16,20 +18,21 @@ var errLogits = fmt.Errorf("the logits are %w", ErrNotFinite)
 
 func notFinite(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
 
-// sampler draws the tokens of one text. It stays outside the network's plan, so that requests with any options share one
-// trace.
+// sampler draws the tokens of one text. It stays outside the network's plans, so that requests with any options share them.
 type sampler struct {
 	GenerateOptions
+	rules   *generation.Text
 	step    int
 	offsets []float32 // added to the logits; nil without a bias or a penalty
 	drawn   map[int32]bool
 
 	constraint constraint // nil without a format
+	allowed    []byte     // its latest mask, a byte for each token
 }
 
-func newSampler(o GenerateOptions, vocabulary int) (*sampler, error) {
-	s := &sampler{GenerateOptions: o}
-	biases := *cmp.Or(o.LogitBias, &LogitBias{})
+func (m *Decoder) newSampler(o GenerateOptions, prompt int) (s *sampler, err error) {
+	s = &sampler{GenerateOptions: o}
+	biases, vocabulary := *cmp.Or(o.LogitBias, &LogitBias{}), m.VocabSize()
 	if len(biases) > 0 || o.FrequencyPenalty != 0 || o.PresencePenalty != 0 {
 		s.offsets, s.drawn = make([]float32, vocabulary), map[int32]bool{}
 	}
@@ -39,66 +42,86 @@ func newSampler(o GenerateOptions, vocabulary int) (*sampler, error) {
 		}
 		s.offsets[id] = bias
 	}
-	return s, nil
+	if o.Format != nil {
+		if s.constraint, err = m.constraintFor(o.Format); err != nil {
+			return nil, err
+		}
+	}
+	s.rules, err = m.generation.Start(prompt, o.Temperature > 0, o.IgnoreEnd, float64(o.RepetitionPenalty))
+	return s, err
 }
 
-// next draws from logits [1, vocabulary], and scores by the model's own, before any rule. It must run in a Scope.
-func (s *sampler) next(own, logits *oa.Matrix) (token Token, err error) {
+// Pick returns the next id, or -1 if the logits are not finite.
+func (s *sampler) Pick(logits *oa.Matrix, text []int32) *oa.Matrix {
+	e, own := logits.Engine(), logits
+	if s.Scores { // the rules write in place
+		logits = logits.Clone()
+	}
+	finite := own.Sum(1).Abs().Flatten()
+	if err := s.rules.Adjust(logits, text); err != nil {
+		return oa.Chain(nil, err)
+	}
 	if s.offsets != nil {
-		logits = logits.Add(oa.Chain(oa.FromF32On(logits.Engine(), logits.Shape(), s.offsets)))
+		logits = logits.Add(oa.Chain(oa.FromF32On(e, logits.Shape(), s.offsets)))
 	}
 	if s.constraint != nil {
-		allowed, err := s.constraint.Allowed()
-		if err != nil {
-			return token, err
-		}
-		bans := make([]float32, logits.Size(1))
-		for id := range bans {
-			if allowed[id/64]>>(id%64)&1 == 0 {
-				bans[id] = float32(math.Inf(-1))
-			}
-		}
-		logits = logits.Add(oa.Chain(oa.FromF32On(logits.Engine(), logits.Shape(), bans)))
+		logits = s.mask(logits).Where(logits, oa.Chain(oa.Full(e, []int{1}, math.Inf(-1))))
 	}
-	if token.ID, err = s.pick(own, logits); err == nil && s.constraint != nil {
-		err = s.constraint.Advance(token.ID)
+	if s.MinP > 0 {
+		least := logits.Max(1).AddScalar(float64(s.Temperature) * math.Log(float64(s.MinP)))
+		logits = logits.Ge(least).Where(logits, logits.FullLike(math.Inf(-1)))
 	}
-	if err != nil {
-		return token, err
-	}
-	if s.step++; s.offsets != nil {
-		if s.offsets[token.ID] -= s.FrequencyPenalty; !s.drawn[token.ID] {
-			s.offsets[token.ID] -= s.PresencePenalty
-		}
-		s.drawn[token.ID] = true
-	}
-	if s.Scores {
-		scores, err := score(own, []int32{token.ID}, s.Alternatives)
-		if err != nil {
-			return token, err
-		}
-		token.Score = &scores[0]
-	}
-	return token, nil
+	seed := oa.Chain(oa.FromSlice(e, []int{2}, []uint64{s.Seed, uint64(s.step)}))
+	id := logits.SampleLogitsAt(s.Temperature, s.TopK, cmp.Or(s.TopP, 1), seed)
+	return finite.Le(finite.FullLike(math.MaxFloat32)).Where(id, id.FullLike(-1))
 }
 
-func (s *sampler) pick(own, logits *oa.Matrix) (int32, error) {
-	seed, err := oa.FromSlice(logits.Engine(), []int{2}, []uint64{s.Seed, uint64(s.step)})
+// spreadBits has a byte for each bit of its index.
+var spreadBits = func() (table [256]uint64) {
+	for i := range table {
+		for bit := range 8 {
+			table[i] |= uint64(i>>bit&1) << (8 * bit)
+		}
+	}
+	return table
+}()
+
+func (s *sampler) mask(logits *oa.Matrix) *oa.Matrix {
+	words, err := s.constraint.Allowed()
 	if err != nil {
-		return 0, err
+		return oa.Chain(nil, err)
 	}
-	id := logits.SampleLogitsAt(s.Temperature, s.TopK, cmp.Or(s.TopP, 1), seed)
-	// The sum is finite only if every logit is. It leaves the device with the id, in one read.
-	both, err := oa.Concat([]*oa.Matrix{id.Cast(oa.F32).Flatten(), own.Sum(1).Flatten()}, 0)
+	s.allowed = s.allowed[:0]
+	for _, word := range words {
+		for shift := 0; shift < 64; shift += 8 {
+			s.allowed = binary.LittleEndian.AppendUint64(s.allowed, spreadBits[byte(word>>shift)])
+		}
+	}
+	return oa.Chain(oa.FromBytes(logits.Engine(), oa.Bool, logits.Shape(), s.allowed[:logits.Size(1)]))
+}
+
+// accept notes what was picked, and scores it by the model's own logits, before any rule.
+func (s *sampler) accept(id int32, logits *oa.Matrix) (*Score, error) {
+	if id < 0 {
+		return nil, errLogits
+	}
+	if s.constraint != nil {
+		if err := s.constraint.Advance(id); err != nil {
+			return nil, err
+		}
+	}
+	if s.step++; s.offsets != nil {
+		if s.offsets[id] -= s.FrequencyPenalty; !s.drawn[id] {
+			s.offsets[id] -= s.PresencePenalty
+		}
+		s.drawn[id] = true
+	}
+	if !s.Scores {
+		return nil, nil
+	}
+	scores, err := score(logits, []int32{id}, s.Alternatives)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	values, err := both.ReadF32()
-	if err != nil {
-		return 0, err
-	}
-	if notFinite(values[1]) {
-		return 0, errLogits
-	}
-	return int32(values[0]), nil
+	return &scores[0], nil
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/scoria-ml/scoria/oa"
 )
 
-// A text is scored this many tokens at a time, which bounds the logits in memory.
-const scoredTokens = 64
-
 // Score says how likely the model finds a token, before any temperature, bias or penalty.
 type Score struct {
 	LogProb      float32       // the natural logarithm of its probability
@@ -32,7 +29,7 @@ func (m *Decoder) Score(ctx context.Context, ids []int32, alternatives int) ([]S
 	return scores, nil
 }
 
-func (m *Decoder) score(ctx context.Context, ids []int32, alternatives int) (all []Score, err error) {
+func (m *Decoder) score(ctx context.Context, ids []int32, alternatives int) ([]Score, error) {
 	if err := checkCall(ctx, m.loaded()); err != nil {
 		return nil, err
 	}
@@ -42,20 +39,20 @@ func (m *Decoder) score(ctx context.Context, ids []int32, alternatives int) (all
 	if err := m.checkPrompt(ids); err != nil {
 		return nil, err
 	}
-	sequence := m.network.NewSequence()
-	defer sequence.Close()
-	for read := range slices.Chunk(ids[:len(ids)-1], scoredTokens) {
-		if _, err := oa.Scope(func() ([]*oa.Matrix, error) {
-			logits, err := sequence.Append(ctx, read, len(read))
-			if err != nil {
-				return nil, err
-			}
-			scores, err := score(logits, ids[len(all)+1:][:len(read)], alternatives)
-			all = append(all, scores...)
-			return nil, err
-		}); err != nil {
-			return nil, err
-		}
+	return m.scoreFrom(ctx, ids, 1, alternatives)
+}
+
+// scoreFrom scores the tokens from that position on, which is not the first.
+func (m *Decoder) scoreFrom(ctx context.Context, ids []int32, from, alternatives int) (all []Score, err error) {
+	if from >= len(ids) {
+		return nil, nil
+	}
+	if err := m.scheduler.Read(ctx, ids[:len(ids)-1], from-1, func(logits *oa.Matrix) error {
+		scores, err := score(logits, ids[from+len(all):][:logits.Size(0)], alternatives)
+		all = append(all, scores...)
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	return all, nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/scoria-ml/scoria/oa"
@@ -21,6 +22,7 @@ type request struct {
 	Do, Model, Prompt string
 	Texts             []string
 	IDs               []int32
+	Streams           [][]int32 // in place of the ids: the prompts of concurrent calls
 	Tokens            int
 }
 
@@ -58,19 +60,41 @@ func decoding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 		if run.IDs == nil {
 			run.IDs, run.Tokens = decoder.Tokenizer().Encode(r.Prompt), r.Tokens
 		}
-		var ids []int32
-		var first time.Time
-		start := time.Now()
-		for token, err := range decoder.GenerateFromIDs(ctx, run.IDs, models.GenerateOptions{MaxTokens: run.Tokens, IgnoreEnd: true}) {
-			if err != nil {
-				return reply{}, err
-			}
-			if ids = append(ids, token.ID); len(ids) == 1 {
-				first = time.Now()
-			}
+		options := models.GenerateOptions{MaxTokens: run.Tokens, IgnoreEnd: true, NoSpeculation: true}
+		if len(run.Streams) > 0 {
+			return together(ctx, decoder, run.Streams, options)
 		}
-		return reply{Seconds: time.Since(first).Seconds(), PromptSeconds: first.Sub(start).Seconds(), Answer: ids}, nil
+		return alone(ctx, decoder, run.IDs, options)
 	}, err
+}
+
+func alone(ctx context.Context, decoder *models.Decoder, prompt []int32, options models.GenerateOptions) (reply, error) {
+	var ids []int32
+	var first time.Time
+	start := time.Now()
+	for token, err := range decoder.GenerateFromIDs(ctx, prompt, options) {
+		if err != nil {
+			return reply{}, err
+		}
+		if ids = append(ids, token.ID); len(ids) == 1 {
+			first = time.Now()
+		}
+	}
+	return reply{Seconds: time.Since(first).Seconds(), PromptSeconds: first.Sub(start).Seconds(), Answer: ids}, nil
+}
+
+// together times all the calls, with their prompts.
+func together(ctx context.Context, decoder *models.Decoder, prompts [][]int32, options models.GenerateOptions) (reply, error) {
+	answers, errs, start := make([]any, len(prompts)), make([]error, len(prompts)), time.Now()
+	var calls sync.WaitGroup
+	for i, prompt := range prompts {
+		calls.Go(func() {
+			own, err := alone(ctx, decoder, prompt, options)
+			answers[i], errs[i] = own.Answer, err
+		})
+	}
+	calls.Wait()
+	return reply{Seconds: time.Since(start).Seconds(), Answer: answers}, errors.Join(errs...)
 }
 
 func profile(e *oa.Engine, run job, r request) (reply, error) {

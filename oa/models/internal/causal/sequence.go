@@ -1,162 +1,172 @@
 package causal
 
 import (
-	"cmp"
-	"context"
-	"math/bits"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
-
-	"github.com/scoria-ml/scoria/oa"
 )
 
-// A store's capacity doubles from the first to the second, so that few sizes are ever traced. From there the memory
-// matters more, and it grows in four steps to each doubling.
-const leastCapacity, largeCapacity = 128, 1024
-
-const (
-	// New stores have room for so many more tokens, so that an answer seldom begins with a copy.
-	headroom = 63
-	// The engine would keep outgrown stores for reuse. Past this many bytes they go back to the system.
-	mostOutgrown = 16 << 20
-)
-
-// capacityFor returns the next size above that length.
-func capacityFor(length int) int {
-	if length < largeCapacity {
-		return max(leastCapacity, 1<<bits.Len(uint(length)))
-	}
-	step := 1 << (bits.Len(uint(length)) - 3)
-	return (length/step + 1) * step
-}
-
-// Sequence is one text in progress. Its methods must run in a Scope, and after an error it is good only for Close.
-// The caller keeps it within the network's context.
+// Sequence is one text in progress. The caller keeps it within the network's longest.
 type Sequence struct {
 	network *Network
-	needs
-	ids    []int32
-	stores []*oa.Matrix
-	room   int // the stores need not grow until the text is longer
+	ids     []int32
+	read    int     // how many of the tokens are in the cache
+	tables  []table // one for each pool
+	keys    []key   // of its first pages
+	offered int     // how many of its pages it has published
 }
 
-// NewSequence starts an empty text.
-func (n *Network) NewSequence() *Sequence { return &Sequence{network: n} }
-
-// Close frees the cache.
-func (s *Sequence) Close() {
-	for _, store := range s.stores {
-		_ = store.Close()
-	}
+// table is the pages that a text holds in one pool: those from the first on.
+type table struct {
+	pages []int32
+	first int
 }
 
-// IDs returns the text so far, which the caller must not change.
+// NewSequence starts a text of which nothing has been read.
+func (n *Network) NewSequence(ids []int32) *Sequence {
+	return &Sequence{network: n, ids: slices.Clone(ids)}
+}
+
+// IDs returns the text, which the caller must not change.
 func (s *Sequence) IDs() []int32 { return s.ids }
 
-// Append adds tokens, at least one, and returns the logits [last, vocabulary] that follow each of the last few.
-func (s *Sequence) Append(ctx context.Context, ids []int32, last int) (_ *oa.Matrix, err error) {
-	if len(s.ids) == 0 {
-		if s.needs, err = s.network.needs(ctx); err != nil {
-			return nil, err
+// Read returns how many of its tokens are in the cache.
+func (s *Sequence) Read() int { return s.read }
+
+// Unread returns how many are not.
+func (s *Sequence) Unread() int { return len(s.ids) - s.read }
+
+// Room returns how many tokens may be added without changing what has been read.
+func (s *Sequence) Room() int {
+	room := s.network.longest - len(s.ids)
+	for _, at := range s.network.turningPoints {
+		if at >= len(s.ids) {
+			room = min(room, at-len(s.ids))
 		}
 	}
-	start := len(s.ids)
+	return room
+}
+
+// Append adds tokens.
+func (s *Sequence) Append(ids ...int32) {
+	if len(ids) > s.Room() {
+		s.Release()
+	}
 	s.ids = append(s.ids, ids...)
-	if slices.ContainsFunc(s.turningPoints, func(at int32) bool { return start <= int(at) && int(at) < len(s.ids) }) {
-		start = 0
-	}
-	if err := s.reserve(); err != nil {
-		return nil, err
-	}
-	var logits []*oa.Matrix
-	for ; start < len(s.ids); start += s.network.chunk {
-		end := min(start+s.network.chunk, len(s.ids))
-		part, err := inference(func() ([]*oa.Matrix, error) { return s.read(ctx, start, end, len(s.ids)-last) })
-		if err != nil {
-			return nil, err
-		}
-		if end > len(s.ids)-last {
-			logits = append(logits, part...)
-			continue
-		}
-		for _, unwanted := range part {
-			_ = unwanted.Close()
-		}
-	}
-	if len(logits) == 1 {
-		return logits[0], nil
-	}
-	return oa.Concat(logits, 0)
 }
 
-// read passes positions start to end-1 through the model, and returns the logits of those from firstWanted on.
-func (s *Sequence) read(ctx context.Context, start, end, firstWanted int) ([]*oa.Matrix, error) {
-	n, time := s.network, end-start
-	values := make([]int32, 3*time)
-	var places []int32
-	for i := range time {
-		values[i], values[time+i], values[2*time+i] = s.ids[start+i], int32(start+i), int32(len(s.ids))
-		// A whole chunk always gives its last logits, so that one trace and one arena serve every chunk of a prompt.
-		if start+i >= firstWanted || i == n.chunk-1 {
-			places = append(places, int32(i))
-		}
+// Release gives up the text's pages. It may be read again.
+func (s *Sequence) Release() {
+	for at := range s.tables {
+		s.releaseBefore(at, len(s.tables[at].pages))
 	}
-	piece, wanted := oa.Chain(oa.FromSlice(n.engine, []int{3, time}, values)), oa.Chain(oa.FromSlice(n.engine, []int{len(places)}, places))
-	in := append([]*oa.Matrix{piece, wanted}, s.stores...)
-	switch time {
-	case 1:
-		return s.step.Run(ctx, in...)
-	case n.chunk:
-		plan := s.borrow(s.stores)
-		defer s.giveBack(plan)
-		return plan.Run(ctx, in...)
-	}
-	// Any other length seldom comes twice, and tracing it costs more than fusion saves.
-	return oa.Scope(func() ([]*oa.Matrix, error) {
-		return n.read(piece, wanted, &cache{context: n.Context, layers: s.layers, stores: s.stores, length: end, ctx: ctx})
-	})
+	s.read, s.tables, s.keys, s.offered = 0, nil, nil, 0
 }
 
-// reserve makes room for the whole text. A layer with a window never needs more than that and a chunk.
-func (s *Sequence) reserve() error {
-	if len(s.ids) <= s.room {
-		return nil
+// The last pages go first, so that the beginning of a text, which more others share, is forgotten last.
+func (s *Sequence) releaseBefore(at, end int) {
+	t := &s.tables[at]
+	for i := min(end, len(t.pages)) - 1; i >= t.first; i-- {
+		s.network.pools[at].release(t.pages[i])
+		t.pages[i] = noPage
 	}
-	n := s.network
-	s.room = capacityFor(len(s.ids) + headroom)
-	// At a new peak, what shorter texts left in the engine's cache is of no use, and would only add to it.
-	if int64(s.room) > n.longestRoom.Load() {
-		n.longestRoom.Store(int64(s.room))
-		if s.room > largeCapacity {
-			if err := n.engine.ReleaseCache(); err != nil {
-				return err
+	t.first = max(t.first, end)
+}
+
+func (s *Sequence) tableOf(at int) *table {
+	if s.tables == nil {
+		s.tables = make([]table, len(s.network.pools))
+	}
+	return &s.tables[at]
+}
+
+// Reserve takes pages for the whole text, but in layers with a window only for its next so many tokens.
+func (s *Sequence) Reserve(count int) error {
+	for at, p := range s.network.pools {
+		t, end := s.tableOf(at), len(s.ids)
+		if p.window > 0 {
+			end = s.read + count
+		}
+		missing := pagesFor(end) - len(t.pages)
+		if err := s.network.provide(at, missing); err != nil {
+			return err
+		}
+		for range missing {
+			t.pages = append(t.pages, p.take())
+		}
+	}
+	return nil
+}
+
+// Settle cuts the text to that length, of which it will never take back a token. Other texts may then share its pages.
+func (s *Sequence) Settle(length int) {
+	s.ids, s.read = s.ids[:length], min(s.read, length)
+	for ; s.offered < s.read/pageTokens; s.offered++ {
+		for at, p := range s.network.pools {
+			p.publish(s.tables[at].pages[s.offered], s.keyOf(s.offered))
+		}
+	}
+	for at := range s.tables {
+		s.releaseBefore(at, s.network.pools[at].firstSeen(s.read))
+	}
+}
+
+func (s *Sequence) keyOf(place int) key {
+	for i := len(s.keys); i <= place; i++ {
+		var before key
+		if i > 0 {
+			before = s.keys[i-1]
+		} else {
+			binary.PutVarint(before[:], int64(len(s.ids)+s.Room())) // the next turning point
+		}
+		text, _ := binary.Append(before[:], binary.LittleEndian, s.ids[i*pageTokens:][:pageTokens]) // fails for no slice of int32
+		s.keys = append(s.keys, sha256.Sum256(text))
+	}
+	return s.keys[place]
+}
+
+// Reuse takes from the cache as many as it can of the tokens before that position, and returns their number.
+func (s *Sequence) Reuse(before int) int {
+	pools, start := s.network.pools, s.read/pageTokens
+	end, present := start, make([]int, len(pools)) // each pool has the pages from there on
+	for i := start; i < before/pageTokens; i++ {
+		usable := true
+		for at, p := range pools {
+			if _, known := p.index[s.keyOf(i)]; !known {
+				if present[at] = i + 1; p.window == 0 {
+					before = 0 // no later page can make up for it
+				}
+			}
+			usable = usable && present[at] <= p.firstSeen((i+1)*pageTokens)
+		}
+		if usable {
+			end = i + 1
+		}
+	}
+	if end == start {
+		return 0
+	}
+	for at, p := range pools {
+		t := s.tableOf(at)
+		s.releaseBefore(at, p.firstSeen(end*pageTokens))
+		for len(t.pages) < end {
+			t.pages = append(t.pages, noPage)
+		}
+		for i := max(start, t.first); i < end; i++ {
+			own := t.pages[i]
+			if t.pages[i] = p.share(s.keys[i]); own != noPage {
+				p.release(own)
 			}
 		}
 	}
-	outgrown := 0
-	if s.stores == nil {
-		s.stores = make([]*oa.Matrix, len(s.layers))
-	}
-	for i, l := range s.layers {
-		capacity, old := min(s.room, n.Context), s.stores[i]
-		if l.window > 0 {
-			capacity = min(capacity, l.window+n.chunk)
-		}
-		if old.Size(1) == capacity {
-			continue
-		}
-		larger, err := oa.FullOf(n.engine, n.cacheType, []int{2 * l.heads, capacity, l.width}, 0)
-		if old != nil && err == nil {
-			used := larger.Narrow(1, 0, old.Size(1))
-			outgrown += old.ByteSize()
-			err = cmp.Or(used.CopyFrom(old), used.Close(), old.Close())
-		}
-		if outgrown >= mostOutgrown && err == nil {
-			outgrown, err = 0, n.engine.ReleaseCache()
-		}
-		if err != nil {
-			return err
-		}
-		s.stores[i] = larger.Keep()
-	}
-	return nil
+	reused := end*pageTokens - s.read
+	s.read, s.offered = end*pageTokens, end
+	return reused
+}
+
+// Awaits reports whether the other text has yet to read this one's next page, which ends before that position.
+func (s *Sequence) Awaits(other *Sequence, before int) bool {
+	next := s.read / pageTokens
+	end := (next + 1) * pageTokens
+	return end <= before && other.read < end && end <= len(other.ids) && s.keyOf(next) == other.keyOf(next)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Rules hold however tokens are drawn. The file's choice of how to draw them and how many is not among them: do_sample,
-// temperature, top_k, top_p and the limits on length and time are each call's own.
+// temperature, top_k, top_p, min_p and the limits on length and time are each call's own.
 type Rules struct {
 	Begin, End []int32
 
@@ -59,7 +59,7 @@ func (r *Rules) ReadTokens(config, own checkpoint.Settings) error {
 // Read takes the rules, and refuses those that are not implemented.
 func (r *Rules) Read(s checkpoint.Settings, vocabulary int) error {
 	r.samplingError = cmp.Or(
-		s.Allow("min_p", "0"), s.Allow("typical_p", "1"), s.Allow("epsilon_cutoff", "0"), s.Allow("eta_cutoff", "0"), s.Allow("top_h", "1"))
+		s.Allow("typical_p", "1"), s.Allow("epsilon_cutoff", "0"), s.Allow("eta_cutoff", "0"), s.Allow("top_h", "1"))
 	if err := cmp.Or(s.Read(r),
 		s.Allow("num_beams", "1"), s.Allow("penalty_alpha", "0"), s.Allow("dola_layers"), s.Allow("guidance_scale", "1"),
 		s.Allow("constraints"), s.Allow("force_words_ids"), s.Allow("forced_bos_token_id"), s.Allow("forced_eos_token_id"),

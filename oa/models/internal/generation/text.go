@@ -15,17 +15,19 @@ type Text struct {
 	*Rules
 	prompt    int
 	ignoreEnd bool
+	penalty   float64
 	counted   int // how many tokens are in seen
 	seen      map[int32]bool
 	distinct  []int32
 }
 
-// Start begins a text with a prompt of that length. It fails if tokens are to be sampled in a way that the file amends.
-func (r *Rules) Start(prompt int, sampling, ignoreEnd bool) (*Text, error) {
+// Start begins a text with a prompt of that length. A penalty other than zero replaces the file's. It fails if tokens are
+// to be sampled in a way that the file amends.
+func (r *Rules) Start(prompt int, sampling, ignoreEnd bool, penalty float64) (*Text, error) {
 	if sampling && r.samplingError != nil {
 		return nil, r.samplingError
 	}
-	return &Text{Rules: r, prompt: prompt, ignoreEnd: ignoreEnd, seen: map[int32]bool{}}, nil
+	return &Text{Rules: r, prompt: prompt, ignoreEnd: ignoreEnd, penalty: cmp.Or(penalty, r.Penalty, 1), seen: map[int32]bool{}}, nil
 }
 
 // Adjust changes in place the logits [1, vocabulary] that follow the text. It must run in a Scope, and does no work for a
@@ -37,7 +39,7 @@ func (t *Text) Adjust(logits *oa.Matrix, text []int32) error {
 			return x.Add(oa.Chain(oa.FromF32On(x.Engine(), x.Shape(), amounts)))
 		}),
 		change(logits, t.penalised(text), func(x *oa.Matrix) *oa.Matrix {
-			return x.Lt(x.FullLike(0)).Where(x.Scale(t.Penalty), x.DivScalar(t.Penalty))
+			return x.Lt(x.FullLike(0)).Where(x.Scale(t.penalty), x.DivScalar(t.penalty))
 		}),
 		change(logits, t.banned(text, logits.Size(1)), func(x *oa.Matrix) *oa.Matrix { return x.FullLike(never) }),
 	)
@@ -74,7 +76,7 @@ func (t *Text) biases(text []int32) (tokens []int32, amounts []float32) {
 }
 
 func (t *Text) penalised(text []int32) []int32 {
-	if t.Penalty == 0 || t.Penalty == 1 {
+	if t.penalty == 1 {
 		return nil
 	}
 	for _, token := range text[t.counted:] {
