@@ -37,13 +37,14 @@ func TestAWindowBoundsTheCacheAndALongContextCostsNothing(t *testing.T) {
 		t.Errorf("the model takes %d bytes", live)
 	}
 	liveAfter := func(tokens int) (live int64) {
+		m.ReleaseCache()
 		for _, err := range m.Generate(t.Context(), strings.Repeat("a", tokens), models.GenerateOptions{MaxTokens: 2, IgnoreEnd: true}) {
 			must(t, err)
 			live = e.Stats().LiveBytes
 		}
 		return live
 	}
-	if short, long := liveAfter(1100), liveAfter(11000); long != short {
+	if short, long := liveAfter(2200), liveAfter(22000); long != short {
 		t.Errorf("%d bytes are live after a text, and %d after one ten times as long", short, long)
 	}
 }
@@ -87,9 +88,9 @@ func TestGenerationRulesAreAppliedOrRefused(t *testing.T) {
 	ruled := edited(t, "llama", set("generation_config.json", `"repetition_penalty": 1.8, "num_beams": 4`))
 	a.decoder("llama").compare(t, loadDecoder(t, e, ruled, models.WithoutGenerationRules()))
 
-	m := loadDecoder(t, e, edited(t, "llama", set("generation_config.json", `"min_p": 0.1, "do_sample": true, "temperature": 5`)))
+	m := loadDecoder(t, e, edited(t, "llama", set("generation_config.json", `"typical_p": 0.1, "do_sample": true, "temperature": 5`)))
 	a.decoder("llama").compare(t, m)
-	if err := generateError(t.Context(), m, "a", models.GenerateOptions{Temperature: 1}); !errors.Is(err, oa.ErrUnsupported) || !strings.Contains(err.Error(), "min_p") {
+	if err := generateError(t.Context(), m, "a", models.GenerateOptions{Temperature: 1}); !errors.Is(err, oa.ErrUnsupported) || !strings.Contains(err.Error(), "typical_p") {
 		t.Errorf("sampling gave %v", err)
 	}
 }

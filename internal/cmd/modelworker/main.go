@@ -57,7 +57,7 @@ func embedding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 func decoding(ctx context.Context, e *oa.Engine, r request) (job, error) {
 	decoder, err := models.LoadDecoder(ctx, e, r.Model)
 	return func(run request) (reply, error) {
-		if run.IDs == nil {
+		if run.IDs == nil && run.Streams == nil {
 			run.IDs, run.Tokens = decoder.Tokenizer().Encode(r.Prompt), r.Tokens
 		}
 		options := models.GenerateOptions{MaxTokens: run.Tokens, IgnoreEnd: true, NoSpeculation: true}
