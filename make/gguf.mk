@@ -1,4 +1,4 @@
-.PHONY: llama-cpp bench-gguf check-gguf gguf-fixtures
+.PHONY: llama-cpp bench-gguf bench-scheduler check-gguf gguf-fixtures
 
 LLAMA_CPP_PYTHON := llama-cpp-python==0.3.38
 
@@ -8,6 +8,9 @@ llama-cpp: peers ## Compile llama.cpp for this processor, into the peers' enviro
 
 bench-gguf: build llama-cpp ## Time GGUF files against llama.cpp (4 GB of models); ARGS=--help
 	$(PYTHON) bench/models_gguf.py $(ARGS)
+
+bench-scheduler: build ## Time a request beside others, prompt lookup, and decoding under a schema
+	go test ./oa/models -run '^$$' -bench 'BesideFour|PromptLookup|UnderASchema' -benchtime 9x -decoder HuggingFaceTB/SmolLM2-135M-Instruct
 
 check-gguf: build llama-cpp ## Compare perplexities with llama.cpp's in every format (20 GB of models); ARGS=--help
 	$(PYTHON) bench/models_perplexity.py $(ARGS)

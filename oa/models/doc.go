@@ -21,8 +21,8 @@
 //     and an encoder's pooler or pre-training head. Experts may be stored singly or stacked.
 //   - generation_config.json: the begin and end tokens, repetition_penalty, no_repeat_ngram_size, bad_words_ids,
 //     sequence_bias, suppress_tokens, begin_suppress_tokens, min_length and min_new_tokens apply. [GenerateOptions] replaces
-//     do_sample, temperature, top_k, top_p and the limits on length. Refused are beams, forced tokens, stop_strings and the
-//     like, and in a call that samples, typical_p and other cut-offs. See [WithoutGenerationRules].
+//     do_sample, temperature, top_k, top_p, min_p and the limits on length. Refused are beams, forced tokens, stop_strings
+//     and the like, and in a call that samples, typical_p and other cut-offs. See [WithoutGenerationRules].
 //   - adapter_config.json: LoRA, rsLoRA and DoRA apply, with the choice of modules, patterns of rank and alpha, biases and
 //     modules_to_save. Projections become nn.LoRA layers, while DoRA and an embedding's adapter are merged into F32 matrices.
 //     Refused are other kinds, starts such as PiSSA that change the base weights, target_parameters and trainable_token_indices.

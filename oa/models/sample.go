@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/scoria-ml/scoria/internal/abi"
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/generation"
 )
@@ -53,11 +55,10 @@ func (m *Decoder) newSampler(o GenerateOptions, prompt int) (s *sampler, err err
 
 // Pick returns the next id, or -1 if the logits are not finite.
 func (s *sampler) Pick(logits *oa.Matrix, text []int32) *oa.Matrix {
-	e, own := logits.Engine(), logits
+	e := logits.Engine()
 	if s.Scores { // the rules write in place
 		logits = logits.Clone()
 	}
-	finite := own.Sum(1).Abs().Flatten()
 	if err := s.rules.Adjust(logits, text); err != nil {
 		return oa.Chain(nil, err)
 	}
@@ -67,13 +68,11 @@ func (s *sampler) Pick(logits *oa.Matrix, text []int32) *oa.Matrix {
 	if s.constraint != nil {
 		logits = s.mask(logits).Where(logits, oa.Chain(oa.Full(e, []int{1}, math.Inf(-1))))
 	}
-	if s.MinP > 0 {
-		least := logits.Max(1).AddScalar(float64(s.Temperature) * math.Log(float64(s.MinP)))
-		logits = logits.Ge(least).Where(logits, logits.FullLike(math.Inf(-1)))
-	}
 	seed := oa.Chain(oa.FromSlice(e, []int{2}, []uint64{s.Seed, uint64(s.step)}))
-	id := logits.SampleLogitsAt(s.Temperature, s.TopK, cmp.Or(s.TopP, 1), seed)
-	return finite.Le(finite.FullLike(math.MaxFloat32)).Where(id, id.FullLike(-1))
+	// With min-p as a third real, the op also answers -1 where it must.
+	args := tensor.Reals(float64(s.Temperature), float64(cmp.Or(s.TopP, 1)), float64(s.MinP)).And(s.TopK)
+	id, err := tensor.Apply("oa.SampleLogitsAt", abi.OpSampleLogits, args, (*tensor.Tensor)(logits), (*tensor.Tensor)(seed))
+	return oa.Chain((*oa.Matrix)(id), err)
 }
 
 // spreadBits has a byte for each bit of its index.
