@@ -96,6 +96,7 @@ func (p *ChatPrompt) stream(ctx context.Context, seed uint64, yield func(ReplyPi
 	return p.model.generate(ctx, p.ids, options, func(token Token) bool {
 		parsed := parser.Next(token.ID, token.Stop == StopEnd, token.Stop != "")
 		usage.CompletionTokens++
+		usage.CachedTokens = token.Cached
 		usage.ReasoningTokens += parsed.ReasoningTokens
 		piece := ReplyPiece{Reasoning: parsed.Reasoning, Content: parsed.Content, Usage: usage}
 		for _, call := range parsed.Calls {

@@ -59,7 +59,7 @@ func (m *Decoder) prepareChat(ctx context.Context, messages []Message, o ChatOpt
 	if rule := p.shape.Rule(); rule != nil {
 		p.options.Format = formatOf(rule, p.shape.Key()+schemas)
 	}
-	_, err = newSampler(p.options, m.VocabSize()) // for its refusals
+	_, err = m.newSampler(p.options, len(p.ids)) // for its refusals
 	return p, err
 }
 

@@ -44,7 +44,7 @@ func TestAWindowBoundsTheCacheAndALongContextCostsNothing(t *testing.T) {
 		}
 		return live
 	}
-	if short, long := liveAfter(2200), liveAfter(22000); long != short {
+	if short, long := liveAfter(5*512+8), liveAfter(50*512+8); long != short {
 		t.Errorf("%d bytes are live after a text, and %d after one ten times as long", short, long)
 	}
 }
