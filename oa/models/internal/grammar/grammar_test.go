@@ -111,6 +111,14 @@ func TestAVocabularyThatCannotSpellTheTextIsAnError(t *testing.T) {
 	}
 }
 
+func TestWorkForATokenIsLimited(t *testing.T) {
+	m := enginetest.Must(parserOf(Sequence(Literal("a"), Repeat(Optional(Literal("b")), 0, 1<<30))).Start())
+	m.budget = stepsPerToken
+	if err := m.Advance(0); !errors.Is(err, errComplex) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAParserForgetsWhenItIsFullAndItsMatchersGoOn(t *testing.T) {
 	const count = 30000
 	p := parserOf(Sequence(Repeat(Literal("b"), count, count), Literal("<")))

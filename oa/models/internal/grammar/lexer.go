@@ -24,6 +24,8 @@ type Broad interface {
 	Lexer
 	// Outline returns this lexer without limits on its count. Outlines with equal keys behave alike from that state on.
 	Outline(s State) (outline Lexer, key string, counts bool)
+	// Alike has for each byte one that the lexeme treats the same from that state on, or is empty.
+	Alike(s State) string
 	// Fits reports whether a state of an outline that counts can be completed within the limits.
 	Fits(s State) bool
 }
@@ -116,4 +118,5 @@ func (l *freeText) Step(s State, b byte) (State, bool) {
 func (l *freeText) Accepts(State) bool                  { return true }
 func (l *freeText) Next(State) string                   { return AnyByte }
 func (l *freeText) Outline(State) (Lexer, string, bool) { return l, l.key, false }
+func (l *freeText) Alike(State) string                  { return "" }
 func (l *freeText) Fits(State) bool                     { return true }

@@ -6,10 +6,18 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/work"
+)
+
+// A text earns steps with each token and may save some, for the first use of a large schema. So no format holds up the other
+// texts of a batch for long.
+const (
+	stepsPerToken = 256 << 10
+	mostSaved     = 8 << 20
 )
 
 var (
-	errAmbiguous = fmt.Errorf("%w: the format has too many ways to read the text so far", oa.ErrUnsupported)
+	errComplex   = fmt.Errorf("%w: the format is too complex: the options that are open here exceed the limit on work for a token", oa.ErrUnsupported)
 	errUnspelled = fmt.Errorf("%w: the model has no token for what the format needs next", oa.ErrUnsupported)
 	errMismatch  = errors.New("the format does not allow that token")
 )
@@ -19,6 +27,7 @@ type Matcher struct {
 	parser *Parser
 	expansion
 	started bool
+	budget  work.Budget
 
 	spare, ended []item
 	allowed      mask
@@ -26,9 +35,9 @@ type Matcher struct {
 
 // Start begins a text.
 func (p *Parser) Start() (*Matcher, error) {
-	m := &Matcher{parser: p}
-	if !p.withBudget(func() { m.follow(nil, []item{{next: p.start}}) }) {
-		return nil, errAmbiguous
+	m := &Matcher{parser: p, budget: mostSaved}
+	if !p.withBudget(&m.budget, func() { m.follow(nil, []item{{next: p.start}}) }) {
+		return nil, errComplex
 	}
 	return m, nil
 }
@@ -40,16 +49,17 @@ func (m *Matcher) Complete() bool { return m.complete }
 func (m *Matcher) Allowed() ([]uint64, error) {
 	p, v := m.parser, m.parser.vocabulary
 	if clear(m.allowed); m.allowed == nil {
-		m.allowed = v.newMask()
+		m.allowed = newMask(len(v.texts))
 	}
-	if !p.withBudget(func() {
+	m.budget = min(m.budget+stepsPerToken, mostSaved)
+	if !p.withBudget(&m.budget, func() {
 		for _, it := range m.items {
 			if it.rule.kind == lexeme && !p.budget.Spent() {
 				p.allow(m.allowed, it)
 			}
 		}
 	}) {
-		return nil, errAmbiguous
+		return nil, errComplex
 	}
 	if m.allowed.remove(p.named...); !m.started {
 		m.allowed.remove(v.notFirst...)
@@ -96,8 +106,8 @@ func (m *Matcher) AdvanceBytes(text string) error {
 
 func (m *Matcher) advance(f func()) error {
 	switch {
-	case !m.parser.withBudget(f):
-		return errAmbiguous
+	case !m.parser.withBudget(&m.budget, f):
+		return errComplex
 	case len(m.items) == 0 && !m.complete:
 		return errMismatch
 	}

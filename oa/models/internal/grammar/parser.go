@@ -3,12 +3,11 @@ package grammar
 import (
 	"slices"
 	"sync"
+
+	"github.com/scoria-ml/scoria/oa/models/internal/work"
 )
 
-const (
-	mostParserBytes   = 4 << 20
-	mostStepsPerToken = 2 << 20
-)
+const mostParserBytes = 4 << 20
 
 // Parser joins a rule with a vocabulary, and remembers what its matchers find. It is safe for concurrent use.
 type Parser struct {
@@ -22,6 +21,7 @@ type Parser struct {
 	narrow    map[item][]int32
 	crossings map[crossingKey][]crossing
 
+	walked  *trie
 	ids     []int32 // what a walk has found
 	crossed map[place]bool
 	scratch mask
@@ -63,12 +63,13 @@ func (p *Parser) forget() {
 	p.narrow, p.crossings, p.crossed = map[item][]int32{}, map[crossingKey][]crossing{}, map[place]bool{}
 }
 
-// withBudget runs one token's work, and reports whether the budget sufficed.
-func (p *Parser) withBudget(f func()) bool {
+// withBudget runs f at a text's expense, and reports whether its budget sufficed.
+func (p *Parser) withBudget(budget *work.Budget, f func()) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.budget = mostStepsPerToken
+	p.budget = *budget
 	f()
+	p.walked, *budget = nil, p.budget
 	if p.budget.Spent() || p.bytes > mostParserBytes {
 		p.forget()
 	}
@@ -83,26 +84,27 @@ func (p *Parser) allow(to mask, it item) {
 	}
 	ids, found := p.narrow[it]
 	if !found {
-		p.ids = p.ids[:0]
+		p.walked, p.ids = p.vocabulary.trie, p.ids[:0]
 		clear(p.crossed)
 		p.descend(0, it)
 		ids = slices.Clone(p.ids)
 		p.narrow[it] = ids
 		p.bytes += 64 + 4*len(ids)
 	}
+	p.budget.Spend(1 + len(ids)/16)
 	to.add(ids...)
 }
 
 func (p *Parser) allowBroad(to mask, l Broad, it item) {
 	outline, name, counts := l.Outline(it.state)
 	key, count := tableKey{name, it.state & positionBits}, it.state&^positionBits
-	t := p.vocabulary.table(key, outline, counts)
-	p.budget.Spend(len(to)/64 + len(t.groups))
+	t := p.vocabulary.table(key, outline, l.Alike(it.state), counts, &p.budget)
+	p.budget.Spend(len(to)/16 + len(t.groups))
 	if !counts {
 		t.inside.addTo(to)
 	} else {
 		if p.scratch == nil {
-			p.scratch = p.vocabulary.newMask()
+			p.scratch = newMask(len(p.vocabulary.texts))
 		}
 		t.addFitting(to, p.scratch, l, count)
 	}
@@ -119,6 +121,7 @@ func (p *Parser) crossingsOf(t *table, key crossingKey) []crossing {
 		return crossings
 	}
 	clear(p.crossed)
+	p.walked = p.vocabulary.condensed(t.alike, &p.budget)
 	following := p.expand(key.next).items
 	for _, e := range t.exits {
 		p.ids = p.ids[:0]
@@ -147,7 +150,7 @@ func (p *Parser) descendAll(node int32, items []item) {
 
 // descend gathers the tokens below a node whose next byte the lexeme reads.
 func (p *Parser) descend(node int32, it item) {
-	t := p.vocabulary.trie
+	t := p.walked
 	wanted, present := it.rule.lexer.Next(it.state), t.labelsBelow(node)
 	if !p.budget.Spend(1 + min(len(wanted), len(present))/4) {
 		return
@@ -166,7 +169,7 @@ func (p *Parser) descend(node int32, it item) {
 }
 
 func (p *Parser) step(node int32, it item) {
-	t, ok := p.vocabulary.trie, false
+	t, ok := p.walked, false
 	if it.state, ok = it.rule.lexer.Step(it.state, t.labels[node]); !ok {
 		return
 	}

@@ -32,7 +32,7 @@ type expansion struct {
 
 // stacks makes each stack once, so that what is known about it can be found again.
 type stacks struct {
-	budget     work.Budget // for one token
+	budget     work.Budget // of the text whose turn it is
 	bytes      int
 	serial     uint64
 	pushed     map[item]*stack

@@ -1,10 +1,13 @@
 package grammar
 
+import "github.com/scoria-ml/scoria/oa/models/internal/work"
+
 // table is what becomes of every token in one state of a [Broad] lexer, with a count of zero.
 type table struct {
 	inside tokenSet // the tokens that the lexeme holds whole
 	groups []group  // the same, by the state that they lead to, if the lexer counts
 	exits  []exit
+	alike  string // which trie the exits are in
 }
 
 type group struct {
@@ -23,19 +26,22 @@ type tableKey struct {
 	from  State
 }
 
-const positionBits = 1<<CountShift - 1
+const (
+	positionBits = 1<<CountShift - 1
+	nodesPerStep = 4
+)
 
-func (v *Vocabulary) table(key tableKey, outline Lexer, counts bool) *table {
+func (v *Vocabulary) table(key tableKey, outline Lexer, alike string, counts bool, budget *work.Budget) *table {
 	if t, found := v.tables.Get(key); found {
 		return t
 	}
-	s := &survey{trie: v.trie, lexer: outline, counts: counts, byPosition: map[State]*[]int32{}}
+	t := &table{alike: alike}
+	s := &survey{trie: v.condensed(alike, budget), lexer: outline, counts: counts, size: len(v.texts), table: t, byPosition: map[State]*[]int32{}}
 	s.descend(0, key.from)
-	t := &table{inside: v.newSet(s.inside), exits: s.exits}
-	bytes := 256 + len(key.lexer) + t.inside.bytes() + 16*cap(t.exits)
-	for i, end := range s.ends {
-		t.groups = append(t.groups, group{end, v.newSet(s.groups[i])})
-		bytes += 64 + t.groups[i].bytes()
+	budget.Spend(s.visited / nodesPerStep)
+	bytes := 512 + len(key.lexer) + t.inside.bytes() + 16*cap(t.exits) + 56*cap(t.groups)
+	for _, g := range t.groups {
+		bytes += g.bytes()
 	}
 	v.tables.Put(key, t, bytes)
 	return t
@@ -47,10 +53,9 @@ type survey struct {
 	lexer  Lexer
 	counts bool
 
-	inside []int32
-	exits  []exit
-	ends   []State
-	groups [][]int32
+	size    int // of the vocabulary
+	visited int
+	*table
 
 	// A group's number from 1, by position and then count. Most tokens lead to the same position as the one before.
 	byPosition   map[State]*[]int32
@@ -61,6 +66,7 @@ type survey struct {
 // descend reports whether the lexeme holds every token below the node.
 func (s *survey) descend(node int32, from State) (whole bool) {
 	whole = true
+	s.visited += int(s.nodes[node].end-s.nodes[node].first) + int(s.nodes[node].to-s.nodes[node].from)/8
 	for child, end := s.nodes[node].first, s.nodes[node].end; child < end; child++ {
 		state, ok := s.lexer.Step(from, s.labels[child])
 		if !ok {
@@ -68,9 +74,9 @@ func (s *survey) descend(node int32, from State) (whole bool) {
 			continue
 		}
 		n := &s.nodes[child]
-		for _, id := range s.sorted[n.from:n.to] {
-			if s.inside = append(s.inside, id); s.counts {
-				s.addToGroup(state, id)
+		if ids := s.sorted[n.from:n.to]; len(ids) > 0 {
+			if s.inside.add(ids, s.size); s.counts {
+				s.groupOf(state).add(ids, s.size)
 			}
 		}
 		if n.first < n.end && !s.descend(child, state) {
@@ -82,7 +88,7 @@ func (s *survey) descend(node int32, from State) (whole bool) {
 	return whole
 }
 
-func (s *survey) addToGroup(end State, id int32) {
+func (s *survey) groupOf(end State) *group {
 	position, count := end&positionBits, int(end>>CountShift)
 	if s.byCount == nil || position != s.lastPosition {
 		if s.lastPosition, s.byCount = position, s.byPosition[position]; s.byCount == nil {
@@ -95,10 +101,10 @@ func (s *survey) addToGroup(end State, id int32) {
 	}
 	number := &(*s.byCount)[count]
 	if *number == 0 {
-		s.ends, s.groups = append(s.ends, end), append(s.groups, nil)
-		*number = int32(len(s.ends))
+		s.groups = append(s.groups, group{end: end})
+		*number = int32(len(s.groups))
 	}
-	s.groups[*number-1] = append(s.groups[*number-1], id)
+	return &s.groups[*number-1]
 }
 
 // addFitting adds the tokens that the lexeme holds within its limits, after a count so far. It takes the cheaper way: adding

@@ -9,7 +9,7 @@ import (
 type trie struct {
 	nodes  []trieNode
 	labels string  // the byte that leads to each node
-	sorted []int32 // the texts' indices, in the order of the texts
+	sorted []int32 // the texts' indices
 }
 
 type trieNode struct {
@@ -52,6 +52,8 @@ func newTrie(texts []string, withEmpty bool) *trie {
 	t.labels = string(labels)
 	return t
 }
+
+func (t *trie) bytes() int { return 17*cap(t.nodes) + 4*cap(t.sorted) }
 
 func (t *trie) endingAt(node int32) []int32 { return t.sorted[t.nodes[node].from:t.nodes[node].to] }
 

@@ -6,7 +6,10 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/recent"
 )
 
-const mostTableBytes = 32 << 20
+const (
+	mostTableBytes = 32 << 20
+	mostTrieBytes  = 16 << 20
+)
 
 // Vocabulary is a model's tokens, arranged for matching. It is safe for concurrent use.
 type Vocabulary struct {
@@ -14,12 +17,14 @@ type Vocabulary struct {
 	texts          []string
 	ends, notFirst []int32
 	tables         *recent.Cache[tableKey, *table]
+	tries          *recent.Cache[string, *trie]
 }
 
 // NewVocabulary takes over the bytes of every token, which are none for a special one. The ends are allowed where a
 // text is complete, and are never text. The tokens of notFirst never start a text.
 func NewVocabulary(texts []string, ends, notFirst []int32) *Vocabulary {
 	v := &Vocabulary{texts: texts, notFirst: notFirst, tables: recent.New[tableKey, *table](mostTableBytes)}
+	v.tries = recent.New[string, *trie](mostTrieBytes)
 	v.ends = slices.DeleteFunc(slices.Clone(ends), v.lacks)
 	for _, id := range v.ends {
 		texts[id] = ""
@@ -30,10 +35,10 @@ func NewVocabulary(texts []string, ends, notFirst []int32) *Vocabulary {
 
 func (v *Vocabulary) lacks(id int32) bool { return id < 0 || int(id) >= len(v.texts) }
 
-func (v *Vocabulary) newMask() mask { return make(mask, (len(v.texts)+63)/64) }
-
 // mask has a bit for each token.
 type mask []uint64
+
+func newMask(size int) mask { return make(mask, (size+63)/64) }
 
 func (m mask) add(ids ...int32) {
 	for _, id := range ids {
@@ -53,13 +58,18 @@ type tokenSet struct {
 	bits mask
 }
 
-func (v *Vocabulary) newSet(ids []int32) tokenSet {
-	if len(ids) <= len(v.texts)/128 {
-		return tokenSet{ids: slices.Clone(ids)}
+// add takes ids below size.
+func (s *tokenSet) add(ids []int32, size int) {
+	if s.bits == nil {
+		if len(s.ids)+len(ids) <= size/128 {
+			s.ids = append(s.ids, ids...)
+			return
+		}
+		s.bits = newMask(size)
+		s.bits.add(s.ids...)
+		s.ids = nil
 	}
-	bits := v.newMask()
-	bits.add(ids...)
-	return tokenSet{bits: bits}
+	s.bits.add(ids...)
 }
 
 func (s tokenSet) bytes() int { return 4*len(s.ids) + 8*len(s.bits) }

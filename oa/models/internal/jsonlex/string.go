@@ -3,8 +3,9 @@
 package jsonlex
 
 import (
-	"strings"
+	"cmp"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/scoria-ml/scoria/oa/models/internal/grammar"
 	"github.com/scoria-ml/scoria/oa/models/internal/pattern"
@@ -17,7 +18,7 @@ const MostLength = 1 << (63 - grammar.CountShift)
 // String matches the strings of least to most characters that an automaton accepts. They are valid UTF-8, and a \u escape
 // stands for neither half a surrogate pair nor printable ASCII, which some readers of dates and the like would not decode.
 func String(a *pattern.Automaton, least, most int, budget *work.Budget) (*grammar.Rule, error) {
-	l := &stringLexer{automaton: a, key: a.Key, freeKey: "string"}
+	l := &stringLexer{automaton: a, key: a.Key, freeKey: "string", alike: likeness(a)}
 	if least > 0 || most < pattern.Unbounded {
 		l.step, l.key, l.freeKey = 1<<grammar.CountShift, "counted "+l.key, "counted string"
 		outline := *l
@@ -33,47 +34,38 @@ func String(a *pattern.Automaton, least, most int, budget *work.Budget) (*gramma
 	return grammar.Lexeme(l), nil
 }
 
+// With more kinds of character, a condensed trie is hardly smaller than the whole.
+const mostGroups = 12
+
+// likeness returns what [grammar.Broad] calls Alike, for a state between characters.
+func likeness(a *pattern.Automaton) string {
+	if a.Start == pattern.Free || a.Groups() > mostGroups {
+		return ""
+	}
+	var alike [256]byte
+	var standIns [mostGroups + 1]byte
+	for r := rune(' '); r < utf8.RuneSelf; r++ {
+		if r == '"' || r == '\\' {
+			alike[r] = grammar.Verbatim
+		} else if a.Takes(r, r) {
+			standIn := &standIns[a.Group(r)]
+			*standIn = cmp.Or(*standIn, byte(r))
+			alike[r] = *standIn
+		}
+	}
+	if a.Takes(utf8.RuneSelf, unicode.MaxRune) {
+		copy(alike[utf8.RuneSelf:], grammar.AnyByte[utf8.RuneSelf:])
+	}
+	return string(alike[:])
+}
+
 type stringLexer struct {
 	automaton    *pattern.Automaton
 	lengths      *pattern.Lengths // nil without limits
 	step         grammar.State    // what a character's first byte adds to the state
 	outline      *stringLexer
 	key, freeKey string
-}
-
-// phase is what the next byte is for.
-type phase uint8
-
-const (
-	opening phase = iota
-	between
-	closed
-	escape
-	utf3 // that many bytes remain
-	utf2
-	utf1
-	hex4 // that many digits remain
-	hex3
-	hex2
-	hex1
-	high2 // of the first half of a surrogate pair
-	high1
-	lowSlash
-	lowU
-	lowD
-	low3
-)
-
-// Within a character, its bytes so far leave 1<<bits characters possible, though none below least.
-var phases = [...]struct {
-	bits  uint8
-	least rune
-	next  phase
-}{
-	utf3: {18, 0x10000, utf2}, utf2: {12, 0x800, utf1}, utf1: {6, 0x80, between},
-	hex4: {16, 0x80, hex3}, hex3: {12, 0x80, hex2}, hex2: {8, 0x80, hex1}, hex1: {4, 0x80, between},
-	high2: {18, 0x10000, high1}, high1: {14, 0x10000, lowSlash},
-	lowSlash: {10, 0x10000, lowU}, lowU: {10, 0x10000, lowD}, lowD: {10, 0x10000, low3}, low3: {10, 0x10000, hex2},
+	alike        string
 }
 
 // A state holds, from the low bits up: the automaton's state, the phase, the first character still possible, and the count.
@@ -122,51 +114,6 @@ func (l *stringLexer) Step(s grammar.State, b byte) (grammar.State, bool) {
 	return s, q != pattern.Dead && l.Fits(s)
 }
 
-// narrow reads a byte of a character that takes several. With the last, the phase is between and first is the character.
-func narrow(p phase, first rune, b byte) (phase, rune, bool) {
-	next := phases[p].next
-	switch p {
-	case closed:
-		return 0, 0, false
-	case between:
-		switch {
-		case b >= 0xf0:
-			return utf3, rune(b-0xf0) << 18, true
-		case b >= 0xe0:
-			return utf2, rune(b-0xe0) << 12, true
-		case b >= 0xc2:
-			return utf1, rune(b-0xc0) << 6, true
-		}
-		return escape, 0, b == '\\'
-	case escape:
-		if i := strings.IndexByte(`"\/bfnrt`, b); i >= 0 {
-			return between, rune("\"\\/\b\f\n\r\t"[i]), true
-		}
-		return hex4, 0, b == 'u'
-	case utf3, utf2, utf1:
-		first += rune(b&0x3f) << phases[next].bits
-		return next, first, b&0xc0 == 0x80 && first >= phases[p].least
-	case lowSlash:
-		return next, first, b == '\\'
-	case lowU:
-		return next, first, b == 'u'
-	case lowD:
-		return next, first, b == 'd' || b == 'D'
-	}
-	digit := rune(strings.IndexByte("0123456789abcdefABCDEF", b))
-	if digit >= 16 {
-		digit -= 6
-	}
-	switch {
-	case p == low3:
-		digit -= 0xc
-	case p == hex3 && first == 0xd000 && digit >= 8:
-		return high2, 0x10000 + (digit-8)<<18, digit < 0xc
-	}
-	first += digit << phases[next].bits
-	return next, first, digit >= 0 && (next != between || first < ' ' || first > '~')
-}
-
 func (l *stringLexer) Fits(s grammar.State) bool {
 	_, q, p, first := unpack(s)
 	count, last := int(s>>grammar.CountShift), first+1<<phases[p].bits-1
@@ -200,6 +147,13 @@ func (l *stringLexer) Next(s grammar.State) string {
 		return ""
 	}
 	return grammar.AnyByte
+}
+
+func (l *stringLexer) Alike(s grammar.State) string {
+	if _, q, p, _ := unpack(s); p != between || q == pattern.Free {
+		return ""
+	}
+	return l.alike
 }
 
 func (l *stringLexer) Outline(s grammar.State) (outline grammar.Lexer, key string, counts bool) {

@@ -1,7 +1,6 @@
 package jsonschema_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -29,16 +28,22 @@ const (
   ],
   "note": "Please leave the parcel with the neighbour at number 12 if nobody answers the door, and do not bend it."
 }`
+	// Each token leads to a state that has not been met.
+	sentenceSchema = `{"type":"string","pattern":"^[A-Z][a-z ,]{10,200}\\.(<n>)?$"}`
+	sentence       = `"Please leave the parcel with the neighbour across the road if nobody answers the door, and do not bend it."`
 )
 
 // split takes the longest token each time.
-func (v vocabulary) split(text string) (ids []int32) {
+func (v vocabulary) split(b *testing.B, text string) (ids []int32) {
 	for text != "" {
 		longest := v.end()
 		for id, bytes := range v.texts {
 			if len(bytes) > len(v.texts[longest]) && strings.HasPrefix(text, bytes) {
 				longest = int32(id)
 			}
+		}
+		if longest == v.end() {
+			b.Fatalf("no token starts %.20q", text)
 		}
 		ids, text = append(ids, longest), text[len(v.texts[longest]):]
 	}
@@ -48,16 +53,19 @@ func (v vocabulary) split(text string) (ids []int32) {
 // BenchmarkMask follows one answer, and wants -tokenizer. A new schema has patterns of its own, and its time includes compiling.
 func BenchmarkMask(b *testing.B) {
 	v, variant := newVocabulary(), 0
-	ids := v.split(order)
 	for _, c := range []struct {
-		name, schema string
-		isNew        bool
-	}{{"order/new", orderSchema, true}, {"order/known", orderSchema, false}, {"object/new", `{"type":"object"}`, true}, {"object/known", `{"type":"object"}`, false}} {
+		name, schema, text string
+		isNew              bool
+	}{
+		{"order/new", orderSchema, order, true}, {"order/known", orderSchema, order, false},
+		{"object/new", `{"type":"object"}`, order, true}, {"object/known", `{"type":"object"}`, order, false},
+		{"sentence/new", sentenceSchema, sentence, true}, {"sentence/known", sentenceSchema, sentence, false},
+	} {
 		b.Run(c.name, func(b *testing.B) {
-			p := v.parser(b, c.schema)
+			p, ids := v.parser(b, c.schema), v.split(b, c.text)
 			for b.Loop() {
 				if variant++; c.isNew {
-					p = v.parser(b, strings.ReplaceAll(c.schema, "<n>", fmt.Sprint("#", variant)))
+					p = v.parser(b, strings.ReplaceAll(c.schema, "<n>", string(rune(0x4e00+variant%20000))))
 				}
 				m := enginetest.Must(p.Start())
 				for _, id := range ids {

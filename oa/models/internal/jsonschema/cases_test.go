@@ -29,6 +29,7 @@ var examples = map[string]example{
 	"lengths":                          {`{"type":"string","minLength":3,"maxLength":5}`, []string{`"abc"`, `"😀\ud83d\ude00é\n\\"`}, []string{`"😀é"`, `"abcdef"`}},
 	"pattern anywhere":                 {`{"pattern":"\\d{2}x","maxLength":6}`, []string{`"12x"`, `"é12xyz"`}, []string{`"1x"`, `"abcd12x"`}},
 	"pattern with gaps in its lengths": {`{"pattern":"^(abc|é😀é😀é)+$","minLength":7,"maxLength":9}`, []string{`"abcabcabc"`, `"abcé😀\u00e9\ud83d\ude00é"`}, []string{`"abcabc"`}},
+	"pattern of few classes":           {`{"type":"array","items":{"pattern":"^[a-c][a-z.]{1,3}(\\d|é|\")?$","minLength":3}}`, []string{`["abc", "a.\""]`}, []string{`["ab"]`}},
 	"pattern as a count":               {`{"pattern":"^[\\p{Greek}\\s]{2,50000}$","maxLength":3}`, []string{`"α\t"`}, []string{`"α"`, `"αβγδ"`}},
 	"classes that dialects differ on":  {`{"pattern":"^\\W\\D\\S.[\\s\\S]$"}`, []string{"\"—é☃x\u00a0\""}, []string{`"é----"`, `"-٣---"`}},
 	"integers":                         {`{"type":"integer","exclusiveMinimum":-15,"maximum":203.5}`, []string{`-14`, `0`, `203`, `99`}, []string{`-15`, `204`, `1.0`, `-0`, `1e2`}},

@@ -6,20 +6,19 @@ package jsonschema
 
 import (
 	"fmt"
-	"math/big"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/grammar"
-	"github.com/scoria-ml/scoria/oa/models/internal/jsonlex"
 	"github.com/scoria-ml/scoria/oa/models/internal/pattern"
 	"github.com/scoria-ml/scoria/oa/models/internal/work"
 )
 
 // The limits on a schema.
 const (
-	MostBytes = 1 << 20
-	MostDepth = 128 // of arrays and objects in its JSON
-	mostSteps = 5 << 20
+	MostBytes  = 1 << 20
+	MostDepth  = 128     // of arrays and objects in its JSON
+	mostValues = 200_000 // in its JSON
+	mostSteps  = 5 << 20
 
 	bytesPerStep = 4
 )
@@ -136,58 +135,6 @@ func (c *compiler) shapeRule(s shape) *grammar.Rule {
 		each = append(each, c.object(s))
 	}
 	define(grammar.Choice(each...))
-	return rule
-}
-
-func (c *compiler) string(s shape) *grammar.Rule {
-	automaton, length := c.language(s)
-	if automaton == nil {
-		return grammar.Choice()
-	}
-	rule, err := jsonlex.String(automaton, length.least, length.most, &c.budget)
-	if err != nil {
-		c.refusePattern(c.keyword(s, "minLength", "pattern"), err)
-		return grammar.Choice()
-	}
-	return rule
-}
-
-func (s shape) numbers() jsonlex.Numbers {
-	numbers := jsonlex.Numbers{Integer: s.types&fraction == 0}
-	tighten := func(b *jsonlex.Bound, others []jsonlex.Bound, inwards int) {
-		for _, other := range others {
-			if b.Value == nil || other.Value.Cmp(b.Value) == inwards || other.Value.Cmp(b.Value) == 0 && other.Exclusive {
-				*b = other
-			}
-		}
-	}
-	for _, n := range s.nodes {
-		tighten(&numbers.Low, n.low, 1)
-		tighten(&numbers.High, n.high, -1)
-	}
-	return numbers
-}
-
-func (c *compiler) number(s shape) *grammar.Rule {
-	numbers := s.numbers()
-	for _, n := range s.nodes {
-		switch {
-		case n.multiple == nil:
-		case numbers.Multiple == nil:
-			numbers.Multiple = n.multiple
-		case c.spend(work.Allocation + numbers.Multiple.Num().BitLen()): // the least common multiple
-			factor := new(big.Rat).Quo(numbers.Multiple, n.multiple).Denom()
-			numbers.Multiple = new(big.Rat).Mul(numbers.Multiple, new(big.Rat).SetInt(factor))
-		}
-	}
-	if !c.spend(15 * work.Allocation) {
-		return grammar.Choice()
-	}
-	rule, err := numbers.Rule()
-	if err != nil {
-		c.fail(unsupported(c.keyword(s, "multipleOf"), "cannot be enforced: %v", err))
-		return grammar.Choice()
-	}
 	return rule
 }
 

@@ -37,7 +37,7 @@ const (
 	uriCharacter = `([A-Za-z0-9._~!$&'()*+,;=:@-]|%` + hex + `{2})`
 	uriRest      = `(/` + uriCharacter + `*)*(\?(` + uriCharacter + `|[/?])*)?(#(` + uriCharacter + `|[/?])*)?`
 	port         = `(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])`
-	uri          = `(?!file:)[a-z][a-z0-9+.-]*://(` + host + `|` + ipv4 + `)(:` + port + `)?` + uriRest + `|(mailto|urn|tel):` + uriCharacter + `+`
+	uri          = `(?!file:)[a-z][a-z0-9+-]{1,19}://(` + host + `|` + ipv4 + `)(:` + port + `)?` + uriRest + `|(mailto|urn|tel):` + uriCharacter + `+`
 
 	sextet = `[A-Za-z0-9+/]`
 	base64 = `(` + sextet + `{4})*(` + sextet + `[AQgw]==|` + sextet + `{2}[AEIMQUYcgkosw048]=)?`

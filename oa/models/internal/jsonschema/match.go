@@ -131,13 +131,16 @@ func (c *compiler) language(s shape) (*pattern.Automaton, span) {
 			patterns = append(patterns, n.format)
 		}
 	}
+	if !c.spend(1 + len(patterns)*len(patterns)) {
+		return nil, anyCount
+	}
 	key, length := "", s.span(func(n *node) span { return n.length })
 	for _, p := range patterns {
 		key, length = key+p.Key, length.within(span{p.Least, p.Most})
 	}
 	key += strconv.Itoa(length.most)
 	automaton, known := c.automata[key]
-	if c.spend(1+len(patterns)*len(patterns)) && !known {
+	if !known {
 		var err error
 		if automaton, err = pattern.Compile(patterns, length.most, &c.budget); err != nil {
 			c.refusePattern(c.keyword(s, "pattern", "patternProperties", "format", "additionalProperties"), err)

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
-
-	"github.com/scoria-ml/scoria/internal/enginetest"
 )
 
 func TestARangeHasExactlyItsNumbers(t *testing.T) {
@@ -40,7 +38,7 @@ func TestARangeHasExactlyItsNumbers(t *testing.T) {
 				t.Fatalf("%s has %s: %t", schema, hundredths(n), got)
 			}
 		}
-		s := enginetest.Must(independentValidator(schema))
+		s := independentValidator(schema)
 		for range 10 {
 			text, _ := v.walk(t, p, random)
 			expectValid(t, s, text)

@@ -43,8 +43,10 @@ func (c *compiler) excludesShape(s, other shape, depth int) bool {
 		return noneValid(other.listed().values, s)
 	}
 	common := s.written() & other.types
-	if a, b := s.numbers(), other.numbers(); apart(a.High, b.Low) || apart(b.High, a.Low) {
-		common &^= number
+	if common&number != 0 {
+		if a, b := c.numbers(s), c.numbers(other); apart(a.High, b.Low) || apart(b.High, a.Low) {
+			common &^= number
+		}
 	}
 	both := shape{nodes: slices.Concat(s.nodes, other.nodes)}
 	if length := both.span(func(n *node) span { return n.length }); length.least > length.most {

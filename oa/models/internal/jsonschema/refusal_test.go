@@ -1,10 +1,8 @@
 package jsonschema_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -116,20 +114,4 @@ func TestASchemaFileMayHaveAByteOrderMark(t *testing.T) {
 			t.Errorf("%q: %v", file, err)
 		}
 	}
-}
-
-func FuzzCompile(f *testing.F) {
-	for _, e := range examples {
-		f.Add(e.schema)
-	}
-	v := newVocabulary()
-	f.Fuzz(func(t *testing.T, schema string) {
-		if compileError(schema) != nil || !json.Valid([]byte(schema)) {
-			return
-		}
-		text, finished := v.walk(t, v.parser(t, schema), rand.New(rand.NewPCG(1, 1)))
-		if s, err := independentValidator(schema); finished && err == nil {
-			expectValid(t, s, text)
-		}
-	})
 }

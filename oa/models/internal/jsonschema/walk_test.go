@@ -43,6 +43,11 @@ func newVocabulary() vocabulary {
 		for id := range int32(t.VocabSize()) {
 			v.texts = append(v.texts, string(t.Bytes(id, false)))
 		}
+		for _, text := range []string{"\n", `"`, `\`} { // an encoder's vocabulary may lack them
+			if !slices.Contains(v.texts, text) {
+				v.texts = append(v.texts, text)
+			}
+		}
 	} else {
 		for b := range 256 {
 			v.texts = append(v.texts, string([]byte{byte(b)}))
@@ -140,7 +145,12 @@ type ecmaRegexp struct{ *regexp2.Regexp }
 
 func (r ecmaRegexp) MatchString(text string) bool { return enginetest.Must(r.Regexp.MatchString(text)) }
 
-func independentValidator(schema string) (*validator.Schema, error) {
+type independent struct {
+	*validator.Schema
+	source string
+}
+
+func independentValidator(schema string) independent {
 	c := validator.NewCompiler()
 	c.AssertFormat()
 	c.AssertContent()
@@ -149,14 +159,14 @@ func independentValidator(schema string) (*validator.Schema, error) {
 		return ecmaRegexp{r}, err
 	})
 	enginetest.Must(0, c.AddResource("mem:///schema", enginetest.Must(validator.UnmarshalJSON(strings.NewReader(schema)))))
-	return c.Compile("mem:///schema")
+	return independent{enginetest.Must(c.Compile("mem:///schema")), schema}
 }
 
-func expectValid(t *testing.T, s *validator.Schema, text string) {
+func expectValid(t *testing.T, s independent, text string) {
 	t.Helper()
 	value, err := validator.UnmarshalJSON(strings.NewReader(text))
 	if err = cmp.Or(err, s.Validate(value)); err != nil || !utf8.ValidString(text) {
-		t.Fatalf("%q is not valid: %v", text, err)
+		t.Fatalf("%q is not valid under %s: %v", text, s.source, err)
 	}
 }
 
@@ -165,7 +175,7 @@ func TestEveryWalkEndsInAValidText(t *testing.T) {
 	var record []byte
 	for _, name := range slices.Sorted(maps.Keys(schemas)) {
 		t.Run(name, func(t *testing.T) {
-			p, s, random, unfinished := v.parser(t, schemas[name]), enginetest.Must(independentValidator(schemas[name])), rand.New(rand.NewPCG(1, 2)), 0
+			p, s, random, unfinished := v.parser(t, schemas[name]), independentValidator(schemas[name]), rand.New(rand.NewPCG(1, 2)), 0
 			for range *walks {
 				text, finished := v.walk(t, p, random)
 				if !finished {
@@ -190,7 +200,7 @@ func TestWhichTextsAGrammarHas(t *testing.T) {
 	for name, e := range examples {
 		p := v.parser(t, e.schema)
 		for _, text := range e.has {
-			if expectValid(t, enginetest.Must(independentValidator(e.schema)), text); !has(p, text) {
+			if expectValid(t, independentValidator(e.schema), text); !has(p, text) {
 				t.Errorf("%s lacks %s", name, text)
 			}
 		}

@@ -34,6 +34,7 @@ type Automaton struct {
 	next     []State // by state, then by group
 	distance []int32 // the fewest characters until a state accepts
 	cost     work.Budget
+	taken    []bool // by group: whether any state reads it
 }
 
 var automata = recent.New[[sha256.Size]byte, *Automaton](4 << 20)
@@ -152,6 +153,12 @@ func (a *Automaton) prune(accepts []bool) {
 	for i, s := range a.next {
 		a.next[i] = simplified(s)
 	}
+	a.taken = make([]bool, a.count)
+	own := a.next[2*a.count:]
+	free := a.Start == Free || slices.Contains(own, Free)
+	for i, s := range own {
+		a.taken[i%a.count] = a.taken[i%a.count] || s != Dead || free
+	}
 }
 
 // targets returns the states that one character leads to.
@@ -172,6 +179,17 @@ func (a *Automaton) ReadASCII(s State, b byte) State {
 // Read returns the state after a character.
 func (a *Automaton) Read(s State, r rune) State {
 	return a.next[int(s)*a.count+int(a.groups[a.interval(r)])]
+}
+
+// Groups returns how many kinds of character it tells apart.
+func (a *Automaton) Groups() int { return a.count - 1 }
+
+// Group returns the kind of a character.
+func (a *Automaton) Group(r rune) int { return int(a.groups[a.interval(r)]) }
+
+// Takes reports whether a character from low to high can come after any state but Free.
+func (a *Automaton) Takes(low, high rune) bool {
+	return slices.ContainsFunc(a.groups[a.interval(low):a.interval(high)+1], func(group uint16) bool { return a.taken[group] })
 }
 
 // Matches reports whether the string is accepted.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/scoria-ml/scoria/oa/models/internal/work"
 )
@@ -148,9 +149,9 @@ func (p *parser) group(depth int) *syntax {
 	return p.alternatives(depth)
 }
 
-func wordBoundary() *syntax {
+var wordBoundary = sync.OnceValue(func() *syntax {
 	word := shorthands()['w']
 	before, after := &syntax{operator: lookbehind, class: word}, compound(lookahead, &syntax{class: word})
 	return compound(alternation,
 		compound(concatenation, before, compound(negation, after)), compound(concatenation, compound(negation, before), after))
-}
+})
