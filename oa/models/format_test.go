@@ -38,7 +38,7 @@ func TestAFormatHoldsHoweverTokensAreDrawn(t *testing.T) {
 }
 
 func TestFormatsThatEndOrAreRefused(t *testing.T) {
-	m := loadDecoder(t, enginetest.Must(oa.Default()), "testdata/llama")
+	m := loadDecoder(t, enginetest.Open(t, "cpu"), "testdata/llama")
 	closing := &models.LogitBias{m.Tokenizer().Encode("{")[0]: 100, m.Tokenizer().Encode("}")[0]: 100}
 	if c := generate(t, m, "ab", models.GenerateOptions{Format: models.JSONObject(), LogitBias: closing}); c.text != "{}" || c.stop != models.StopEnd {
 		t.Errorf("got %+v", c)
@@ -66,5 +66,19 @@ func TestFormatsThatEndOrAreRefused(t *testing.T) {
 	}
 	if schema := enginetest.Must(models.FormatFor[rock]()).Schema(); !json.Valid(schema) || !strings.Contains(string(schema), `"maxItems":2`) {
 		t.Errorf("the schema is %s", schema)
+	}
+}
+
+func TestAChatAnswersIntoAValue(t *testing.T) {
+	m := chatter(t, enginetest.Open(t, "cpu"), chatTemplate("plain"))
+	options := models.ChatOptions{GenerateOptions: models.GenerateOptions{Temperature: 5, Seed: 2}}
+	var r, again rock
+	reply, err := m.ChatInto(t.Context(), asked("Hi"), options, &r)
+	if err != nil || !r.valid() || json.Unmarshal([]byte(reply.Content), &again) != nil || again.Code != r.Code {
+		t.Errorf("got %+v from %q, %v", r, reply.Content, err)
+	}
+	options.MaxTokens = 4
+	if reply, err = m.ChatInto(t.Context(), asked("Hi"), options, &r); !errors.Is(err, models.ErrIncomplete) || reply.Finish != models.FinishLength {
+		t.Errorf("an answer that is cut gave %q, %v", reply.Finish, err)
 	}
 }

@@ -41,9 +41,7 @@ func (c *condenser) merge(node int32, originals []int32, depth int, verbatim boo
 	buckets, n := c.buckets[depth], trieNode{first: int32(len(c.nodes)), from: int32(len(c.sorted))}
 	for _, original := range originals {
 		o := &c.from.nodes[original]
-		for _, id := range c.from.sorted[o.from:o.to] {
-			c.sorted = append(c.sorted, id)
-		}
+		c.sorted = append(c.sorted, c.from.endingAt(original)...)
 		for child := o.first; child < o.end; child++ {
 			label := c.from.labels[child]
 			if standIn := c.alike[label]; !verbatim && standIn == Refused {

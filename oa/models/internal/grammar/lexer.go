@@ -1,7 +1,5 @@
 package grammar
 
-import "strconv"
-
 // State is how far a lexer has come. It starts at zero.
 type State uint64
 
@@ -80,43 +78,3 @@ var space = func() *Rule {
 
 // Space matches nothing, one space, or a line break with an indent.
 func Space() *Rule { return space }
-
-// TextWithout matches any text that holds none of the triggers. An empty trigger counts as none.
-func TextWithout(triggers ...string) *Rule {
-	t := newTrie(triggers, false)
-	l := &freeText{key: "text", next: make([][256]int32, len(t.nodes))}
-	for _, trigger := range triggers {
-		l.key += strconv.Quote(trigger)
-	}
-	// Aho and Corasick's automaton: a state goes on as its longest proper suffix does, but for its own children.
-	type pair struct{ node, suffix int32 }
-	for queue := []pair{{}}; len(queue) > 0; queue = queue[1:] {
-		at, row := queue[0].node, l.next[queue[0].suffix]
-		for child := t.nodes[at].first; child < t.nodes[at].end; child++ {
-			if b := t.labels[child]; row[b] == triggered || len(t.endingAt(child)) > 0 {
-				row[b] = triggered
-			} else {
-				queue, row[b] = append(queue, pair{child, row[b]}), child
-			}
-		}
-		l.next[at] = row
-	}
-	return Lexeme(l)
-}
-
-const triggered = -1
-
-type freeText struct {
-	key  string
-	next [][256]int32
-}
-
-func (l *freeText) Step(s State, b byte) (State, bool) {
-	next := l.next[s][b]
-	return State(next), next != triggered
-}
-func (l *freeText) Accepts(State) bool                  { return true }
-func (l *freeText) Next(State) string                   { return AnyByte }
-func (l *freeText) Outline(State) (Lexer, string, bool) { return l, l.key, false }
-func (l *freeText) Alike(State) string                  { return "" }
-func (l *freeText) Fits(State) bool                     { return true }

@@ -1,0 +1,57 @@
+package models_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/oa/models"
+)
+
+var formatModel = flag.String("format-model", "", "the model that BenchmarkFormat decodes with")
+
+type sample struct {
+	Name     string  `json:"name" maxLength:"30"`
+	Kind     string  `json:"kind" enum:"igneous,sedimentary,metamorphic"`
+	Found    string  `json:"found" format:"date"`
+	Hardness float64 `json:"hardness" minimum:"1" maximum:"10"`
+	Note     string  `json:"note"`
+}
+
+// BenchmarkFormat decodes with and without a format by turns, and compares the median times, prompt included.
+func BenchmarkFormat(b *testing.B) {
+	if *formatModel == "" {
+		b.Skip("it needs -format-model")
+	}
+	const tokens = 64
+	m := enginetest.Must(models.LoadDecoder(b.Context(), enginetest.Open(b, "cpu"), *formatModel))
+	defer m.Close()
+	format := enginetest.Must(models.FormatFor[[50]sample]())
+	for _, streams := range []int{1, 16} {
+		for _, temperature := range []float32{0, 0.8} {
+			b.Run(fmt.Sprintf("streams=%d/temperature=%v", streams, temperature), func(b *testing.B) {
+				var times [2][]time.Duration
+				for b.Loop() {
+					for i, options := range []models.GenerateOptions{{IgnoreEnd: true}, {Format: format}} {
+						var calls sync.WaitGroup
+						start := time.Now()
+						for seed := range uint64(streams) {
+							options := options
+							options.MaxTokens, options.Temperature, options.Seed = tokens, temperature, seed
+							calls.Go(func() { enginetest.Must(0, generateError(b.Context(), m, "Rocks, as JSON:", options)) })
+						}
+						calls.Wait()
+						times[i] = append(times[i], time.Since(start))
+					}
+				}
+				median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
+				b.ReportMetric(float64(streams*tokens)/median(times[0]), "free-tokens/s")
+				b.ReportMetric(100*(median(times[1])/median(times[0])-1), "%slower")
+			})
+		}
+	}
+}
