@@ -158,7 +158,8 @@ func (c *conversation) prepare(ctx context.Context, text string) (*models.ChatPr
 	}
 	for kept := c.history; ; kept = kept[2:] {
 		prompt, err := c.model.PrepareChat(ctx, slices.Concat(c.system, kept, []models.Message{{Role: models.RoleUser, Content: text}}), c.options)
-		if len(kept) > 0 && (errors.Is(err, models.ErrPromptTooLong) || len(prompt.IDs())+room > c.model.ContextLength()) {
+		tooLong := errors.Is(err, models.ErrPromptTooLong) || errors.Is(err, models.ErrCacheFull)
+		if len(kept) > 0 && (tooLong || len(prompt.IDs())+room > c.model.ContextLength()) {
 			continue
 		}
 		if err == nil && len(kept) < len(c.history) {

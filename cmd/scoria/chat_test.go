@@ -53,6 +53,19 @@ func TestASchemaShapesTheOutput(t *testing.T) {
 	}
 }
 
+func TestDrawingFlagsApply(t *testing.T) {
+	text := func(flags ...string) string {
+		return expectSuccess(t, append([]string{"generate", "--model", tinyDecoder, "--prompt", "hi", "--max-tokens", "24"}, flags...)...).stdout
+	}
+	greedy := text("--temperature", "0")
+	if got := text("--temperature", "5", "--min-p", "1", "--draft", tinyDecoder); got != greedy {
+		t.Errorf("got %q, want %q", got, greedy)
+	}
+	if text("--temperature", "0", "--repetition-penalty", "0.01") == greedy {
+		t.Error("the penalty changes nothing")
+	}
+}
+
 func TestChatRefusals(t *testing.T) {
 	expectRefusal(t, "has no chat template", "chat", "--model", tinyDecoder)
 	expectRefusal(t, "NAME=VALUE", "chat", "--model", tinyDecoder, "--set", "x")

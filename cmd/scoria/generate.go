@@ -77,6 +77,12 @@ func (o *generateOptions) needsPublished() string {
 		return "--quantize"
 	case o.schema != "":
 		return "--schema"
+	case o.draft != "":
+		return "--draft"
+	case o.minP != 0:
+		return "--min-p"
+	case o.penalty != 0 && o.penalty != 1:
+		return "--repetition-penalty"
 	}
 	return ""
 }
