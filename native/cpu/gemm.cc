@@ -1,6 +1,7 @@
 // Cuts a GEMM into tasks that share nothing.
 #include <optional>
 
+#include "cpu/convolution.h"
 #include "cpu/product.h"
 #include "cpu/team.h"
 #include "cpu/tiny_products.h"
@@ -190,6 +191,7 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
     weights.dtype = DType::BF16;
     return runProduct(machine, plain, false);
   }
+  if (suitsConvolution(kernel)) return runConvolution(machine, kernel);
   const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
   runProduct(machine, paired ? *paired : kernel, paired.has_value());
 }

@@ -18,7 +18,7 @@
   /* reductions */ \
   X(Reduce) X(Sum) X(Mean) X(Max) X(Total) X(ReduceWindow) \
   /* products */ \
-  X(MatMulNT) X(MatMulNTEpilogue) X(MatMul) X(Linear) X(DotGeneral) X(GroupedMatMulNT) X(Conv) \
+  X(MatMulNT) X(MatMulNTEpilogue) X(MatMul) X(Linear) X(DotGeneral) X(GroupedMatMulNT) X(Conv) X(PackedConv) \
   /* indexing */ \
   X(Gather) X(GatherLastDim) X(GatherAxis) X(ScatterAxis) X(TakeAlongAxis) X(PutAlongAxis) \
   X(DynamicSlice) X(DynamicUpdateSlice) \

@@ -8,23 +8,27 @@ Tensors correlationGradient(Backward& b);
 
 int64_t reachOf(int64_t taps, int64_t dilation) { return taps == 0 ? 0 : (taps - 1) * dilation + 1; }
 
-// x [batch, in, space...] and weights [out, in, taps...], without padding. Attributes: the strides and the dilation.
-Tensors runCorrelation(Call& c) {
-  const Tensor& x = c[0];
-  const Tensor& weights = c[1];
-  const Dims strides = c.dims(), dilation = c.dims();
+// x [batch, in, space...] viewed as [batch, places..., in, taps...], for a filter [out, in, taps...].
+Tensor patchesOf(const Tensor& x, const Dims& filter, const Dims& strides, const Dims& dilation) {
   const Dims& pitch = x.layout.strides;
   Layout places{{x.size(0)}, {pitch[0]}};
   Layout taps{{x.size(1)}, {pitch[1]}};
   for (int i = 0, axis = 2; axis < x.rank(); ++i, ++axis) {
-    const int64_t room = x.size(axis) - reachOf(weights.size(axis), dilation[i]);
+    const int64_t room = x.size(axis) - reachOf(filter[axis], dilation[i]);
     places.shape.push(room < 0 || x.size(axis) == 0 ? 0 : room / strides[i] + 1);
     places.strides.push(places.shape.back() > 1 ? pitch[axis] * strides[i] : 0);
-    taps.shape.push(weights.size(axis));
-    taps.strides.push(weights.size(axis) > 1 && room >= 0 ? pitch[axis] * dilation[i] : 0);
+    taps.shape.push(filter[axis]);
+    taps.strides.push(filter[axis] > 1 && room >= 0 ? pitch[axis] * dilation[i] : 0);
   }
-  const Tensor patches = x.viewed({places.shape + taps.shape, places.strides + taps.strides, x.layout.offset});
-  return {moveAxis(c.context, product(c.context, weights, patches, 0, taps.rank()), 0, 1)};
+  return x.viewed({places.shape + taps.shape, places.strides + taps.strides, x.layout.offset});
+}
+
+// x [batch, in, space...] and weights [out, in, taps...], without padding. Attributes: the strides and the dilation.
+Tensors runCorrelation(Call& c) {
+  const Tensor& weights = c[1];
+  const Dims strides = c.dims(), dilation = c.dims();
+  const Tensor patches = patchesOf(c[0], weights.shape(), strides, dilation);
+  return {moveAxis(c.context, product(c.context, weights, patches, 0, weights.rank() - 1), 0, 1)};
 }
 
 constinit const Op kCorrelation{"Correlation", Op::Primitive, runCorrelation, correlationGradient, kSavesInputs};
@@ -119,8 +123,30 @@ Tensors runConv(Call& call) {
   return {permute(c, c.call(kCorrelation, {x, weights}, strides, dilation), inversePermutation(resultSpec))};
 }
 
+// The form for inference: x [batch, height, width, in] and filters [panels, height, width, in, out / panels] give
+// [batch, height, width, out]. Attributes: the strides, the dilation and the padding.
+Tensors runPackedConv(Call& call) {
+  Context& c = call.context;
+  const Tensor& filters = call[1];
+  needSameDType(call[0], filters);
+  needRank(call[0], 4);
+  needRank(filters, 5, "filters");
+  require(call[0].size(3) == filters.size(3), Status::Shape, "input features differ: the input has ", call[0].size(3),
+          ", and the filters ", filters.size(3));
+  const Dims strides = perAxis(call.dims(), 2, 1, 1, "strides");
+  const Dims dilation = perAxis(call.dims(), 2, 1, 1, "filter dilation");
+  const Dims padding = Dims{0} + perAxis(call.dims(), 2, 0, 0, "padding") + Dims{0};
+  const Tensor x = padding == Dims::filled(4, 0)
+                       ? call[0]
+                       : c.call(kPad, {call[0], c.full(filters.dtype, {}, 0)}, padding, padding, Dims{});
+  const Tensor patches = patchesOf(moveAxis(c, x, 3, 1), filters.shape().select({0, 3, 1, 2}), strides, dilation);
+  const Tensor y = product(c, moveAxis(c, patches, 3, 5), moveAxis(c, filters, 4, 1), 0, 3);
+  return {reshape(c, y, y.shape().slice(0, 3) + Dims{y.size(3) * y.size(4)})};
+}
+
 }  // namespace
 
 constinit const Op kConv{"Conv", Op::Composite, runConv};
+constinit const Op kPackedConv{"PackedConv", Op::Opaque, runPackedConv};
 
 }  // namespace scoria::ops

@@ -15,8 +15,9 @@ import (
 // Encoder turns texts into vectors. It is safe for concurrent use.
 type Encoder struct {
 	backbone
-	prompt   string
-	unpooled int // the tokens at a text's start that pooling leaves out
+	prompt     string
+	unpooled   int  // the tokens at a text's start that pooling leaves out
+	summarised bool // a text ends at the token that its family's Summary finds
 
 	steps       nn.Sequential       // after the pooling
 	stepWeights []*checkpoint.Bound // of each step, or nil

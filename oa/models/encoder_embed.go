@@ -53,6 +53,7 @@ func (m *Encoder) forward(texts []string) (*oa.Matrix, error) {
 		if err := m.checkText(ids[i].IDs); err != nil {
 			return nil, fmt.Errorf("text %d: %w", i, err)
 		}
+		ids[i].IDs = m.toSummary(ids[i].IDs)
 	}
 	return m.network.EncodePadded(ids, m.pool)
 }
@@ -62,6 +63,13 @@ func (m *Encoder) checkText(ids []int32) error {
 		return fmt.Errorf("%w: it has %d tokens, and pooling leaves out the prompt's %d", oa.ErrArgument, len(ids), m.unpooled)
 	}
 	return checkIDs(ids, m.network.Context, m.network.Vocabulary)
+}
+
+func (m *Encoder) toSummary(ids []int32) []int32 {
+	if !m.summarised || len(ids) == 0 {
+		return ids
+	}
+	return ids[:min(max(m.network.Summary(ids), 0)+1, len(ids))]
 }
 
 func (m *Encoder) pool(hidden *oa.Matrix) *oa.Matrix {
@@ -76,7 +84,7 @@ func (m *Encoder) embed(ctx context.Context, count int, text func(i int) (ids []
 	vectors, err := encodeAll(ctx, m.network, m.pool, count, func(i int) (packed.Text, error) {
 		ids, dropped := text(i)
 		embeddings[i] = Embedding{Tokens: len(ids), Dropped: dropped}
-		return packed.Text{IDs: ids}, m.checkText(ids)
+		return packed.Text{IDs: m.toSummary(ids)}, m.checkText(ids)
 	})
 	for i, vector := range vectors {
 		embeddings[i].Vector = vector

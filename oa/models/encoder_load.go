@@ -34,6 +34,9 @@ func (s *source) encoderOf(pipeline *sentence.Pipeline) (*Encoder, error) {
 	}
 	m := &Encoder{backbone: b}
 	m.setPrompt(pipeline.DefaultPrompt)
+	if m.summarised = m.network.Summary != nil && !pipeline.Embeds; m.summarised {
+		pipeline.PoolLast()
+	}
 	for _, step := range pipeline.Steps {
 		layer, bound, err := s.loadStep(step)
 		if m.steps, m.stepWeights = append(m.steps, layer), append(m.stepWeights, bound); err != nil {

@@ -22,9 +22,9 @@ type Model interface {
 	Close() error
 }
 
-// Load loads a model as what its files say that it is: a [*Decoder], an [*Encoder], a [*Classifier] or a [*Tagger]. A
-// cross-encoder is a Classifier with one label, and a language model with a modules.json is an Encoder. The name is as
-// for [LoadDecoder].
+// Load loads a model as what its files say that it is: a [*Decoder], an [*Encoder], a [*Classifier], a [*Tagger], an
+// [*ImageClassifier] or an [*ImageEncoder]. A cross-encoder is a Classifier with one label, a language model with a
+// modules.json is an Encoder, and a CLIP is an ImageEncoder. The name is as for [LoadDecoder].
 func Load(ctx context.Context, e *oa.Engine, model string, opts ...Option) (Model, error) {
 	return loadAs(ctx, "models.Load", e, model, opts, (*source).load)
 }
@@ -41,6 +41,9 @@ func loadAs[M any](ctx context.Context, call string, e *oa.Engine, model string,
 }
 
 func (s *source) load() (Model, error) {
+	if s.isImageModel() {
+		return s.loadImageModel()
+	}
 	found, pipeline, err := s.identify()
 	switch {
 	case err != nil:

@@ -68,9 +68,7 @@ func Tanh() Layer { return Func((*oa.Matrix).Tanh) }
 func Sigmoid() Layer { return Func((*oa.Matrix).Sigmoid) }
 
 // MaxPool2d returns oa.MaxPool2d as a layer.
-func MaxPool2d(options oa.Pool2dOptions) Layer {
-	return Func(func(x *oa.Matrix) *oa.Matrix { return x.MaxPool2d(options) })
-}
+func MaxPool2d(options oa.Pool2dOptions) Layer { return &MaxPool{options} }
 
 // AvgPool2d returns oa.AvgPool2d as a layer.
 func AvgPool2d(options oa.Pool2dOptions) Layer {

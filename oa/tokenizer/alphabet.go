@@ -12,6 +12,8 @@ type alphabet struct {
 	byteIDs     [256]int32       // noToken where the vocabulary lacks the byte
 	unknown     int32            // with noToken, what the vocabulary lacks is dropped
 	fuseUnknown bool
+	suffix      string     // of the tokens that end a word
+	lastByteIDs [256]int32 // with that suffix
 }
 
 // A byte-level vocabulary spells each byte as one visible character: itself if it is one, else the next from U+0100.
@@ -62,7 +64,7 @@ func newAlphabet(c *modelConfig, vocab map[string]int32, byteLevel bool) (*alpha
 			return nil, fmt.Errorf("the unk_token %q is not in the vocabulary", *c.Unknown)
 		}
 	}
-	return a, nil
+	return a, a.setSuffix(c.Suffix, vocab)
 }
 
 // appendIDs falls back on bytes for a character that the vocabulary lacks. As in Hugging Face's library, an unknown
@@ -94,6 +96,9 @@ func (a *alphabet) appendIDs(ids []int32, word string) []int32 {
 
 // next looks up the first byte or character.
 func (a *alphabet) next(word string) (id int32, length int) {
+	if a.suffix != "" && len(word) == 1 {
+		return a.lastByteIDs[word[0]], 1
+	}
 	if a.characters == nil {
 		return a.byteIDs[word[0]], 1
 	}

@@ -23,8 +23,6 @@ func newBPE(c *modelConfig, vocab map[string]int32, byteLevel bool) (*bpe, error
 		return nil, unsupported("BPE with dropout")
 	case c.Prefix != "":
 		return nil, unsupported("BPE with a continuing_subword_prefix")
-	case c.Suffix != "":
-		return nil, unsupported("BPE with an end_of_word_suffix")
 	case c.ByteFallback && byteLevel:
 		return nil, unsupported("BPE with byte_fallback after the ByteLevel pre_tokenizer")
 	}

@@ -9,14 +9,15 @@ import (
 type decoder func(token string, first bool) string
 
 type decoderConfig struct {
-	Type    string          `json:"type"`
-	Prefix  string          `json:"prefix"`
-	Cleanup bool            `json:"cleanup"`
-	Members []decoderConfig `json:"decoders"`
-	Pattern patternConfig   `json:"pattern"`
-	Content string          `json:"content"`
-	Start   int             `json:"start"`
-	Stop    int             `json:"stop"`
+	Type      string          `json:"type"`
+	Prefix    string          `json:"prefix"`
+	Cleanup   bool            `json:"cleanup"`
+	Members   []decoderConfig `json:"decoders"`
+	Pattern   patternConfig   `json:"pattern"`
+	Content   string          `json:"content"`
+	Start     int             `json:"start"`
+	Stop      int             `json:"stop"`
+	endsWords bool            // as CLIP's does
 	metaspaceConfig
 }
 
@@ -30,6 +31,8 @@ func (c *decoderConfig) build() (decoder, error) {
 	switch {
 	case c == nil:
 		return joinWithSpace, nil
+	case c.endsWords:
+		return decodeWords, nil
 	case c.Type == "ByteLevel":
 		return decodeBytes, nil
 	case c.Type == "WordPiece":
@@ -79,6 +82,9 @@ func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
 	}
 	text.WriteString(stream.Flush())
 	decoded := text.String()
+	if t.orEmpty().settings.trimsText {
+		decoded = strings.TrimSpace(decoded)
+	}
 	if t.orEmpty().settings.cleanSpaces {
 		for _, cleanup := range cleanups {
 			if cleanup[0] != " do not" { // transformers' list lacks this one

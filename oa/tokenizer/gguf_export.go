@@ -37,6 +37,8 @@ func (t *Tokenizer) export(size int) (g GGUF, err error) {
 		}
 	case !merges:
 		return g, unsupported("writing WordPiece or Unigram to a GGUF file")
+	case m.alphabet.suffix != "":
+		return g, unsupported("writing an end_of_word_suffix to a GGUF file")
 	default:
 		if g, err = t.describe(m); err != nil {
 			return g, err

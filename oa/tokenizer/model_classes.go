@@ -34,6 +34,7 @@ const (
 	clsAndSep             // and token types tell the texts of a pair apart
 	twoSeparators         // between the texts of a pair
 	bosAndEOS             // as add_bos_token and add_eos_token say
+	alwaysBosAndEOS
 )
 
 const (
@@ -51,7 +52,7 @@ var (
 	}
 
 	classes = map[string]class{
-		plainClass: {}, "PreTrainedTokenizer": {}, "PythonBackend": {}, "BloomTokenizer": {},
+		plainClass: {}, "PreTrainedTokenizer": {}, "PythonBackend": {}, "BloomTokenizer": {}, "CLIPTokenizer": clipClass,
 
 		"BertTokenizer": bertClass, "ConvBertTokenizer": bertClass, "ElectraTokenizer": bertClass,
 		"DistilBertTokenizer": {ofWordPieces, bertClass.tokens, clsAndSep, rebuildDistilBert},
@@ -80,7 +81,7 @@ var (
 	classOfModel = map[string]string{
 		"bert": "BertTokenizer", "roberta": "RobertaTokenizer", "gpt2": "GPT2Tokenizer", "olmoe": "GPTNeoXTokenizer",
 		"distilbert": "BertTokenizer", "mpnet": "MPNetTokenizer", "modernbert": plainClass,
-		"xlm-roberta": "XLMRobertaTokenizer", "camembert": "CamembertTokenizer",
+		"xlm-roberta": "XLMRobertaTokenizer", "camembert": "CamembertTokenizer", "clip": "CLIPTokenizer", "clip_text_model": "CLIPTokenizer",
 		"qwen2": "Qwen2Tokenizer", "qwen3": "Qwen2Tokenizer", "qwen3_moe": "Qwen2Tokenizer",
 		"gemma2": "GemmaTokenizer", "gemma3": "GemmaTokenizer", "gemma3_text": "GemmaTokenizer",
 		"granite": plainClass, "granitemoe": plainClass, "mistral": plainClass, "mixtral": plainClass, "phi3": plainClass,

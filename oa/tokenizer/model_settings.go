@@ -93,7 +93,7 @@ func (s *modelSettings) applyTo(t *Tokenizer, c *config, class class, named name
 	case class.frame == clsAndSep:
 		t.frame = frame{ids("cls_token", true), ids("sep_token", true)}
 		t.pair = t.frame.bertPair()
-	case class.frame == twoSeparators && class.layout == ofScores:
+	case class.frame == twoSeparators && class.layout == ofScores || class.frame == alwaysBosAndEOS:
 		t.frame = frame{ids("bos_token", true), ids("eos_token", true)}
 		t.pair, t.trimming = t.frame.robertaPair(), trimming{}
 	case class.frame == twoSeparators:
@@ -112,6 +112,7 @@ func (s *modelSettings) applyTo(t *Tokenizer, c *config, class class, named name
 		chatTemplate: s.ChatTemplate.usual,
 		toolTemplate: s.ChatTemplate.tools,
 		named:        named.spellings(),
+		trimsText:    c.Decoder != nil && c.Decoder.endsWords,
 	}
 	for _, id := range ids("bos_token", true) {
 		t.settings.begin = new(uint32(id))

@@ -89,7 +89,7 @@ func (e *offsetEncoder) lengthOf(ids []int32, rest string, starts bool) int {
 		}
 	case *bpe:
 		if m.alphabet.characters == nil {
-			return utf8.RuneCountInString(token)
+			return utf8.RuneCountInString(strings.TrimSuffix(token, m.alphabet.suffix))
 		} else if m.alphabet.unknown == noToken && !isFallback(token) { // what the vocabulary lacks was dropped
 			return len(token)
 		}

@@ -49,6 +49,7 @@ type settings struct {
 	truncateLeft bool
 	withoutTypes bool // the model gets no token types
 	cleanSpaces  bool
+	trimsText    bool // that Decode returns
 	chatTemplate string
 	toolTemplate string
 	named        map[string]string

@@ -48,6 +48,9 @@ type Encoder struct {
 	// Classifier and Tagger, where they are not nil, make the heads of a checkpoint for sequence or token classification.
 	// Those map the hidden states of whole texts [batch, time, width] to [batch, labels], or to [batch, time, labels].
 	Classifier, Tagger func(labels int) nn.Layer
+	// Summary, unless it is nil, finds the token of a causal model's text whose state stands for the whole. Without a
+	// modules.json the text's vector is that state, scaled to a length of one.
+	Summary func(ids []int32) int
 }
 
 // RegisterEncoder is [RegisterDecoder] for models.LoadEncoder, and for the models that put a head on an encoder.

@@ -22,6 +22,7 @@ type Description struct {
 
 	Name               string
 	Classifier, Tagger func(labels int) nn.Layer
+	Summary            func(ids []int32) int
 }
 
 // Families are the kinds of encoder.

@@ -62,6 +62,11 @@ func onVectors(s checkpoint.Settings) error {
 
 var normalise nn.Func = func(x *oa.Matrix) *oa.Matrix { return x.Div(x.Mul(x).Sum(1).ClampMin(1e-24).Sqrt()) }
 
+// PoolLast makes a text's vector the state of its last token, scaled to a length of one.
+func (p *Pipeline) PoolLast() {
+	p.modes, p.Steps = []string{"lasttoken"}, []Step{{"", func() (nn.Layer, *checkpoint.Blueprint) { return normalise, nil }}}
+}
+
 func (p *Pipeline) readNormalize(folder string) error {
 	s, err := p.optional(path.Join(folder, "config.json"))
 	p.Steps = append(p.Steps, Step{folder, func() (nn.Layer, *checkpoint.Blueprint) { return normalise, nil }})
