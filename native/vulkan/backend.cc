@@ -31,7 +31,9 @@ class VulkanBackend final : public Backend {
   int64_t longestFusedRow() const override { return longestRow(context_.target.limits); }
   bool fusesAttention() const override { return true; }
   bool runsExtended(const Kernel& gemm) const override { return isProjection(gemm); }
-  size_t gangAt(std::span<const Kernel* const> coming) const override { return vulkan::gangAt(coming); }
+  size_t gangAt(std::span<const Kernel* const> coming) const override {
+    return vulkan::gangAt(context_.target.tuning, coming);
+  }
 
   void launch(const Kernel& kernel, Allocator& allocator) override {
     enqueue(context_.compile({&kernel, 1}), allocator, VK_NULL_HANDLE);

@@ -29,7 +29,8 @@ class PagedLowering {
     const int64_t group = heads_ / keyHeads_;
     // Only rows of one text can share their keys.
     const bool readsPrompt = rows_ > 64 || rows_ >= 8 * attention.spans.layout.shape[0];
-    slots_ = readsPrompt ? kMostSlots : group > 4 ? 8 : 4;
+    // A driver that gains nothing from vector loads is slow to compile, and so gets one size.
+    slots_ = !tuning_.vectors ? 8 : readsPrompt ? kMostSlots : group > 4 ? 8 : 4;
     tileHeads_ = ceilDiv(group, ceilDiv(group, slots_));
     tileRows_ = readsPrompt ? slots_ / tileHeads_ : 1;
     grid_ = {ceilDiv(quads_, across_), ceilDiv(group, tileHeads_), keyHeads_, ceilDiv(rows_, tileRows_)};
@@ -46,7 +47,8 @@ class PagedLowering {
       return addMerge(partials, segments);
     }
     // A long text takes several passes, each of which goes on from the sums of the last.
-    const int64_t step = tuning_.alwaysSplits ? 1 : std::max<int64_t>(kMostLoops / tileRows_ / (96 + keyWidth_ / 3), 1);
+    const int64_t step =
+        tuning_.alwaysSplits ? 1 : std::max<int64_t>(kMostLoops / tileRows_ / (256 + keyWidth_ / 3), 1);
     const Operand carried = segments > step ? lowering_.reserve(DType::F32, sums) : Operand{};
     for (int64_t first = 0; first == 0 || first < segments; first += step)
       addPass(carried, {first, std::min(first + step, segments)}, false, first + step >= segments);

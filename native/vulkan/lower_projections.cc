@@ -78,6 +78,8 @@ bool isPrologue(const Kernel* kernel, const Kernel* product) {
 // Fewer strands in a round give a workgroup more columns, over which it spreads the work on the rows. More make it wait
 // for memory fewer times, and fill the chip.
 int64_t strandsFor(const Target& target, int64_t rowsAtOnce, int64_t depth, int64_t outputs) {
+  // A driver that gains nothing from vector loads is slow to compile, and so gets one size.
+  if (!target.tuning.vectors) return 16;
   const int64_t least = 4 * rowsAtOnce;
   int64_t strands = std::max(std::min<int64_t>(lanesFor(depth, kStrand), 64), least);
   const auto fits = [&] {

@@ -68,7 +68,11 @@ void lower(Lowering& lowering, const Kernel& kernel) {
   std::visit([&](const auto& family) { lower(lowering, kernel, family); }, kernel.family);
 }
 
-size_t gangAt(Gang coming) { return std::max<size_t>({projectionsAt(coming), stagesAt(coming), 1}); }
+size_t gangAt(const Tuning& tuning, Gang coming) {
+  // So small a device never waits for a launch, and would only have more pipelines to compile.
+  if (tuning.units <= 2) return 1;
+  return std::max<size_t>({projectionsAt(coming), stagesAt(coming), 1});
+}
 
 // A plan that is timed gives each kernel alone, without its companions.
 std::span<const Kernel> lowerNext(Lowering& lowering, std::span<const Kernel> kernels) {

@@ -17,7 +17,7 @@ struct Lowering {
 };
 
 // How many of the coming kernels one dispatch can do: see gangs.h.
-size_t gangAt(std::span<const Kernel* const> coming);
+size_t gangAt(const Tuning& tuning, std::span<const Kernel* const> coming);
 // Whether it goes to the shader for a few rows, which alone takes a GEMM that is paired or has picks.
 bool isProjection(const Kernel& kernel);
 

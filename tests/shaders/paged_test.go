@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/abi"
-	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 )
@@ -133,22 +132,21 @@ func TestAttentionOverPagesHasTheSameBitsHoweverATextIsCut(t *testing.T) {
 		tuning string
 		attention
 	}{
-		"plain": {"vectors=0", attention{length: 290, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16}},
+		"plain": {"vectors=0", attention{length: 170, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16}},
 		"with everything": {"vectors=1", attention{
-			length: 290, heads: 9, keyHeads: 1, width: 6, valueWidth: 132, window: 140, softCap: 2, sinks: true, dtype: oa.BF16,
+			length: 170, heads: 9, keyHeads: 1, width: 6, valueWidth: 132, window: 35, softCap: 2, sinks: true, dtype: oa.BF16,
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Setenv("SCORIA_VULKAN_TUNING", "units=132,"+c.tuning)
-			e := enginetest.Open(t, "vulkan")
+			e := asOnAGPU(t, "units=132,"+c.tuning)
 			whole := c.read(e, 10, c.length)
 			for i, want := range c.inFloat64() {
 				if !(math.Abs(float64(whole[i])-want) <= 1e-5) {
 					t.Fatalf("element %d is %v, not %v", i, whole[i], want)
 				}
 			}
-			sameBits(t, c.read(e, 16, 1, 125, 1, 2, 131, 1, 28, 1), whole)
-			sameBits(t, c.read(e, 1024, 100, 190), whole)
+			sameBits(t, c.read(e, 16, 1, 125, 1, 2, 1, 39, 1), whole)
+			sameBits(t, c.read(e, 256, 100, 70), whole)
 		})
 	}
 }

@@ -3,6 +3,7 @@ package shaders
 import (
 	"context"
 	"math"
+	"os"
 	"slices"
 	"testing"
 
@@ -91,6 +92,8 @@ func decode(e *oa.Engine, rows int) ([]float32, int64) {
 // One row goes through gangs and the shader for a few rows, and forty through tiles.
 func TestARowHasTheSameBitsBesideAnyOthers(t *testing.T) {
 	want, _ := decode(enginetest.Open(t, "cpu"), 40)
+	// Gangs form only on a device that has many units.
+	t.Setenv("SCORIA_VULKAN_TUNING", os.Getenv("SCORIA_VULKAN_TUNING")+",units=132")
 	e := enginetest.Open(t, "vulkan")
 	all, _ := decode(e, 40)
 	for i, value := range all {

@@ -47,6 +47,7 @@ const uint kOwned = (kSlots + kDown - 1) / kDown;
 const uint kChunk = 32;  // of the queries' width, in shared memory at a time
 // Drivers that gain from vector loads gain from unrolling too. The others would only compile for longer.
 const uint kUnrolled = kVectors ? 16 : 4;
+const uint kKeysAtOnce = kVectors ? 16 : 1;
 const float kHidden = -1.0;  // in place of a weight
 
 shared vec4 chunk[kSlots * kChunk / 4];
@@ -56,7 +57,8 @@ shared float eighthTotals[kSlots * 8];
 shared uint heldPages[kSegment / kPageTokens];  // counted in heads
 
 Pages pages;
-uint firstRow, firstInGroup, keyHead, column, window;
+uint rows, group, tileHeads, window;
+uint firstRow, firstInGroup, keyHead, column;
 uint span;    // whose keys are being read
 uvec2 reach;  // the positions that its slots see
 
@@ -64,11 +66,11 @@ uvec2 reach;  // the positions that its slots see
 #define FOR_EACH_OWNED(i) [[unroll]] for (uint i = 0; i < kOwned; ++i)
 
 uint ownedSlot(uint i) { return min(gl_LocalInvocationIndex / kAcross + kDown * i, kSlots - 1); }
-uint rowOf(uint slot) { return firstRow + slot / p.tileHeads; }
-uint inGroupOf(uint slot) { return firstInGroup + slot % p.tileHeads; }
-uint headOf(uint slot) { return keyHead * p.group + min(inGroupOf(slot), p.group - 1); }
+uint rowOf(uint slot) { return firstRow + slot / tileHeads; }
+uint inGroupOf(uint slot) { return firstInGroup + slot % tileHeads; }
+uint headOf(uint slot) { return keyHead * group + min(inGroupOf(slot), group - 1); }
 uint firstSeenFrom(uint position) { return position - min(position, window - 1); }
-bool sees(uint slot, uint key) { return places[slot].x == span && key <= places[slot].y && places[slot].y - key < window; }
+bool sees(uvec2 place, uint key) { return place.x == span && key <= place.y && place.y - key < window; }
 
 float loadCached(uint64_t base, uint index) {
   if (kCacheType != kF16) return asFloat(loadElement(kCacheType, base, index));
@@ -78,10 +80,11 @@ float loadCached(uint64_t base, uint index) {
 void stageQueries(uint first) {
   const uint slot = gl_LocalInvocationIndex / (kChunk / 4);
   if (slot >= kSlots) return;
-  const uint start = min(rowOf(slot), p.rows - 1) * p.rowStride + headOf(slot) * p.headStride;
+  const uint start = min(rowOf(slot), rows - 1) * p.rowStride + headOf(slot) * p.headStride;
   const uvec4 at = first + gl_LocalInvocationIndex % (kChunk / 4) * 4 + uvec4(0, 1, 2, 3);
+  const uint64_t queries = p.queries;
   vec4 quad;
-  [[unroll]] for (uint j = 0; j < 4; ++j) quad[j] = loadFloat(p.queries, start + min(at[j], pages.keyWidth - 1));
+  [[unroll]] for (uint j = 0; j < 4; ++j) quad[j] = loadFloat(queries, start + min(at[j], pages.keyWidth - 1));
   chunk[gl_LocalInvocationIndex] = mix(vec4(0), quad, lessThan(at, uvec4(pages.keyWidth)));
 }
 
@@ -119,20 +122,21 @@ void weigh(uint firstKey) {
   const uint local = gl_LocalInvocationIndex;
   const uint slot = min(local / 8, kSlots - 1);
   const uint end = local < 8 * kSlots ? kSegment : 0;
+  const uvec2 place = places[slot];
   float peak = kNoPeak;
   [[dont_unroll]] for (uint key = local % 8; key < end; key += 8) {
     precise float logit = weights[slot * kSegment + key] * p.scale;
     if (kCapped) logit = bend(logit * p.inverseCap) * p.softCap;
     weights[slot * kSegment + key] = logit;
-    if (sees(slot, firstKey + key)) peak = max(peak, logit);
+    if (sees(place, firstKey + key)) peak = max(peak, logit);
   }
   if (end > 0) eighthPeaks[local] = peak;
   barrier();
-  [[unroll]] for (uint i = 0; i < 8; ++i) peak = max(peak, eighthPeaks[8 * slot + i]);
+  [[dont_unroll]] for (uint i = 0; i < 8; ++i) peak = max(peak, eighthPeaks[8 * slot + i]);
   precise float total = 0.0;
   [[dont_unroll]] for (uint key = local % 8; key < end; key += 8) {
     precise float below = weights[slot * kSegment + key] - peak;
-    const float weight = sees(slot, firstKey + key) ? decay(below) : kHidden;
+    const float weight = sees(place, firstKey + key) ? decay(below) : kHidden;
     weights[slot * kSegment + key] = weight;
     total += weight == kHidden ? 0.0 : weight;
   }
@@ -152,11 +156,11 @@ Sums segment[kOwned];
 void mixValues(uint firstKey) {
   precise vec4 sums[kOwned];
   FOR_EACH_OWNED(i) sums[i] = vec4(0);
-  const uint begin = (max(reach.x, firstKey) - firstKey) / kUnrolled * kUnrolled;
+  const uint begin = (max(reach.x, firstKey) - firstKey) / kKeysAtOnce * kKeysAtOnce;
   const uint end = column < pages.valueWidth ? min(reach.y - firstKey, kSegment) : 0;
-  [[dont_unroll]] for (uint run = begin; run < end; run += kUnrolled) {
+  [[dont_unroll]] for (uint run = begin; run < end; run += kKeysAtOnce) {
     const uint start = heldPages[run / kPageTokens] * kPageTokens + run % kPageTokens;
-    [[unroll]] for (uint j = 0; j < kUnrolled; ++j) {
+    [[unroll]] for (uint j = 0; j < kKeysAtOnce; ++j) {
       const vec4 values = loadValues((start + j) * pages.valueWidth);
       FOR_EACH_OWNED(i) {
         const float weight = weights[ownedSlot(i) * kSegment + run + j];
@@ -168,9 +172,9 @@ void mixValues(uint firstKey) {
     const uint slot = ownedSlot(i);
     float peak = kNoPeak;
     precise float total = 0.0;
-    [[unroll]] for (uint j = 8 * slot; j < 8 * slot + 8; ++j) peak = max(peak, eighthPeaks[j]), total += eighthTotals[j];
-    const uint position = places[slot].y;
-    const bool seesAny = places[slot].x == span && firstKey <= position && firstKey + kSegment > firstSeenFrom(position);
+    [[dont_unroll]] for (uint j = 8 * slot; j < 8 * slot + 8; ++j) peak = max(peak, eighthPeaks[j]), total += eighthTotals[j];
+    const uvec2 place = places[slot];
+    const bool seesAny = place.x == span && firstKey <= place.y && firstKey + kSegment > firstSeenFrom(place.y);
     segment[i] = Sums(peak, seesAny ? total : kUnseen, sums[i]);
   }
 }
@@ -178,9 +182,9 @@ void mixValues(uint firstKey) {
 // Returns where a slot's sums wait, or ~0 if this invocation has none.
 uint sumsOf(uint i, uint part) {
   const uint slot = gl_LocalInvocationIndex / kAcross + kDown * i;
-  if (slot >= p.tileRows * p.tileHeads || rowOf(slot) >= p.rows || inGroupOf(slot) >= p.group) return ~0u;
+  if (slot >= p.tileRows * tileHeads || rowOf(slot) >= rows || inGroupOf(slot) >= group) return ~0u;
   if (column >= pages.valueWidth) return ~0u;
-  const uint query = ((part * p.rows + rowOf(slot)) * pages.heads * p.group + headOf(slot));
+  const uint query = ((part * rows + rowOf(slot)) * pages.heads * group + headOf(slot));
   return query * ((pages.valueWidth + 3) / 4) + column / 4;
 }
 
@@ -188,28 +192,31 @@ void main() {
   uint part = groupIndex();
   if (part >= p.groups) return;
   pages = p.pages;
-  window = p.window;
+  rows = p.rows, group = p.group, tileHeads = p.tileHeads, window = p.window;
   column = 4 * (peel(part, p.slabs) * kAcross + gl_LocalInvocationIndex % kAcross);
-  firstInGroup = peel(part, p.headBlocks) * p.tileHeads;
+  firstInGroup = peel(part, p.headBlocks) * tileHeads;
   keyHead = peel(part, p.keyHeads);
   // The last rows of a prompt see the most keys, and so go first.
   firstRow = (p.rowTiles.extent - 1 - peel(part, p.rowTiles)) * p.tileRows;
-  const uint perRow = p.tileHeads;
-  const uint slots = min(p.tileRows, p.rows - firstRow) * perRow;
+  const uint slots = min(p.tileRows, rows - firstRow) * tileHeads;
   const uint segments = p.segments;
-  findPlaces(pages, firstRow, perRow, slots);
+  findPlaces(pages, firstRow, tileHeads, slots);
 
+  // The sums rotate past one copy of the code that starts them, and of the code that stores them.
   Sums sums[kOwned];
-  FOR_EACH_OWNED(i) {
-    sums[i] = kSplits ? Sums(kNoPeak, kUnseen, vec4(0)) : firstSums(p.sinks, headOf(ownedSlot(i)));
-    if (!kSplits && p.firstSegment > 0 && sumsOf(i, 0) != ~0u) sums[i] = loadSums(p.sums, sumsOf(i, 0));
+  [[dont_unroll]] for (uint i = 0; i < kOwned; ++i) {
+    Sums own = kSplits ? Sums(kNoPeak, kUnseen, vec4(0)) : firstSums(p.sinks, headOf(ownedSlot(i)));
+    const uint index = sumsOf(i, 0);
+    if (!kSplits && p.firstSegment > 0 && index != ~0u) own = loadSums(p.sums, index);
+    [[unroll]] for (uint j = 1; j < kOwned; ++j) sums[j - 1] = sums[j];
+    sums[kOwned - 1] = own;
   }
   for (uint slot = 0; slot < slots;) {
     span = places[slot].x;
     reach.x = firstSeenFrom(places[slot].y);
     do {
       reach.y = places[slot].y + 1;
-      slot += perRow;
+      slot += tileHeads;
     } while (slot < slots && places[slot].x == span);
     const uint begin = (reach.x / kSegment + p.firstSegment + part) * kSegment;
     const uint end = span == kNoSpan ? 0 : min(begin + segments * kSegment, reach.y);
@@ -223,10 +230,9 @@ void main() {
     }
   }
 
-  // The sums rotate past one copy of this.
   [[dont_unroll]] for (uint i = 0; i < kOwned; ++i) {
     const uint index = sumsOf(i, part);
-    const uint query = rowOf(ownedSlot(i)) * pages.heads * p.group + headOf(ownedSlot(i));
+    const uint query = rowOf(ownedSlot(i)) * pages.heads * group + headOf(ownedSlot(i));
     if (index != ~0u && p.finishes != 0) storeResult(p.result, query, pages.valueWidth, column, sums[0]);
     else if (index != ~0u) storeSums(p.sums, index, sums[0]);
     [[unroll]] for (uint j = 1; j < kOwned; ++j) sums[j - 1] = sums[j];

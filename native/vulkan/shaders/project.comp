@@ -66,13 +66,21 @@ shared uint firstBeyond;
 
 #include "row.glsl"
 
-uint depth, firstRow, strand;
-uint64_t rows[kRows];  // 0 for a row of zeros
-Norm norms[kRows];
+shared Norm norms[kRows];
+
+uint depth, firstRow, strand, rowStride;
+uint lastRow;    // counted from the first
+uint64_t start;  // of the first row, or 0 if it is zeros
 vec4 sums[kRows];
 
 #define FOR_EACH_ROW(i) [[unroll]] for (uint i = 0; i < kRows; ++i)
 #define FOR_FOUR(j) [[unroll]] for (uint j = 0; j < 4; ++j)
+// A loop that is unrolled only if kUnrolls. The outer one then ends with a break, and so vanishes.
+#define BEGIN_LOOP(i, count)                                    \
+  [[dont_unroll]] for (uint i##Done = 0; i##Done < count; ++i##Done) { \
+    [[unroll]] for (uint i##Next = 0; i##Next < (kUnrolls ? count : 1); ++i##Next) { \
+      const uint i = kUnrolls ? i##Next : i##Done;
+#define END_LOOP } if (kUnrolls) break; }
 
 // Offsets that fall count as the highest before them. Returns at least p.groups for a row that is in no group.
 uint findGroup() {
@@ -86,37 +94,35 @@ uint findGroup() {
   return firstBeyond - 1;
 }
 
+// A workgroup of a grouped product has one row.
 void findRows() {
-  FOR_EACH_ROW(i) {
-    uint row = min(firstRow + i, p.rows - 1);
-    if (kGrouped && p.picks != 0) row = loadWord(p.picks, row);
-    rows[i] = kGrouped && row >= p.pickExtent ? 0ul : locate(p.left, row * p.rowStride, 4);
-  }
+  const uint row = kGrouped && p.picks != 0 ? loadWord(p.picks, firstRow) : firstRow;
+  rowStride = p.rowStride;
+  lastRow = min(p.rows - firstRow, kRows) - 1;
+  start = kGrouped && row >= p.pickExtent ? 0ul : locate(p.left, row * rowStride, 4);
   if (kNorm == kNoNorm) return;
   lanes = p.normLanes;
   lane = gl_LocalInvocationIndex & lanes - 1;
-  // The norms rotate past one copy of this.
-  [[dont_unroll]] for (uint i = 0; i < kRows; ++i) {
-    [[unroll]] for (uint j = 1; j < kRows; ++j) norms[j - 1] = norms[j];
-    const uint64_t row = locate(p.left, min(firstRow + i, p.rows - 1) * depth, 4);
-    norms[kRows - 1] = normOf(row, depth, p.epsilon, kNorm == kLayerNorm);
+  [[dont_unroll]] for (uint i = 0; i <= lastRow; ++i) {
+    const Norm norm = normOf(locate(start, i * rowStride, 4), depth, p.epsilon, kNorm == kLayerNorm);
+    if (gl_LocalInvocationIndex == 0) norms[i] = norm;
   }
+  barrier();
 }
 
 void stageRows(uint firstDepth, bool keepsNormed) {
-  for (uint quad = gl_LocalInvocationIndex; quad < kStrands * kStrandLength / 4; quad += kGroupSize) {
-    const uint k = firstDepth + 4 * quad;
-    FOR_EACH_ROW(i) {
-      vec4 x = vec4(0);
-      if (k < depth && kNorm != kNoNorm) {
-        x = normalised(norms[i], rows[i], p.weight, p.bias, k, depth, kNorm == kLayerNorm);
-        if (keepsNormed && firstRow + i < p.rows) Bits128(locate(p.normed, (firstRow + i) * depth + k, 4)).bits = floatBitsToUint(x);
-      } else if (k < depth && rows[i] != 0) {
-        x = loadColumns(rows[i], k, depth);
-      }
-      slots[(i * kStrands + quad / (kStrandLength / 4)) * kRowPitch + quad % (kStrandLength / 4)] = x;
+  const uint quads = kStrands * kStrandLength / 4;
+  BEGIN_LOOP(turn, (kRows * quads + kGroupSize - 1) / kGroupSize)
+    const uint quad = turn * kGroupSize + gl_LocalInvocationIndex;
+    const uint i = quad / quads, k = firstDepth + quad % quads * 4;
+    const uint64_t row = locate(start, i * rowStride, 4);
+    vec4 x = vec4(0);
+    if (k < depth && i <= lastRow && start != 0) {
+      x = kNorm == kNoNorm ? loadColumns(row, k, depth) : normalised(norms[i], row, p.weight, p.bias, k, depth, kNorm == kLayerNorm);
+      if (kNorm != kNoNorm && keepsNormed) Bits128(locate(p.normed, (firstRow + i) * depth + k, 4)).bits = floatBitsToUint(x);
     }
-  }
+    if (i < kRows) slots[quad / (kStrandLength / 4) * kRowPitch + quad % (kStrandLength / 4)] = x;
+  END_LOOP
 }
 
 // Column j of the weights holds four depths of the invocation's column j.
@@ -130,43 +136,39 @@ void addQuad(uint quad, mat4 weights) {
   }
 }
 
-// Eight weights from each line at a time. Those past the depth are zero.
+// Eight weights from each line at a time, which rotate into place. Those past the depth are zero.
 void sumDense(const uint type, uint64_t address, uvec4 lines, uint k) {
-  const uint unrolled = kUnrolls ? kStrandLength : 8;
-  [[dont_unroll]] for (uint first = 0; first < kStrandLength; first += unrolled) {
-    [[unroll]] for (uint next = 0; next < unrolled; next += 8) {
-      const uint d = (kUnrolls ? 0 : first) + next;
-      mat4 low, high;
-      FOR_FOUR(j) {
-        const uint64_t at = locate(address, lines[j] + min(k + d, depth - 8), sizeOf(type));
-        const uint kept = k + d < depth ? ~0u : 0u;
-        const uvec4 bits = Bits128(at).bits & kept;
-        low[j] = type == kF32 ? uintBitsToFloat(bits) : widenHalves(type, bits.xy);
-        high[j] = type == kF32 ? uintBitsToFloat(Bits128(at + 16).bits & kept) : widenHalves(type, bits.zw);
-      }
-      addQuad(d / 4, low);
-      addQuad(d / 4 + 1, high);
-    }
-  }
+  BEGIN_LOOP(eight, kStrandLength / 8)
+    const uint kept = k + 8 * eight < depth ? ~0u : 0u;
+    mat4 low, high;
+    BEGIN_LOOP(line, 4)
+      const uint64_t at = locate(address, lines.x + min(k + 8 * eight, depth - 8), sizeOf(type));
+      const uvec4 bits = Bits128(at).bits & kept;
+      low = mat4(low[1], low[2], low[3], type == kF32 ? uintBitsToFloat(bits) : widenHalves(type, bits.xy));
+      high = mat4(high[1], high[2], high[3], type == kF32 ? uintBitsToFloat(Bits128(at + 16).bits & kept) : widenHalves(type, bits.zw));
+      lines = lines.yzwx;
+    END_LOOP
+    BEGIN_LOOP(quad, 2)
+      addQuad(2 * eight + quad, low);
+      low = high;
+    END_LOOP
+  END_LOOP
 }
 
 void sumBlocks(const uint format, uint64_t address, uvec4 lines, uint k) {
-  const uint runsAtOnce = kUnrolls ? 2 : 1;
-  const uint quadsAtOnce = kUnrolls ? 4 : 1;
-  [[dont_unroll]] for (uint first = 0; first < 2; first += runsAtOnce) {
-    [[unroll]] for (uint next = 0; next < runsAtOnce; ++next) {
-      const uint run = kUnrolls ? next : first;
-      Run runs[4];
-      FOR_FOUR(j) runs[j] = decodeRun(format, address, (lines[j] + k) / kStrandLength, run * kRunLength, kRunLength);
-      [[dont_unroll]] for (uint quad = 0; quad < 4; quad += quadsAtOnce) {
-        [[unroll]] for (uint i = 0; i < quadsAtOnce; ++i) {
-          mat4 weights;
-          FOR_FOUR(j) weights[j] = takeFour(format, runs[j]);
-          addQuad(4 * run + (kUnrolls ? i : quad), weights);
-        }
-      }
-    }
-  }
+  BEGIN_LOOP(run, kStrandLength / kRunLength)
+    Run runs[4];
+    BEGIN_LOOP(line, 4)
+      const Run decoded = decodeRun(format, address, (lines.x + k) / kStrandLength, run * kRunLength, kRunLength);
+      runs = Run[](runs[1], runs[2], runs[3], decoded);
+      lines = lines.yzwx;
+    END_LOOP
+    BEGIN_LOOP(quad, kRunLength / 4)
+      mat4 weights;
+      FOR_FOUR(j) weights[j] = takeFour(format, runs[j]);
+      addQuad(4 * run + quad, weights);
+    END_LOOP
+  END_LOOP
 }
 
 void sumStrand(const uint format, uint64_t address, uvec4 lines, uint k) {
@@ -175,9 +177,8 @@ void sumStrand(const uint format, uint64_t address, uvec4 lines, uint k) {
 }
 
 // The first invocations each get the sum for one row and column.
-float multiplyLines(uint member, uvec4 lines, bool keepsNormed) {
+float multiplyLines(uint member, uint64_t address, uvec4 lines, bool keepsNormed) {
   const uint local = gl_LocalInvocationIndex;
-  const uint64_t address = p.members[member].address;
   precise float total = 0.0;
   for (uint firstDepth = 0; firstDepth < depth; firstDepth += kStrands * kStrandLength) {
     stageRows(firstDepth, keepsNormed);
@@ -193,7 +194,10 @@ float multiplyLines(uint member, uvec4 lines, bool keepsNormed) {
     FOR_EACH_ROW(i) slots[strand * kSumPitch + i * kFours + local % kFours] = sums[i];
     barrier();
     if (local < kRows * kColumns) {
-      for (uint s = 0; s < kStrands; s += 4) FOR_FOUR(j) total += slots[(s + j) * kSumPitch + local / 4][local % 4];
+      const uint unrolled = !kUnrolls ? 1 : kStrands < 16 ? kStrands : 16;
+      [[dont_unroll]] for (uint first = 0; first < kStrands; first += unrolled) {
+        [[unroll]] for (uint s = 0; s < unrolled; ++s) total += slots[(first + s) * kSumPitch + local / 4][local % 4];
+      }
     }
     barrier();
   }
@@ -222,12 +226,12 @@ void main() {
     uvec2 products = uvec2(0);
     [[dont_unroll]] for (uint side = 0; side < halves; ++side, keepsNormed = false) {
       const uvec4 lines = group * own.groupStride + (columns + side * own.columns) * own.lineStride;
-      const uint total = floatBitsToUint(multiplyLines(member, lines, keepsNormed));
+      const uint total = floatBitsToUint(multiplyLines(member, own.address, lines, keepsNormed));
       products = side == 0 ? uvec2(total, 0) : uvec2(products.x, total);
     }
     coordinates[0] = 0;
     coordinates[1] = firstRow + local / kColumns;
     coordinates[2] = columnBlock * kColumns + local % kColumns;
-    if (local < kRows * kColumns && coordinates[1] < p.rows && coordinates[2] < own.columns) runProgram(member, products);
+    if (local / kColumns <= lastRow && coordinates[2] < own.columns) runProgram(member, products);
   }
 }
