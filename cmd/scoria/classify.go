@@ -13,21 +13,25 @@ import (
 type classifyOptions struct {
 	top   int
 	pairs bool
+	// For a CLIP.
+	labels   []string
+	template string
 }
 
 func classifyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "classify --model NAME [FILE]",
-		Short: "Label each line of text, or find its entities",
+		Use:   "classify --model NAME [FILE | IMAGE...]",
+		Short: "Label lines of text or images, or find entities",
 		Long: "Classify each line of FILE, or of standard input, and print JSON Lines: the best label and its score, or for a\n" +
 			"model that classifies tokens, the entities with their start and end in bytes of the line as UTF-8.\n" +
-			"Blank lines are skipped, and each record has the number of its line.",
-		Args: cobra.MaximumNArgs(1),
+			"Blank lines are skipped, and each record has the number of its line.\n\n" + imagesHelp,
 	}
 	var o classifyOptions
 	flags := addLineFlags(command, "dslim/bert-base-NER")
 	command.Flags().IntVar(&o.top, "top", 0, "also list the best `N` labels")
 	command.Flags().BoolVar(&o.pairs, "pairs", false, "read each line as two texts with a tab between them")
+	command.Flags().StringSliceVar(&o.labels, "labels", nil, "the `LABELS` among which a CLIP chooses, with commas between them")
+	command.Flags().StringVar(&o.template, "template", "", "the `TEXT` about each of those labels, in which {} stands for it (default \"This is a photo of {}.\")")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if o.top < 0 {
 			return fmt.Errorf("--top may not be negative, got %d", o.top)
@@ -42,7 +46,14 @@ func (o *classifyOptions) run(job *lineJob) error {
 	if err != nil {
 		return err
 	}
+	if towers, is := model.(*models.ImageEncoder); is {
+		return o.chooseLabels(job, towers)
+	} else if o.labels != nil || o.template != "" {
+		return errors.New("--labels and --template apply only to a CLIP")
+	}
 	switch model := model.(type) {
+	case *models.ImageClassifier:
+		return o.classifyImages(job, model)
 	case *models.Classifier:
 		return job.answerLines(func(lines []inputLine) ([]any, error) { return o.classify(job, model, lines) })
 	case *models.Tagger:
@@ -51,7 +62,7 @@ func (o *classifyOptions) run(job *lineJob) error {
 		}
 		return job.answerLines(func(lines []inputLine) ([]any, error) { return job.tag(model, lines) })
 	}
-	return fmt.Errorf("%s is no classifier: its config.json names no class for sequence or token classification", job.model)
+	return fmt.Errorf("%s is no classifier: its config.json names no class for sequence, token or image classification", job.model)
 }
 
 type labelRecord struct {
@@ -69,18 +80,21 @@ func (o *classifyOptions) classify(job *lineJob, model *models.Classifier, lines
 		answers, err = model.Classify(job.ctx, textsOf(lines))
 	}
 	for i, a := range answers {
-		var best []labelRecord
-		for _, label := range a.Labels[:min(o.top, len(a.Labels))] {
-			best = append(best, labelRecord(label))
-		}
 		records = append(records, struct {
 			Line int `json:"line"`
 			labelRecord
 			Labels    []labelRecord `json:"labels,omitempty"`
 			Truncated bool          `json:"truncated"`
-		}{lines[i].number, labelRecord(a.Labels[0]), best, job.warnOfCut(lines[i], a.Tokens, a.Dropped)})
+		}{lines[i].number, labelRecord(a.Labels[0]), o.best(a), job.warnOfCut(lines[i], a.Tokens, a.Dropped)})
 	}
 	return records, err
+}
+
+func (o *classifyOptions) best(a models.Classification) (best []labelRecord) {
+	for _, label := range a.Labels[:min(o.top, len(a.Labels))] {
+		best = append(best, labelRecord(label))
+	}
+	return best
 }
 
 // pairsOf returns the pairs before any line that is none.

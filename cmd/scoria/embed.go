@@ -1,23 +1,37 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
 
 func embedCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "embed --model NAME [FILE]",
-		Short: "Turn each line of text into a vector",
+		Use:   "embed --model NAME [FILE | IMAGE...]",
+		Short: "Turn lines of text, or images, into vectors",
 		Long: "Turn each line of FILE, or of standard input, into a vector, and print JSON Lines.\n" +
-			"Blank lines are skipped, and each record has the number of its line.",
-		Args: cobra.MaximumNArgs(1),
+			"Blank lines are skipped, and each record has the number of its line.\n\n" + imagesHelp,
 	}
 	flags := addLineFlags(command, "sentence-transformers/all-MiniLM-L6-v2")
 	prompt := command.Flags().String("prompt-name", "", "start each text with the model's prompt of this `NAME`, such as query, in place of its default one")
+	ofImages := command.Flags().Bool("images", false, "read images, with a model such as CLIP that also reads texts")
+	command.MarkFlagsMutuallyExclusive("images", "prompt-name")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return flags.run(command, args, func(job *lineJob) error {
+			if *ofImages {
+				return job.embedImages()
+			}
 			encoder, err := models.LoadEncoder(job.ctx, job.engine, job.model, job.options...)
+			if isOtherKind(err) && !command.Flags().Changed("prompt-name") {
+				if second := job.embedImages(); !isOtherKind(second) {
+					return second
+				}
+			}
+			if err == nil && namesImages(args) {
+				err = errors.New("the model reads the lines of a text file; for images, with a model such as CLIP, add --images")
+			}
 			if err == nil && command.Flags().Changed("prompt-name") {
 				encoder, err = encoder.Prompted(*prompt)
 			}

@@ -50,6 +50,7 @@ type lineJob struct {
 	model   string
 	options []models.Option
 
+	args          []string // more than one only for images
 	input         io.Reader
 	inputName     string
 	out, warnings io.Writer
@@ -66,7 +67,7 @@ func (f *lineFlags) run(command *cobra.Command, args []string, do func(*lineJob)
 	}
 	job := &lineJob{
 		ctx: command.Context(), model: *f.model, options: append(f.hubOptions(), precision...),
-		input: command.InOrStdin(), inputName: "standard input", out: command.OutOrStdout(), warnings: command.ErrOrStderr(),
+		args: args, input: command.InOrStdin(), inputName: "standard input", out: command.OutOrStdout(), warnings: command.ErrOrStderr(),
 	}
 	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
@@ -85,6 +86,9 @@ func (f *lineFlags) run(command *cobra.Command, args []string, do func(*lineJob)
 
 // answerLines prints the records that answer gives for each group of lines. Those before a bad line are still answered.
 func (j *lineJob) answerLines(answer func(lines []inputLine) ([]any, error)) error {
+	if len(j.args) > 1 {
+		return fmt.Errorf("a model of text reads one file, got %d", len(j.args))
+	}
 	for group, unread := range lineGroups(j.input) {
 		records, err := answer(group)
 		if err := errors.Join(j.print(records), err); err != nil {

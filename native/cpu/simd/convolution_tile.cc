@@ -8,11 +8,13 @@ constexpr int kVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 constexpr int64_t kLineFloats = 16;
 
 // Without the asm, GCC moves the sums between registers.
-HWY_INLINE void accumulate(V& sum, V a, V b) {
+HWY_INLINE V plusProduct(V sum, V a, V b) {
 #ifdef __FMA__
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  auto lanes = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(lanes) : "v"(a.raw), "v"(b.raw));
+  return {lanes};
 #else
-  sum = hn::MulAdd(a, b, sum);
+  return hn::MulAdd(a, b, sum);
 #endif
 }
 
@@ -23,15 +25,18 @@ HWY_INLINE void fetchRow(const float* row) {
 
 template <int kRows>
 HWY_NOINLINE void multiplyColumns(const PanelTile& tile, int64_t first) {
+#pragma GCC unroll 1
+  for (int row = 0; row < kRows; ++row) {
+    fetchRow(tile.outlet.result + row * tile.outlet.resultStride + first);
+    if (tile.outlet.residual != nullptr) fetchRow(tile.outlet.residual + row * tile.outlet.residualStride + first);
+  }
+
   std::array<std::array<V, kVectors>, kRows> sums;
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(kF);
-    fetchRow(tile.outlet.result + row * tile.outlet.resultStride + first);
-    if (tile.outlet.residual != nullptr) fetchRow(tile.outlet.residual + row * tile.outlet.residualStride + first);
   }
-
   const std::array patches = tile.patches;
   const float* weights = tile.panel + first;
   const int64_t aheadStep = tile.aheadStep, patchesAhead = tile.patchesAhead;
@@ -54,24 +59,31 @@ HWY_NOINLINE void multiplyColumns(const PanelTile& tile, int64_t first) {
         for (int row = 0; row < kRows; ++row) {
           const V left = splat(patches[row][k]);
 #pragma GCC unroll 4
-          for (int v = 0; v < kVectors; ++v) accumulate(sums[row][v], left, right[v]);
+          for (int v = 0; v < kVectors; ++v) sums[row][v] = plusProduct(sums[row][v], left, right[v]);
         }
       }
     }
   }
 
-  const Outlet outlet = tile.outlet.at(0, first);
-  const float* earlier = tile.earlier;
-  const int64_t earlierStride = tile.earlierStride;
+  // Each stage takes all the sums, so that it is decided on once.
+  const auto forRows = [&](auto* rows, int64_t stride, const auto& f) __attribute__((always_inline)) {
+    rows += first;
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kRows; ++row, rows += stride) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const V sum = sums[row][v];
-      letOut(outlet, row, v * kLanes,
-             earlier == nullptr ? sum : sum + load(earlier + row * earlierStride + first + v * kLanes));
+      for (int v = 0; v < kVectors; ++v) sums[row][v] = f(sums[row][v], rows + v * kLanes);
     }
-  }
+  };
+  const auto add = [](V sum, const float* term) __attribute__((always_inline)) { return sum + load(term); };
+  const Outlet& outlet = tile.outlet;
+  if (tile.earlier != nullptr) forRows(tile.earlier, tile.earlierStride, add);
+  if (outlet.bias != nullptr) forRows(outlet.bias, 0, add);
+  if (outlet.residual != nullptr) forRows(outlet.residual, outlet.residualStride, add);
+  const auto keep = [rectifies = outlet.rectifies](V sum, float* to) __attribute__((always_inline)) {
+    store(to, rectifies ? rectified(sum) : sum);
+    return sum;
+  };
+  forRows(outlet.result, outlet.resultStride, keep);
 }
 
 }  // namespace
