@@ -104,26 +104,27 @@ func TestAnEmptyPromptIsTheBeginToken(t *testing.T) {
 func TestCallsLeaveNoMemoryBehind(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		decoder, encoder := loadDecoder(t, e, "testdata/llama"), loadEncoder(t, e, "testdata/bert")
-		generate(t, decoder, "a", models.GenerateOptions{MaxTokens: 2}) // makes the plan
-		before := e.Stats().LiveBytes
-
-		for range decoder.Generate(t.Context(), "a", models.GenerateOptions{}) {
-			break
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		var errs []error
-		for _, err := range decoder.Generate(ctx, "a", models.GenerateOptions{IgnoreEnd: true}) {
-			if errs = append(errs, err); len(errs) == 3 {
-				cancel()
+		use := func() int64 {
+			for range decoder.Generate(t.Context(), "a", models.GenerateOptions{}) {
+				break
 			}
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var errs []error
+			for _, err := range decoder.Generate(ctx, "a", models.GenerateOptions{IgnoreEnd: true}) {
+				if errs = append(errs, err); len(errs) == 3 {
+					cancel()
+				}
+			}
+			if len(errs) != 4 || !errors.Is(errs[3], context.Canceled) {
+				t.Errorf("cancelled after 3 tokens: %v", errs)
+			}
+			_ = enginetest.Must(decoder.Logits(t.Context(), []int32{1})).Close()
+			enginetest.Must(encoder.Embed(t.Context(), []string{"gas"}))
+			return e.Stats().LiveBytes
 		}
-		if len(errs) != 4 || !errors.Is(errs[3], context.Canceled) {
-			t.Errorf("cancelled after 3 tokens: %v", errs)
-		}
-		_ = enginetest.Must(decoder.Logits(t.Context(), []int32{1})).Close()
-		enginetest.Must(encoder.Embed(t.Context(), []string{"gas"}))
-		if after := e.Stats().LiveBytes; after != before {
+		before := use() // makes the plans and the cache
+		if after := use(); after != before {
 			t.Errorf("%d bytes were live before, and %d after", before, after)
 		}
 		if err := errors.Join(decoder.Close(), encoder.Close(), decoder.Close()); err != nil || e.Stats().LiveBytes != 0 {
