@@ -235,6 +235,10 @@ func TestBadChatsAreRefused(t *testing.T) {
 	if _, err := models.LoadDecoder(t.Context(), e, "testdata/llama", models.WithChatTemplate("{% if %}")); !errors.Is(err, oa.ErrArgument) {
 		t.Error(err)
 	}
+	deaf := chatter(t, e, "User:{% for part in messages[0].content %}{{ part.text }}{% endfor %}")
+	if _, err := deaf.Chat(t.Context(), hi, options{}); !errors.Is(err, oa.ErrArgument) || !strings.Contains(err.Error(), "leaves out") {
+		t.Error(err)
+	}
 	endless := chatter(t, e, "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}")
 	if _, err := endless.Chat(t.Context(), hi, options{}); !errors.Is(err, oa.ErrArgument) || !strings.Contains(err.Error(), "limit") {
 		t.Error(err)

@@ -64,7 +64,7 @@ func (d *Dialect) token(spelling string) (int32, bool) {
 
 type prober struct {
 	*Dialect
-	err error // of a limit, which ends the trials
+	err error // which ends the trials
 }
 
 // try returns nothing if the template refuses the conversation.
@@ -85,7 +85,11 @@ var trialQuestion, trialAnswer = said(user, "Question."), said(assistant, "Trial
 
 func (p *prober) findRoles(source string) {
 	const rule = "Trial rule"
-	untried := p.try(nil, trialQuestion) == "" // it may need variables
+	asked := p.try(nil, trialQuestion)
+	untried := asked == "" // it may need variables
+	if !untried && asked == p.try(nil, said(user, "Another question.")) {
+		p.err = errors.New("it leaves out what the user says, as one does that wants a list of parts")
+	}
 	p.shows.system = untried || strings.Contains(p.try(nil, said(system, rule), trialQuestion), rule)
 	p.shows.lateSystem = untried || p.shows.system &&
 		strings.Count(p.try(nil, said(system, rule), trialQuestion, trialAnswer, said(system, rule+" too"), trialQuestion), rule) >= 2
