@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/scoria-ml/scoria/oa"
-	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/scoria-ml/scoria/oa/serve"
 	"github.com/spf13/cobra"
 )
@@ -27,21 +26,21 @@ const (
 )
 
 type serveOptions struct {
-	models            []string
+	models            servedModels
+	tlsCert, tlsKey   string
 	listen, tokenFile string
 	drainTimeout      time.Duration
 	config            serve.Config
 	openEngine        func(...oa.Option) (*oa.Engine, error)
-	hubOptions        func() []models.Option
-	quantize          *string
 }
 
 func serveCommand() *cobra.Command {
 	var o serveOptions
 	command := &cobra.Command{
 		Use:   "serve --model NAME",
-		Short: "Serve embeddings and completions over an OpenAI-style HTTP API",
-		Long: "Serve /v1/embeddings, /v1/completions, /v1/models, /healthz and /metrics.\n" +
+		Short: "Serve models over an OpenAI-style HTTP API",
+		Long: "Serve each model on the routes of its kind: /v1/chat/completions, /v1/responses and /v1/completions,\n" +
+			"/v1/embeddings, /v1/classify or /v1/rerank. There are also /v1/models, /healthz and /metrics.\n" +
 			"To require a bearer token, put it in $" + tokenVariable + " or in the file that --token-file names.\n" +
 			"SIGTERM or Ctrl-C lets the requests in progress finish; a second one stops at once.",
 		Args: cobra.NoArgs,
@@ -53,21 +52,23 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringArrayVar(&o.models, "model", nil, aboutModel+". It is also the name in requests; repeat it to serve several")
+	o.models.addFlags(command)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "the `HOST:PORT` to listen on; port 0 takes a free one")
 	flags.StringVar(&o.tokenFile, "token-file", "", "a `FILE` with the bearer token that requests need (default $"+tokenVariable+", else none)")
+	flags.StringVar(&o.tlsCert, "tls-cert", "", "serve HTTPS, with the certificate and its chain in this PEM `FILE`")
+	flags.StringVar(&o.tlsKey, "tls-key", "", "the PEM `FILE` with the certificate's private key")
 	flags.IntVar(&o.config.MaxQueue, "max-queue", 128, "the most requests that a route holds; more get 429")
-	flags.IntVar(&o.config.MaxGenerations, "max-generations", 4, "the most completions that a model runs at once")
+	flags.IntVar(&o.config.MaxGenerations, "max-generations", 32, "the most texts in a language model's batch; more wait")
 	flags.Int64Var(&o.config.MaxBodyBytes, "max-body-bytes", 4<<20, "the largest request; a larger one gets 413")
 	flags.DurationVar(&o.config.ClientTimeout, "client-timeout", 30*time.Second, "how long a client may take to send or to receive")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 25*time.Second, "how long requests get to finish after SIGTERM")
-	o.openEngine, o.hubOptions, o.quantize = deviceFlag(command), hubFlags(command), quantizeFlag(command)
+	o.openEngine = deviceFlag(command)
 	return command
 }
 
 func (o *serveOptions) check() error {
 	switch c := o.config; {
-	case len(o.models) == 0:
+	case len(o.models.names) == 0:
 		return errors.New("name a model with --model")
 	case o.listen == "": // which would mean every interface
 		return errors.New("--listen needs HOST:PORT")
@@ -94,6 +95,10 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 	if o.config.Token, err = bearerToken(o.tokenFile, command.Flags().Changed("token-file")); err != nil {
 		return err
 	}
+	secure, err := tlsConfig(command, o.tlsCert, o.tlsKey)
+	if err != nil {
+		return err
+	}
 	// Before any download, so that a port in use is reported at once.
 	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
@@ -105,25 +110,20 @@ func (o *serveOptions) run(command *cobra.Command) (err error) {
 		return err
 	}
 	defer engine.Close()
-	o.config.Encoders, o.config.Decoders = map[string]*models.Encoder{}, map[string]*models.Decoder{}
-	for _, name := range o.models {
-		if err := o.load(command.Context(), engine, name); err != nil {
-			return err
-		}
-	}
-	if *o.quantize != "" && len(o.config.Decoders) == 0 {
-		return errors.New("--quantize applies to language models, and only encoders are served")
+	if o.config.Models, err = o.models.load(command, engine, o.config.MaxGenerations); err != nil {
+		return err
 	}
 	handler, err := serve.NewHandler(o.config)
 	if err != nil {
 		return err
 	}
-	log.Info("loaded", "models", o.models, "device", engine.Device())
+	log.Info("loaded", "models", o.models.names, "device", engine.Device())
 	if o.config.Token == "" && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		log.Warn("other machines can call without a token; set $" + tokenVariable + " or --token-file")
 	}
 	return o.serveUntilSignal(command.Context(), listener, &http.Server{
 		Handler:           handler,
+		TLSConfig:         secure,
 		ReadHeaderTimeout: o.config.ClientTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -141,31 +141,16 @@ func (o *serveOptions) openServingEngine(logger oa.Option) (*oa.Engine, error) {
 	return o.openEngine(logger, oa.WithCacheLimit(int64(probe.Threads())*cacheBytesPerThread))
 }
 
-// load adds a model as an encoder, or else as a decoder.
-func (o *serveOptions) load(ctx context.Context, engine *oa.Engine, name string) error {
-	if o.config.Encoders[name] != nil || o.config.Decoders[name] != nil {
-		return fmt.Errorf("--model %s is given twice", name)
-	}
-	otherKind := func(err error) bool { return errors.As(err, new(interface{ OtherModelType() })) }
-	encoder, encoderErr := models.LoadEncoder(ctx, engine, name, o.hubOptions()...)
-	if !otherKind(encoderErr) {
-		o.config.Encoders[name] = encoder
-		return encoderErr
-	}
-	decoder, err := models.LoadDecoder(ctx, engine, name, append(o.hubOptions(), models.WithQuantization(*o.quantize))...)
-	if otherKind(err) {
-		return errors.Join(encoderErr, err)
-	}
-	o.config.Decoders[name] = decoder
-	return err
-}
-
 func (o *serveOptions) serveUntilSignal(ctx context.Context, listener net.Listener, server *http.Server) error {
 	signalled, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	o.config.Logger.Info("listening", "url", "http://"+listener.Addr().String())
+	scheme, accept := "http://", server.Serve
+	if server.TLSConfig != nil {
+		scheme, accept = "https://", func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
+	}
+	go func() { failed <- accept(listener) }()
+	o.config.Logger.Info("listening", "url", scheme+listener.Addr().String())
 	select {
 	case err := <-failed:
 		return err

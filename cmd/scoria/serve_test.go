@@ -2,10 +2,13 @@ package main
 
 import (
 	"bufio"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -28,7 +31,7 @@ func startServer(t *testing.T, args ...string) *serverProcess {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = s.Process.Kill(), s.Wait() })
-	s.address = s.awaitLog(t, "msg=listening url=http://")
+	_, s.address, _ = strings.Cut(s.awaitLog(t, "msg=listening url=http"), "://")
 	return s
 }
 
@@ -98,6 +101,24 @@ func TestServeTakesItsTokenFromAFileOrTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestServeSpeaksTLSWithEveryOptionOfAModel(t *testing.T) {
+	issuer := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
+	defer issuer.Close()
+	asFile := func(kind string, der []byte) string {
+		return fileWith(t, "file.pem", "\ufeff"+strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})), "\n", "\r\n"))
+	}
+	key := enginetest.Must(x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey))
+	s := startServer(t, "--tls-cert", asFile("CERTIFICATE", issuer.Certificate().Raw), "--tls-key", asFile("PRIVATE KEY", key),
+		"--model", tinyDecoder, "--draft", tinyDecoder, "--cache-bytes", "1000000", "--precision", "bf16",
+		"--chat-template", fileWith(t, "template", "{% for m in messages %}{{ m.content }}!{% endfor %}"))
+	const body = `{"messages": [{"role": "user", "content": "lava"}], "max_tokens": 2}`
+	response := enginetest.Must(issuer.Client().Post("https://"+s.address+"/v1/chat/completions", "", strings.NewReader(body)))
+	defer response.Body.Close()
+	if got := string(enginetest.Must(io.ReadAll(response.Body))); !strings.Contains(got, `"prompt_tokens":5`) {
+		t.Error(got)
+	}
+}
+
 func TestServeRefusesBadOptions(t *testing.T) {
 	if got := serveCommand().Flag("listen").DefValue; !strings.HasPrefix(got, "127.0.0.1:") {
 		t.Errorf("it listens on %s by default", got)
@@ -112,7 +133,11 @@ func TestServeRefusesBadOptions(t *testing.T) {
 	refuses("in use", "--listen", taken.Addr().String())
 	refuses("--max-queue", "--max-queue", "0")
 	refuses("twice", "--model", tinyEncoder)
-	refuses("the encoders are bert; ", "--model", filepath.Dir(fileWith(t, "config.json", `{"model_type": "t5"}`)))
+	refuses("the models of text are bert, ", "--model", filepath.Dir(fileWith(t, "config.json", `{"model_type": "t5"}`)))
+	refuses("each need a file", "--tls-cert", "")
+	refuses("--tls-key", "--tls-cert", fileWith(t, "cert", "a"), "--tls-key", "absent")
+	refuses("--cache-bytes applies to language models", "--cache-bytes", "1000000")
+	refuses("--draft", "--draft", tinyEncoder)
 	refuses("one token", "--token-file", fileWith(t, "token", "\n"))
 	t.Setenv(tokenVariable, "")
 	refuses("$" + tokenVariable)

@@ -19,7 +19,7 @@ func bearerToken(path string, fromFile bool) (string, error) {
 	if fromFile {
 		var err error
 		source = "--token-file"
-		if text, err = readTokenFile(path); err != nil {
+		if text, err = readSmallText(path, maxHeaderBytes); err != nil {
 			return "", fmt.Errorf("%s: %w", source, err)
 		}
 	} else if !given {
@@ -32,21 +32,23 @@ func bearerToken(path string, fromFile bool) (string, error) {
 	return words[0], nil
 }
 
-func readTokenFile(path string) (text string, err error) {
+// readSmallText returns a file in UTF-8, however an editor has saved it.
+func readSmallText(path string, limit int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	limited := &io.LimitedReader{R: file, N: maxHeaderBytes}
+	var text strings.Builder
+	limited := &io.LimitedReader{R: file, N: limit}
 	for line, err := range textfile.Lines(limited) {
 		if err != nil {
 			return "", err
 		}
-		text += line + "\n"
+		text.WriteString(line + "\n")
 	}
 	if limited.N == 0 {
-		return "", fmt.Errorf("%s is too large for a token", path)
+		return "", fmt.Errorf("%s is too large, with %d bytes or more", path, limit)
 	}
-	return text, nil
+	return text.String(), nil
 }

@@ -8,50 +8,55 @@ import (
 	"sync/atomic"
 )
 
-// Func returns a vector for each text of one batch.
-type Func func(ctx context.Context, texts [][]int32) ([][]float32, error)
+// Func returns a result for each text of one batch.
+type Func[T, R any] func(ctx context.Context, texts []T) ([]R, error)
 
 // Queue puts the texts of concurrent calls into shared batches. It never waits for more texts: batches fill because
-// calls arrive while the workers are busy. An idle queue has no goroutine.
-type Queue struct {
-	shape Shape
-	run   Func
+// calls arrive while the workers are busy. An idle queue has no goroutine. A text may be anything with a length, such as
+// a pair, or an image of length 1.
+type Queue[T, R any] struct {
+	shape  Shape
+	length func(T) int
+	run    Func[T, R]
 
 	mutex   sync.Mutex
-	calls   []*call // those with waiting texts, in the order of their turns
+	calls   []*call[T, R] // those with waiting texts, in the order of their turns
 	workers int
 }
 
-type call struct {
+type call[T, R any] struct {
 	ctx     context.Context
 	finish  context.CancelCauseFunc
-	texts   [][]int32
-	vectors [][]float32
+	texts   []T
+	lengths []int
+	results []R
 	waiting []int // the texts that no batch has taken, shortest first
 	missing atomic.Int64
 }
 
 // member is a text in a batch.
-type member struct {
-	*call
+type member[T, R any] struct {
+	*call[T, R]
 	index int
 }
 
 // NewQueue returns a queue whose workers call run.
-func NewQueue(shape Shape, run Func) *Queue { return &Queue{shape: shape, run: run} }
+func NewQueue[T, R any](shape Shape, length func(T) int, run Func[T, R]) *Queue[T, R] {
+	return &Queue[T, R]{shape: shape, length: length, run: run}
+}
 
-// Do returns a vector for each text. Once ctx ends, or one of the texts fails, the rest are dropped.
-func (q *Queue) Do(ctx context.Context, texts [][]int32) ([][]float32, error) {
+// Do returns a result for each text. Once ctx ends, or one of the texts fails, the rest are dropped.
+func (q *Queue[T, R]) Do(ctx context.Context, texts []T) ([]R, error) {
 	if len(texts) == 0 {
 		return nil, nil
 	}
-	c := &call{texts: texts, vectors: make([][]float32, len(texts)), waiting: make([]int, len(texts))}
+	c := &call[T, R]{lengths: make([]int, len(texts)), texts: texts, results: make([]R, len(texts)), waiting: make([]int, len(texts))}
 	c.ctx, c.finish = context.WithCancelCause(ctx)
 	c.missing.Store(int64(len(texts)))
 	for i := range texts {
-		c.waiting[i] = i
+		c.waiting[i], c.lengths[i] = i, max(q.length(texts[i]), 1)
 	}
-	slices.SortStableFunc(c.waiting, func(a, b int) int { return len(texts[a]) - len(texts[b]) })
+	slices.SortStableFunc(c.waiting, func(a, b int) int { return c.lengths[a] - c.lengths[b] })
 
 	q.mutex.Lock()
 	q.calls = append(q.calls, c)
@@ -60,7 +65,7 @@ func (q *Queue) Do(ctx context.Context, texts [][]int32) ([][]float32, error) {
 
 	<-c.ctx.Done()
 	if c.missing.Load() == 0 {
-		return c.vectors, nil
+		return c.results, nil
 	}
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -68,19 +73,19 @@ func (q *Queue) Do(ctx context.Context, texts [][]int32) ([][]float32, error) {
 	return nil, context.Cause(c.ctx)
 }
 
-func (q *Queue) prune() {
-	q.calls = slices.DeleteFunc(q.calls, func(c *call) bool { return len(c.waiting) == 0 || c.ctx.Err() != nil })
+func (q *Queue[T, R]) prune() {
+	q.calls = slices.DeleteFunc(q.calls, func(c *call[T, R]) bool { return len(c.waiting) == 0 || c.ctx.Err() != nil })
 }
 
 // hire gives a batch to each worker that is free.
-func (q *Queue) hire() {
+func (q *Queue[T, R]) hire() {
 	for q.prune(); len(q.calls) > 0 && q.workers < q.shape.Workers; q.prune() {
 		q.workers++
 		go q.work(q.take())
 	}
 }
 
-func (q *Queue) work(batch []member) {
+func (q *Queue[T, R]) work(batch []member[T, R]) {
 	q.answer(batch)
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -90,10 +95,10 @@ func (q *Queue) work(batch []member) {
 
 // take fills a batch from the calls in turn until a text does not fit, and then closes the gap with the longest texts
 // that do, from any call. The first call goes to the back, so that a large one cannot hold up the others.
-func (q *Queue) take() (batch []member) {
+func (q *Queue[T, R]) take() (batch []member[T, R]) {
 	room := q.shape.Tokens
-	add := func(c *call, place int) {
-		batch, room = append(batch, member{c, c.waiting[place]}), room-c.length(place)
+	add := func(c *call[T, R], place int) {
+		batch, room = append(batch, member[T, R]{c, c.waiting[place]}), room-c.length(place)
 		c.waiting = slices.Delete(c.waiting, place, place+1)
 	}
 	for _, c := range q.calls {
@@ -111,9 +116,9 @@ func (q *Queue) take() (batch []member) {
 	return batch
 }
 
-func (c *call) length(place int) int { return len(c.texts[c.waiting[place]]) }
+func (c *call[T, R]) length(place int) int { return c.lengths[c.waiting[place]] }
 
-func (q *Queue) longestWithin(room int) (best *call, bestPlace int) {
+func (q *Queue[T, R]) longestWithin(room int) (best *call[T, R], bestPlace int) {
 	for _, c := range q.calls {
 		place := sort.Search(len(c.waiting), func(i int) bool { return c.length(i) > room }) - 1
 		if place >= 0 && (best == nil || c.length(place) > best.length(bestPlace)) {
@@ -124,12 +129,12 @@ func (q *Queue) longestWithin(room int) (best *call, bestPlace int) {
 }
 
 // answer runs a batch. If that fails, each call's texts run alone, so that only a call at fault gets the error.
-func (q *Queue) answer(batch []member) {
+func (q *Queue[T, R]) answer(batch []member[T, R]) {
 	err := q.attempt(batch)
 	if err == nil {
 		return
 	}
-	byCall := map[*call][]member{}
+	byCall := map[*call[T, R]][]member[T, R]{}
 	for _, m := range batch {
 		byCall[m.call] = append(byCall[m.call], m)
 	}
@@ -144,11 +149,11 @@ func (q *Queue) answer(batch []member) {
 }
 
 // attempt stops early only when every call in the batch has left.
-func (q *Queue) attempt(batch []member) error {
+func (q *Queue[T, R]) attempt(batch []member[T, R]) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var left atomic.Int64
-	texts := make([][]int32, len(batch))
+	texts := make([]T, len(batch))
 	for i, m := range batch {
 		texts[i] = m.texts[m.index]
 		defer context.AfterFunc(m.ctx, func() {
@@ -157,12 +162,12 @@ func (q *Queue) attempt(batch []member) error {
 			}
 		})()
 	}
-	vectors, err := q.run(ctx, texts)
+	results, err := q.run(ctx, texts)
 	if err != nil {
 		return err
 	}
 	for i, m := range batch {
-		if m.vectors[m.index] = vectors[i]; m.missing.Add(-1) == 0 {
+		if m.results[m.index] = results[i]; m.missing.Add(-1) == 0 {
 			m.finish(nil)
 		}
 	}

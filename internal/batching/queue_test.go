@@ -17,7 +17,7 @@ var errPoison = errors.New("poison")
 
 // rig has one worker, whose batches of 10 tokens each wait for a step. A text's vector is its first id.
 type rig struct {
-	queue   *batching.Queue
+	queue   *batching.Queue[[]int32, []float32]
 	proceed chan struct{}
 	batches []string // the first ids of their texts
 	stopped int
@@ -26,7 +26,7 @@ type rig struct {
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{proceed: make(chan struct{})}
-		r.queue = batching.NewQueue(batching.Shape{Tokens: 10, Workers: 1}, r.run)
+		r.queue = batching.NewQueue(batching.Shape{Tokens: 10, Workers: 1}, func(ids []int32) int { return len(ids) }, r.run)
 		test(t, r)
 	})
 }

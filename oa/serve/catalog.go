@@ -11,14 +11,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
 )
 
 // catalog is the models that a handler serves.
 type catalog struct {
-	encoders map[string]*encoder
-	decoders map[string]*decoder
-	cards    []modelCard
-	engines  []*oa.Engine
+	encoders    map[string]*encoder
+	decoders    map[string]*decoder
+	classifiers map[string]*classifier
+	rerankers   map[string]*reranker
+	cards       []modelCard
+	engines     []*oa.Engine
 }
 
 type modelCard struct {
@@ -29,41 +32,77 @@ type modelCard struct {
 }
 
 func newCatalog(config Config, m *metrics) (*catalog, error) {
-	c := &catalog{encoders: map[string]*encoder{}, decoders: map[string]*decoder{}}
-	for name, model := range config.Encoders {
-		if err := c.add(name, model.Engine()); err != nil {
-			return nil, err
+	c := &catalog{
+		encoders: map[string]*encoder{}, decoders: map[string]*decoder{}, classifiers: map[string]*classifier{}, rerankers: map[string]*reranker{},
+	}
+	var err error
+	add := func(name string, model models.Model) {
+		if err == nil {
+			err = c.list(name, model)
 		}
-		c.encoders[name] = newEncoder(name, model, m)
+		if err == nil {
+			err = c.route(name, model, config, m)
+		}
+	}
+	for name, model := range config.Models {
+		add(name, model)
+	}
+	for name, model := range config.Encoders {
+		add(name, model)
 	}
 	for name, model := range config.Decoders {
-		if err := c.add(name, model.Engine()); err != nil {
-			return nil, err
-		}
-		c.decoders[name] = newDecoder(name, model, config.MaxGenerations, m)
+		add(name, model)
 	}
 	slices.SortFunc(c.cards, func(a, b modelCard) int { return cmp.Compare(a.ID, b.ID) })
-	return c, nil
+	return c, err
 }
 
-func (c *catalog) add(name string, engine *oa.Engine) error {
+func (c *catalog) list(name string, model models.Model) error {
 	switch {
 	case name == "" || !utf8.ValidString(name):
 		return fmt.Errorf("a model's name must be UTF-8 and not empty, got %q", name)
-	case engine == nil:
+	case model == nil || model.Engine() == nil:
 		return fmt.Errorf("model %q is nil or was never loaded", name)
-	case c.encoders[name] != nil:
-		return fmt.Errorf("an encoder and a decoder are both named %q", name)
-	case !slices.Contains(c.engines, engine):
-		c.engines = append(c.engines, engine)
+	case slices.ContainsFunc(c.cards, func(card modelCard) bool { return card.ID == name }):
+		return fmt.Errorf("two models are both named %q", name)
+	case !slices.Contains(c.engines, model.Engine()):
+		c.engines = append(c.engines, model.Engine())
 	}
 	c.cards = append(c.cards, modelCard{ID: name, Object: "model", Created: time.Now().Unix(), OwnedBy: "scoria"})
 	return nil
 }
 
+// route puts a model on the routes of its kind.
+func (c *catalog) route(name string, model models.Model, config Config, all *metrics) error {
+	if model, ok := model.(*models.Decoder); ok {
+		c.decoders[name] = newDecoder(name, model, config.MaxGenerations, all)
+		return nil
+	}
+	switch m := all.meter(name); model := model.(type) {
+	case *models.Encoder:
+		c.encoders[name] = newEncoder(name, model, nil, m)
+	case *models.ImageEncoder:
+		c.encoders[name] = newEncoder(name, model.Texts(), model, m)
+	case *models.Classifier:
+		c.classifiers[name] = &classifier{meter: m, name: name, texts: newTextQueue(m, model, model.Classify), pairs: newPairQueue(m, model, model.ClassifyPairs)}
+		if crossEncoder, err := model.Reranker(); err == nil {
+			c.rerankers[name] = newReranker(name, crossEncoder, m)
+		}
+	case *models.Reranker:
+		c.rerankers[name] = newReranker(name, model, m)
+	case *models.Tagger:
+		c.classifiers[name] = &classifier{meter: m, name: name, tags: newTextQueue(m, model, model.Tag)}
+	case *models.ImageClassifier:
+		c.classifiers[name] = newImageClassifier(name, model, m)
+	default:
+		return fmt.Errorf("model %q is a %T, which no route serves", name, model)
+	}
+	return nil
+}
+
 // choose takes the parameter model, which a request may leave out where there is only one to mean.
 func choose[M any](p *parameters, served map[string]*M, role string) *M {
-	name, names := optional(p, "model", "", "a string", nil), slices.Sorted(maps.Keys(served))
+	name, names := p.text("model"), slices.Sorted(maps.Keys(served))
 	if name == "" && len(names) == 1 {
 		name = names[0]
 	}

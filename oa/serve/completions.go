@@ -2,40 +2,54 @@ package serve
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
-	"encoding/json"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/scoria-ml/scoria/oa/models"
 )
 
-type decoder struct {
-	*models.Decoder
-	name        string
-	running     gate
-	read, drawn prometheus.Counter
+// completion is a whole answer, or one event of a stream, with choices of a route's own type.
+type completion[C any] struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	Model   string `json:"model"`
+	Choices []C    `json:"choices"`
+	Usage   *usage `json:"usage"`
 }
 
-func newDecoder(name string, model *models.Decoder, generations int, m *metrics) *decoder {
-	return &decoder{
-		Decoder: model, name: name, running: make(gate, generations),
-		read: m.tokens.WithLabelValues(name, "input"), drawn: m.tokens.WithLabelValues(name, "output"),
+type usage struct {
+	Prompt            int            `json:"prompt_tokens"`
+	Completion        int            `json:"completion_tokens"`
+	Total             int            `json:"total_tokens"`
+	PromptDetails     map[string]int `json:"prompt_tokens_details,omitempty"`
+	CompletionDetails map[string]int `json:"completion_tokens_details,omitempty"`
+}
+
+func newCompletion[C any](idPrefix, object string, model *decoder) completion[C] {
+	return completion[C]{ID: idPrefix + rand.Text(), Object: object, Created: time.Now().Unix(), Model: model.name, Choices: []C{}}
+}
+
+func (c completion[C]) sendPiece(x *exchange, piece C) error {
+	c.Choices = []C{piece}
+	return x.sendEvent("", c)
+}
+
+// finish sends the whole answer, or the end of its stream.
+func (c completion[C]) finish(x *exchange, d *drawing, used usage) error {
+	used.Total, c.Usage = used.Prompt+used.Completion, &used
+	if !d.stream {
+		return x.sendJSON(http.StatusOK, c)
 	}
-}
-
-// completion is a whole answer, or one event of a stream.
-type completion struct {
-	ID      string   `json:"id"`
-	Object  string   `json:"object"`
-	Created int64    `json:"created"`
-	Model   string   `json:"model"`
-	Choices []choice `json:"choices"`
-	Usage   *usage   `json:"usage"`
-	// Obfuscation pads an event, so that its size tells little of its text.
-	Obfuscation *string `json:"obfuscation,omitempty"`
+	if d.streamUsage {
+		if err := x.sendEvent("", c); err != nil {
+			return err
+		}
+	}
+	x.endStream()
+	return nil
 }
 
 type choice struct {
@@ -45,91 +59,50 @@ type choice struct {
 	FinishReason *string   `json:"finish_reason"`
 }
 
-type usage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
-}
-
 func (r *completionRequest) answer(x *exchange) error {
-	answer := completion{
-		ID: "cmpl-" + rand.Text(), Object: "text_completion", Created: time.Now().Unix(), Model: r.model.name, Choices: []choice{},
+	answer := newCompletion[choice]("cmpl-", "text_completion", r.model)
+	x.padded = r.padded
+	all, err := r.continuations(x, func(piece choice) error { return answer.sendPiece(x, piece) })
+	if err != nil {
+		return err
 	}
 	var used usage
-	for i, prompt := range r.prompts {
-		candidates, err := r.continuations(x, answer, i)
-		if err != nil {
-			return err
+	for candidates := range slices.Chunk(all, r.candidates) {
+		if r.candidates > r.choices {
+			slices.SortStableFunc(candidates, func(a, b *continuation) int { return cmp.Compare(b.meanLogProb(), a.meanLogProb()) })
 		}
-		used.Prompt += max(len(prompt.ids), 1) // an empty prompt stands for the begin token
+		used.Prompt += promptTokens(candidates[0].prompt)
 		for place, c := range candidates {
 			if used.Completion += c.drawn; place < r.choices && !r.stream {
-				answer.Choices = append(answer.Choices, c.take(i*r.choices+place))
+				answer.Choices = append(answer.Choices, c.take(len(answer.Choices)))
 			}
 		}
 	}
-	used.Total, answer.Usage = used.Prompt+used.Completion, &used
-	if !r.stream {
-		return x.sendJSON(http.StatusOK, answer)
-	}
-	if r.streamOptions["include_usage"] {
-		if err := r.sendEvent(x, answer); err != nil {
-			return err
-		}
-	}
-	x.endStream()
-	return nil
+	return answer.finish(x, &r.drawing, used)
 }
 
-// continuations draws the candidates for a prompt, and streams them as they grow. If there are more than the request
-// wants, the likeliest come first.
-func (r *completionRequest) continuations(x *exchange, event completion, prompt int) ([]*continuation, error) {
-	ctx := x.request.Context()
-	if r.sampling.MaxTokens > 0 || r.echo && r.logprobs {
-		if err := r.model.running.enter(ctx); err != nil {
-			return nil, err
-		}
-		defer r.model.running.leave()
-	}
-	echoed, err := r.echoedScores(ctx, r.prompts[prompt].ids)
-	if err != nil {
-		return nil, err
-	}
-	candidates := make([]*continuation, r.candidates)
-	for i := range candidates {
-		c := newContinuation(r, r.prompts[prompt], echoed)
-		candidates[i] = c
-		if err := c.draw(ctx, r.seedFor(i), func() error {
-			if !r.stream {
-				return nil
-			}
-			event.Choices = []choice{c.take(prompt*r.choices + i)}
-			return r.sendEvent(x, event)
-		}); err != nil {
-			return nil, err
-		}
-	}
-	if r.candidates > r.choices {
-		slices.SortStableFunc(candidates, func(a, b *continuation) int { return cmp.Compare(b.meanLogProb(), a.meanLogProb()) })
-	}
-	return candidates, nil
-}
+// promptTokens counts the begin token, which an empty prompt stands for.
+func promptTokens(ids []int32) int { return max(len(ids), 1) }
 
-// An obfuscated event's size is a multiple of this.
-const paddedBytes = 128
-
-func (r *completionRequest) sendEvent(x *exchange, event completion) error {
-	if r.streamOptions["include_obfuscation"] {
-		event.Obfuscation = new("")
-		bare, err := json.Marshal(event)
+// continuations draws the candidates of each prompt in turn. In a stream, send gets them as they grow.
+func (r *completionRequest) continuations(x *exchange, send func(choice) error) ([]*continuation, error) {
+	shared, echoes := make([]*sharedPrompt, len(r.prompts)), make([]func() ([]placedScore, error), len(r.prompts))
+	for i, prompt := range r.prompts {
+		shared[i] = newSharedPrompt(promptTokens(prompt.ids), x.arrived)
+		echoes[i] = sync.OnceValues(func() ([]placedScore, error) { return r.echoedScores(x.request.Context(), prompt.ids) })
+	}
+	all := make([]*continuation, len(r.prompts)*r.candidates)
+	return all, drawAll(x.request.Context(), r.model, len(all), func(ctx context.Context, i int, emit func(choice)) error {
+		prompt := i / r.candidates
+		echoed, err := echoes[prompt]()
 		if err != nil {
 			return err
 		}
-		padding := ""
-		for len(padding) < paddedBytes {
-			padding += rand.Text()
-		}
-		*event.Obfuscation = padding[:paddedBytes-len(bare)%paddedBytes]
-	}
-	return x.sendEvent(event)
+		all[i] = newContinuation(r, r.prompts[prompt], echoed)
+		return all[i].draw(ctx, shared[prompt], i%r.candidates, func() {
+			if r.stream {
+				emit(all[i].take(i))
+			}
+		})
+	}, send)
 }

@@ -31,20 +31,19 @@ func newContinuation(r *completionRequest, prompt input, echoed []placedScore) *
 }
 
 // draw calls grown whenever there is more text, and at the end.
-func (c *continuation) draw(ctx context.Context, seed uint64, grown func() error) error {
+func (c *continuation) draw(ctx context.Context, prompt *sharedPrompt, candidate int, grown func()) error {
 	model, options := c.request.model, c.request.sampling
 	if options.MaxTokens == 0 { // which the library takes for no limit
 		c.finish("length", false)
-		return grown()
+		grown()
+		return nil
 	}
-	model.read.Add(float64(max(len(c.prompt), 1)))
-	options.Seed = seed
+	options.Seed = c.request.seedFor(candidate)
 	stopper := stoptext.New(c.request.stops)
-	for token, err := range model.GenerateFromIDs(ctx, c.prompt, options) {
+	for token, err := range admitted(ctx, model, prompt, candidate, model.GenerateFromIDs(ctx, c.prompt, options)) {
 		if err != nil {
 			return err
 		}
-		model.drawn.Inc()
 		c.record(token)
 		if model.Tokenizer().IsSpecial(token.ID) {
 			spelling, _ := model.Tokenizer().Token(token.ID)
@@ -60,8 +59,8 @@ func (c *continuation) draw(ctx context.Context, seed uint64, grown func() error
 		case text == "":
 			continue
 		}
-		if err := grown(); err != nil || stopped {
-			return err
+		if grown(); stopped {
+			break
 		}
 	}
 	return nil

@@ -1,110 +1,143 @@
 package serve
 
 import (
-	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/binary"
+	"fmt"
+	"math"
 	"net/http"
+	"runtime"
+	"strconv"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/scoria-ml/scoria/internal/batching"
 	"github.com/scoria-ml/scoria/oa/models"
 )
 
+// encoder embeds texts, images or both. It has no queue for what it does not read.
 type encoder struct {
-	*models.Encoder
-	name              string
-	queue             *batching.Queue
-	tokens, truncated prometheus.Counter
-	batchTexts        prometheus.Observer
+	meter
+	name       string
+	dimensions int
+	text       *models.Encoder
+	texts      *batching.Queue[[]int32, models.Embedding]
+	images     *batching.Queue[models.ImageSource, models.Embedding]
 }
 
-func newEncoder(name string, model *models.Encoder, m *metrics) *encoder {
-	e := &encoder{
-		Encoder: model, name: name,
-		tokens: m.tokens.WithLabelValues(name, "input"), truncated: m.truncated.WithLabelValues(name), batchTexts: m.batchTexts.WithLabelValues(name),
+func newEncoder(name string, text *models.Encoder, image *models.ImageEncoder, m meter) *encoder {
+	e := &encoder{meter: m, name: name, text: text}
+	if text != nil {
+		e.dimensions = text.Dimensions()
+		e.texts = newQueue(m, batching.ShapeOf(text.Engine()), func(ids []int32) int { return len(ids) }, text.EmbedIDs)
 	}
-	e.queue = batching.NewQueue(batching.ShapeOf(model.Engine()), e.runBatch)
+	if image != nil {
+		e.dimensions, e.images = image.Dimensions(), newImageQueue(m, image.Embed)
+	}
 	return e
 }
 
-func (e *encoder) runBatch(ctx context.Context, texts [][]int32) ([][]float32, error) {
-	embeddings, err := e.EmbedIDs(ctx, texts)
-	if err != nil {
-		return nil, err
+// readObject takes an input in Jina's form.
+func (e *encoder) readObject(p *parameters) input {
+	if !p.has("image") {
+		return input{text: p.requiredText("text")}
 	}
-	e.batchTexts.Observe(float64(len(texts)))
-	vectors := make([][]float32, len(texts))
-	for i, embedding := range embeddings {
-		vectors[i] = embedding.Vector
-		e.tokens.Add(float64(embedding.Tokens))
+	if e.images == nil {
+		p.unsupported("image", " is not supported: the model reads only text")
 	}
-	return vectors, nil
-}
-
-type embeddingItem struct {
-	Object    string `json:"object"`
-	Index     int    `json:"index"`
-	Embedding any    `json:"embedding"`
-	Truncated bool   `json:"truncated,omitempty"`
+	return input{image: p.image("image", p.text("image"))}
 }
 
 type embeddingRequest struct {
-	model     *encoder
-	texts     [][]int32
-	truncated []bool
-	base64    bool
+	model   *encoder
+	texts   share[[]int32]
+	images  share[models.ImageSource]
+	dropped []int // for each input
+	base64  bool
 }
 
 // readEmbeddingRequest checks every input before any joins a batch.
 func (c *catalog) readEmbeddingRequest(ctx context.Context, p *parameters) (job, error) {
-	model, inputs := choose(p, c.encoders, "embedding"), p.inputs("input")
+	model := choose(p, c.encoders, "embedding")
 	if model == nil {
 		return nil, p.fault
 	}
-	format := optional(p, "encoding_format", "float", `"float" or "base64"`, func(f string) bool { return f == "float" || f == "base64" })
-	optional(p, "user", "", "a string", nil)
-	p.neutral("dimensions", float64(model.Dimensions())) // only a model trained for it has meaning in a vector's start
+	inputs := p.inputs("input", model.readObject)
+	r := &embeddingRequest{model: model, dropped: make([]int, len(inputs)), base64: p.word("encoding_format", "", "float", "base64") == "base64"}
+	p.text("user")
+	p.neutral("dimensions", float64(model.dimensions)) // only a model trained for it has meaning in a vector's start
 	if err := p.finish(); err != nil {
 		return nil, err
 	}
-	r := &embeddingRequest{model: model, base64: format == "base64"}
-	for i, in := range inputs {
-		dropped := 0
-		if in.ids == nil {
-			in.ids, dropped = model.Tokenize(in.text)
+	if err := sideBySide(ctx, runtime.GOMAXPROCS(0), len(inputs), func(_ context.Context, i int) error {
+		if in := &inputs[i]; in.ids == nil && in.image == nil && model.text != nil {
+			in.ids, r.dropped[i] = model.text.Tokenize(in.text)
 		}
-		if err := cmp.Or(ctx.Err(), checkIDs("input", i, in.ids, model.MaxTokens(), model.VocabSize())); err != nil {
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	for i, in := range inputs {
+		if in.image != nil {
+			r.images.add(i, in.image)
+			continue
+		}
+		if model.text == nil {
+			return nil, invalid("input", `[%d] is a text, and the model reads only images, as {"image": BASE64}`, i)
+		}
+		if err := checkIDs("input", i, in.ids, model.text.MaxTokens(), model.text.VocabSize()); err != nil {
 			return nil, err
 		}
-		r.texts, r.truncated = append(r.texts, in.ids), append(r.truncated, dropped > 0)
+		r.texts.add(i, in.ids)
 	}
 	return r, nil
 }
 
-// answer sends an item at a time, so that a large answer is never in memory as text.
+// An answer is sent in pieces of about this size, so that a large one is never in memory as text.
+const pieceBytes = 64 << 10
+
 func (r *embeddingRequest) answer(x *exchange) error {
-	vectors, err := r.model.queue.Do(x.request.Context(), r.texts)
-	if err != nil {
+	ctx, embeddings := x.request.Context(), make([]models.Embedding, len(r.dropped))
+	if err := runShare(ctx, r.model.texts, r.texts, embeddings); err != nil {
+		return err
+	}
+	if err := runShare(ctx, r.model.images, r.images, embeddings); err != nil {
 		return err
 	}
 	x.start(http.StatusOK, "application/json")
-	before, tokens := `{"object":"list","data":[`, 0
-	for i, vector := range vectors {
-		item := embeddingItem{Object: "embedding", Index: i, Embedding: vector, Truncated: r.truncated[i]}
-		if r.base64 { // which is how JSON spells bytes
-			item.Embedding, _ = binary.Append(nil, binary.LittleEndian, vector) // floats have a fixed size
+	piece, tokens := []byte(`{"object":"list","data":[`), 0
+	for i, embedding := range embeddings {
+		if i > 0 {
+			piece = append(piece, ',')
 		}
-		if item.Truncated {
-			r.model.truncated.Inc()
+		piece = r.appendVector(fmt.Appendf(piece, `{"object":"embedding","index":%d,"embedding":`, i), embedding.Vector)
+		if r.model.count(embedding.Tokens, r.dropped[i]); r.dropped[i] > 0 {
+			piece = append(piece, `,"truncated":true`...)
 		}
-		if err := x.send(before, item, ""); err != nil {
-			return err
+		if piece, tokens = append(piece, '}'), tokens+embedding.Tokens; len(piece) >= pieceBytes {
+			if _, err := x.Write(piece); err != nil {
+				return errClientLeft
+			}
+			piece = piece[:0]
 		}
-		before, tokens = ",", tokens+len(r.texts[i])
 	}
-	if err := x.send(`],"model":`, r.model.name, ""); err != nil {
-		return err
+	return x.send(string(piece)+`],"model":`, r.model.name, fmt.Sprintf(`,"usage":{"prompt_tokens":%d,"total_tokens":%[1]d}}`+"\n", tokens))
+}
+
+// appendVector spares package json's reflection, which would take a fair share of a small model's time.
+func (r *embeddingRequest) appendVector(text []byte, vector []float32) []byte {
+	if r.base64 {
+		raw := make([]byte, 0, 4*len(vector))
+		for _, value := range vector {
+			raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(value))
+		}
+		return append(base64.StdEncoding.AppendEncode(append(text, '"'), raw), '"')
 	}
-	return x.send(`,"usage":`, map[string]int{"prompt_tokens": tokens, "total_tokens": tokens}, "}\n")
+	text = append(text, '[')
+	for i, value := range vector {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = strconv.AppendFloat(text, float64(value), 'g', -1, 32)
+	}
+	return append(text, ']')
 }

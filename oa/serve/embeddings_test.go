@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -45,7 +44,6 @@ func (s *service) expectVectors(body string, want []models.Embedding) answer {
 		s.t.Errorf("%s: got %d %.300s", body, a.status, a.body)
 		return a
 	}
-	near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= 1e-5 }
 	for i, item := range got.Data {
 		if item.Index != i || item.Truncated != (want[i].Dropped > 0) || !slices.EqualFunc(vectorOf(item.Embedding), want[i].Vector, near) {
 			s.t.Errorf("%s: item %d is %d, %v, %s; want %+v", body, i, item.Index, item.Truncated, item.Embedding, want[i])

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
 )
 
 // The status that proxies record for a client that left before its answer.
@@ -46,16 +47,23 @@ func (e *apiError) about(parameter string) *apiError {
 
 // invalid refuses a parameter's value. The message starts with its name.
 func invalid(parameter, format string, args ...any) *apiError {
-	return refuse(http.StatusBadRequest, "invalid_value", parameter+format, args...).about(parameter)
+	return refuse(http.StatusBadRequest, "invalid_value", "%s%s", parameter, fmt.Sprintf(format, args...)).about(parameter)
 }
 
 // describe turns a model's error into an answer. The causes of the server's own faults are for its log alone.
 func describe(request context.Context, err error) *apiError {
+	if refusal, ok := errors.AsType[*apiError](err); ok {
+		return refusal
+	}
 	switch {
 	case errors.Is(request.Err(), context.Canceled):
 		return errClientLeft
 	case request.Err() != nil:
 		return refuse(http.StatusServiceUnavailable, "timeout", "the server's time for the request ran out")
+	case errors.Is(err, models.ErrPromptTooLong), errors.Is(err, models.ErrCacheFull): // which no wait would change
+		return refuse(http.StatusBadRequest, "context_length_exceeded", "%v", err)
+	case errors.Is(err, oa.ErrUnsupported):
+		return refuse(http.StatusBadRequest, "unsupported_parameter", "%v", err)
 	case errors.Is(err, oa.ErrArgument):
 		return refuse(http.StatusBadRequest, "invalid_value", "%v", err)
 	case errors.Is(err, oa.ErrOutOfMemory):

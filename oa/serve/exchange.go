@@ -18,12 +18,14 @@ type exchange struct {
 	request   *http.Request
 	control   *http.ResponseController
 	timeout   time.Duration
+	arrived   time.Time
 	started   bool // the status has been sent
 	streaming bool
+	padded    bool // events are, so that their sizes tell little of their text
 }
 
 func newExchange(w http.ResponseWriter, r *http.Request, timeout time.Duration) *exchange {
-	x := &exchange{ResponseWriter: w, request: r, control: http.NewResponseController(w), timeout: timeout}
+	x := &exchange{ResponseWriter: w, request: r, control: http.NewResponseController(w), timeout: timeout, arrived: time.Now()}
 	if r.ContentLength != 0 { // the server reads even the body of a refused request
 		_ = x.control.SetReadDeadline(time.Now().Add(timeout))
 	}
@@ -84,35 +86,11 @@ func (x *exchange) sendJSON(status int, value any) error {
 	return x.send("", value, "\n")
 }
 
-// sendEvent sends a server-sent event. The stream starts with the first, so that an earlier error gets its own status.
-func (x *exchange) sendEvent(value any) error {
-	if !x.started {
-		x.Header().Set("Cache-Control", "no-cache")
-		x.Header().Set("X-Accel-Buffering", "no") // for nginx
-		x.start(http.StatusOK, "text/event-stream")
-		x.streaming = true
-	}
-	x.limitWrites()
-	defer x.awaitModel()
-	if err := x.send("data: ", value, "\n\n"); err != nil {
-		return err
-	}
-	if err := x.control.Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
-		return errClientLeft
-	}
-	return nil
-}
-
-func (x *exchange) endStream() {
-	x.limitWrites()
-	_, _ = io.WriteString(x, "data: [DONE]\n\n") // the client has had all of its answer
-}
-
 // sendError ignores a failure to send, which leaves no one to tell.
 func (x *exchange) sendError(e *apiError) {
 	body := map[string]*apiError{"error": e}
 	if x.streaming {
-		_ = x.sendEvent(body)
+		_ = x.sendEvent("", body)
 	} else if !x.started {
 		_ = x.sendJSON(e.status, body)
 	}

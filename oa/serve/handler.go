@@ -3,7 +3,6 @@ package serve
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -25,9 +24,10 @@ type handler struct {
 }
 
 const (
-	healthPath = "/healthz"
-	modelsPath = "/v1/models"
-	otherRoute = "other" // no client may add a label to the metrics
+	healthPath    = "/healthz"
+	modelsPath    = "/v1/models"
+	responsesPath = "/v1/responses"
+	otherRoute    = "other" // no client may add a label to the metrics
 )
 
 // NewHandler returns the handler of the package's routes. To mount it below a path, wrap it in [http.StripPrefix].
@@ -50,6 +50,12 @@ func NewHandler(config Config) (http.Handler, error) {
 	h.add(http.MethodGet, "/metrics", h.metrics.report)
 	h.addQueued("/v1/embeddings", h.readEmbeddingRequest)
 	h.addQueued("/v1/completions", h.readCompletionRequest)
+	h.addQueued("/v1/chat/completions", h.readChatCompletionRequest)
+	h.addQueued(responsesPath, h.readResponseRequest)
+	h.mux.Handle(responsesPath+"/", h.serving(otherRoute, storedResponse))
+	h.addQueued("/v1/classify", h.readClassifyRequest)
+	h.addQueued("/v1/rerank", h.rerankReader(true))  // Jina returns the documents unless it is told not to
+	h.addQueued("/v2/rerank", h.rerankReader(false)) // and this version of Cohere's never does
 	return h, nil
 }
 
@@ -78,13 +84,14 @@ func (h *handler) add(method, pattern string, answer func(*exchange) error) {
 
 func unknownRoute(x *exchange) error {
 	return refuse(http.StatusNotFound, "unknown_url",
-		"there is no route %.100q; the API has /v1/embeddings, /v1/completions and /v1/models", x.request.URL.Path)
+		"there is no route %.100q; the API has /v1/chat/completions, /v1/responses, /v1/completions, /v1/embeddings, "+
+			"/v1/classify, /v1/rerank and /v1/models", x.request.URL.Path)
 }
 
 // serving adds what all routes share: the token, the deadlines, the form of errors and the metrics.
 func (h *handler) serving(route string, answer func(*exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		start, status := time.Now(), http.StatusOK
+		status := http.StatusOK
 		x := newExchange(w, r, h.config.ClientTimeout)
 		if route != healthPath && !h.authorized(r) {
 			x.Header().Set("WWW-Authenticate", "Bearer")
@@ -95,7 +102,7 @@ func (h *handler) serving(route string, answer func(*exchange) error) http.Handl
 		x.limitWrites() // the server still has to send what it has buffered
 		h.metrics.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 		if status == http.StatusOK {
-			h.metrics.seconds.WithLabelValues(route).Observe(time.Since(start).Seconds())
+			h.metrics.seconds.WithLabelValues(route).Observe(time.Since(x.arrived).Seconds())
 		}
 	}
 }
@@ -112,10 +119,7 @@ func (h *handler) authorized(r *http.Request) bool {
 
 // fail answers with an error, and returns the status that the metrics count.
 func (h *handler) fail(x *exchange, route string, err error) int {
-	refusal, ok := errors.AsType[*apiError](err)
-	if !ok {
-		refusal = describe(x.request.Context(), err)
-	}
+	refusal := describe(x.request.Context(), err)
 	if refusal.status >= http.StatusInternalServerError {
 		h.config.Logger.ErrorContext(x.request.Context(), "a request failed", "route", route, "status", refusal.status, "error", err)
 	}

@@ -3,47 +3,50 @@ package serve
 import (
 	"bytes"
 	"encoding/json"
-	"net/http"
 	"strconv"
+
+	"github.com/scoria-ml/scoria/oa/models"
 )
 
 // The most texts in one request, as in OpenAI's API.
 const maxInputs = 2048
 
-// input is a text, or its token ids if those are not nil.
+// input is a text, or else its token ids or an image, whichever is not nil.
 type input struct {
-	text string
-	ids  []int32
+	text  string
+	ids   []int32
+	image models.ImageSource
 }
 
-// inputs takes a required parameter in any of its four forms.
-func (p *parameters) inputs(name string) []input {
-	raw := p.take(name)
-	if raw == nil {
-		p.fail(refuse(http.StatusBadRequest, "missing_required_parameter", "%s is required", name).about(name))
-		return nil
-	}
-	if one, ok := parseInput(raw); ok {
-		return []input{one}
-	}
-	// One element at a time, so that an overlong list is refused before it fills memory.
-	var list []input
-	elements := json.NewDecoder(bytes.NewReader(raw))
-	for opening, _ := elements.Token(); opening == json.Delim('[') && elements.More(); {
-		var element json.RawMessage
-		_ = elements.Decode(&element) // the body has been parsed once
-		one, ok := parseInput(element)
-		if !ok {
-			list = nil
-			break
+// inputs takes a required parameter that is a text, its ids, or a list of either. With readObject, an object may stand
+// for a text too.
+func (p *parameters) inputs(name string, readObject func(*parameters) input) (list []input) {
+	const forms = " must be a string, a list of token ids, or a list of either; no list may be empty"
+	p.require(name)
+	read := func(path string, raw json.RawMessage) bool {
+		one, ok := parseInput(raw)
+		if readObject != nil && isObject(raw) {
+			ok = true
+			p.within(path, raw, func(p *parameters) { one = readObject(p) })
 		}
-		if list = append(list, one); len(list) > maxInputs {
-			p.fail(invalid(name, " has more than the limit of %d texts", maxInputs))
-			break
+		if ok {
+			list = append(list, one)
+		}
+		return ok
+	}
+	raw := p.take(name)
+	if raw == nil || read(name, raw) {
+		return list
+	}
+	if isList(raw) {
+		for path, element := range p.elements(name, raw, maxInputs) {
+			if !read(path, element) {
+				p.reject(name, forms)
+			}
 		}
 	}
 	if list == nil {
-		p.fail(invalid(name, " must be a string, a list of token ids, or a list of either; no list may be empty"))
+		p.reject(name, forms)
 	}
 	return list
 }

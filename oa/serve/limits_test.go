@@ -126,3 +126,49 @@ func TestAFailureInAStreamIsItsLastEvent(t *testing.T) {
 	}
 	answer{status: response.StatusCode, body: last}.expectError(t, http.StatusOK, "closed")
 }
+
+// stalledWriter is a client that reads nothing until it may proceed.
+type stalledWriter struct {
+	*httptest.ResponseRecorder
+	proceed chan struct{}
+}
+
+func (w stalledWriter) Write(data []byte) (int, error) {
+	<-w.proceed
+	return w.ResponseRecorder.Write(data)
+}
+
+func TestASlowClientHoldsUpNoOther(t *testing.T) {
+	s := startOnCPU(t, serve.Config{MaxGenerations: 1})
+	const body = `{` + greedy + `"max_tokens": 6, "stream": true}`
+	slow := stalledWriter{httptest.NewRecorder(), make(chan struct{})}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		s.handler.ServeHTTP(slow, httptest.NewRequest(http.MethodPost, completions, strings.NewReader(body)))
+	})
+	s.await(drawnTokens, 1)
+	quick := s.post(completions, body)
+	close(slow.proceed)
+	if serving.Wait(); quick.status != http.StatusOK || slow.Body.Len() != len(quick.body) {
+		t.Errorf("the slow client got %s, and the other %s", slow.Body, quick.body)
+	}
+}
+
+func TestMaxGenerationsBoundsTheBatch(t *testing.T) {
+	s, body := startOnCPU(t, serve.Config{MaxGenerations: 3}), endless(false)
+	first, second := s.open(completions, len(body), body), s.open(completions, len(body), body)
+	s.await(`scoria_generations_waiting{model="mistral"}`, 3)
+	s.await(`scoria_generations_running{model="mistral"}`, 3)
+	for range 20 {
+		if running := s.decoder.Stats().Running; running > 3 {
+			t.Errorf("%d texts run", running)
+		}
+		time.Sleep(time.Millisecond)
+	}
+	first.Close()
+	second.Close()
+	s.await(finished(completions, clientLeft), 2)
+	if stats := s.decoder.Stats(); stats.Running+stats.Waiting != 0 || stats.CacheBytes != 0 {
+		t.Errorf("after the clients left: %+v", stats)
+	}
+}

@@ -28,6 +28,10 @@ func (r *completionRequest) echoedScores(ctx context.Context, ids []int32) ([]pl
 	if !r.echo || !r.logprobs || len(ids) == 0 {
 		return nil, nil
 	}
+	if err := r.model.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer r.model.running.leave()
 	r.model.read.Add(float64(len(ids)))
 	scores, err := r.model.Score(ctx, ids, r.sampling.Alternatives)
 	if err != nil {
@@ -72,4 +76,34 @@ func spell(t *tokenizer.Tokenizer, id int32) string {
 	text.Next(id)
 	text.Flush()
 	return text.Next(id) + text.Flush()
+}
+
+// likelyToken is a token in the logprobs of a chat. Its bytes are exact even where it holds only part of a character.
+type likelyToken struct {
+	Token   string  `json:"token"`
+	Bytes   []int   `json:"bytes"`
+	LogProb float32 `json:"logprob"`
+}
+
+type scoredToken struct {
+	likelyToken
+	Top []likelyToken `json:"top_logprobs"`
+}
+
+func scoredTokens(t *tokenizer.Tokenizer, tokens []models.Token) []scoredToken {
+	likely := func(id int32, logProb float32) likelyToken {
+		l := likelyToken{Token: spell(t, id), Bytes: []int{}, LogProb: logProb}
+		for _, b := range t.Bytes(id, false) {
+			l.Bytes = append(l.Bytes, int(b))
+		}
+		return l
+	}
+	scored := make([]scoredToken, len(tokens))
+	for i, token := range tokens {
+		scored[i] = scoredToken{likely(token.ID, token.Score.LogProb), []likelyToken{}}
+		for _, other := range token.Score.Alternatives {
+			scored[i].Top = append(scored[i].Top, likely(other.ID, other.LogProb))
+		}
+	}
+	return scored
 }

@@ -56,7 +56,8 @@ func withAddedTokens(t *testing.T, contents ...string) *models.Decoder {
 
 func serveOnly(t *testing.T, config serve.Config) *service {
 	config.Logger = slog.New(slog.DiscardHandler)
-	s := &service{t: t, Server: httptest.NewServer(enginetest.Must(serve.NewHandler(config)))}
+	handler := enginetest.Must(serve.NewHandler(config))
+	s := &service{t: t, handler: handler, Server: httptest.NewServer(handler)}
 	t.Cleanup(s.Close)
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"reflect"
@@ -18,15 +19,19 @@ import (
 // request is read without checks.
 type parameters struct {
 	fields map[string]json.RawMessage
-	fault  *apiError
+	prefix string // of an inner object's names, such as "messages[2]."
+	*verdict
 }
+
+// verdict is shared by a request and the objects in it.
+type verdict struct{ fault *apiError }
 
 func parseParameters(body []byte) (*parameters, error) {
 	// The JSON decoder would put U+FFFD in silently, and the model would read another text than was meant.
 	if !utf8.Valid(body) {
 		return nil, refuse(http.StatusBadRequest, "invalid_json", "the body is not UTF-8")
 	}
-	p := &parameters{}
+	p := &parameters{verdict: &verdict{}}
 	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &p.fields)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, refuse(http.StatusBadRequest, "invalid_json", "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
@@ -39,6 +44,33 @@ func parseParameters(body []byte) (*parameters, error) {
 func (p *parameters) fail(fault *apiError) {
 	if p.fault == nil {
 		p.fault = fault
+	}
+}
+
+// reject refuses a field's value. The message starts with its name.
+func (p *parameters) reject(name, format string, args ...any) {
+	p.fail(invalid(p.prefix+name, format, args...))
+}
+
+// unsupported refuses what the API has and this server lacks. The message starts with the field's name.
+func (p *parameters) unsupported(name, format string, args ...any) {
+	fault := invalid(p.prefix+name, format, args...)
+	fault.Code = "unsupported_parameter"
+	p.fail(fault)
+}
+
+func (p *parameters) has(name string) bool { return p.fields[name] != nil && !p.isNull(name) }
+
+func (p *parameters) require(name string) {
+	if !p.has(name) {
+		p.fail(refuse(http.StatusBadRequest, "missing_required_parameter", "%s is required", p.prefix+name).about(p.prefix + name))
+	}
+}
+
+// ignore accepts fields that change no answer.
+func (p *parameters) ignore(names ...string) {
+	for _, name := range names {
+		delete(p.fields, name)
 	}
 }
 
@@ -70,9 +102,28 @@ func optional[T any](p *parameters, name string, absent T, rule string, allowed 
 	}
 	var value T
 	if !decode(raw, &value) || allowed != nil && !allowed(value) {
-		p.fail(invalid(name, " must be %s, got %.40s", rule, raw))
+		p.reject(name, " must be %s, got %.40s", rule, raw)
 	}
 	return value
+}
+
+func (p *parameters) text(name string) string { return optional(p, name, "", "a string", nil) }
+
+func (p *parameters) requiredText(name string) string {
+	p.require(name)
+	return p.text(name)
+}
+
+func (p *parameters) flag(name string, absent bool) bool {
+	return optional(p, name, absent, "true or false", nil)
+}
+
+// word returns a parameter that is one of a few strings.
+func (p *parameters) word(name, absent string, words ...string) string {
+	if !p.has(name) {
+		return absent
+	}
+	return optional(p, name, absent, fmt.Sprintf("one of %q", words), func(word string) bool { return slices.Contains(words, word) })
 }
 
 // neutral accepts a parameter that is not implemented, at the one value that asks for nothing. Clients often send it.
@@ -80,19 +131,24 @@ func (p *parameters) neutral(name string, nothing any) {
 	var value any
 	if raw := p.take(name); raw != nil && (json.Unmarshal(raw, &value) != nil || !reflect.DeepEqual(value, nothing)) {
 		spelled, _ := json.Marshal(nothing) // a literal
-		p.fail(refuse(http.StatusBadRequest, "unsupported_parameter", "%s is supported only as %s, got %.40s", name, spelled, raw).about(name))
+		p.unsupported(name, " is supported only as %s, got %.40s", spelled, raw)
 	}
+}
+
+// leftOver refuses a field that was not taken, if there is one.
+func (p *parameters) leftOver() *apiError {
+	maps.DeleteFunc(p.fields, func(name string, _ json.RawMessage) bool { return p.isNull(name) })
+	if len(p.fields) == 0 {
+		return nil
+	}
+	name := p.prefix + slices.Min(slices.Collect(maps.Keys(p.fields)))
+	return refuse(http.StatusBadRequest, "unsupported_parameter", "the parameter %.100q is not supported", name).about(name)
 }
 
 // finish refuses a parameter that was not taken before any other fault, because a misspelt name explains a missing one.
 func (p *parameters) finish() error {
-	maps.DeleteFunc(p.fields, func(name string, _ json.RawMessage) bool { return p.isNull(name) })
-	if len(p.fields) > 0 {
-		name := slices.Min(slices.Collect(maps.Keys(p.fields)))
-		return refuse(http.StatusBadRequest, "unsupported_parameter", "the parameter %.100q is not supported", name).about(name)
-	}
-	if p.fault != nil {
-		return p.fault
+	if fault := cmp.Or(p.leftOver(), p.fault); fault != nil {
+		return fault
 	}
 	return nil
 }

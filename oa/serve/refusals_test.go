@@ -25,7 +25,7 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		{embeddings, `{"input": null}`, "input", "is required"},
 		{embeddings, `{"inputs": "a"}`, "inputs", "not supported"},
 		{embeddings, `{"input": 7}`, "input", forms},
-		{embeddings, `{"input": {"a": "b"}}`, "input", forms},
+		{embeddings, `{"input": {"a": "b"}}`, "input.text", "is required"},
 		{embeddings, `{"input": []}`, "input", forms},
 		{embeddings, `{"input": [[]]}`, "input", forms},
 		{embeddings, `{"input": ["a", null]}`, "input", forms},
@@ -67,7 +67,8 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 	s.post(embeddings, `{"input": "a", "model": "mistral"}`).expectError(t, http.StatusNotFound, "this server has bert")
 	s.post(completions, `{"prompt": "a", "model": "gpt-4"}`).expectError(t, http.StatusNotFound, "this server has mistral")
 	s.get("/v1/models/gpt-4").expectError(t, http.StatusNotFound, `no model "gpt-4"`)
-	s.post("/v1/chat/completions", `{}`).expectError(t, http.StatusNotFound, "no route")
+	s.post("/v1/moderations", `{}`).expectError(t, http.StatusNotFound, "no route")
+	s.post(chats, `{`+hello+`"n": 1}`).expectError(t, http.StatusBadRequest, "no chat template")
 	s.get("//v1/models").expectError(t, http.StatusNotFound, "no route")
 	s.post("/v1/models/bert", `{}`).expectError(t, http.StatusMethodNotAllowed, "takes GET")
 	s.get(embeddings).expectError(t, http.StatusMethodNotAllowed, "takes POST")
