@@ -46,33 +46,20 @@ type client struct {
 	http   http.Client
 	server *server
 	corpus *corpus
-	report *report
 }
 
-func newClient(number int, s *server, c *corpus, r *report) *client {
-	return &client{rand.New(rand.NewPCG(2, uint64(number))), http.Client{Transport: &http.Transport{}, Timeout: hung}, s, c, r}
+func newClient(number int, s *server, c *corpus) *client {
+	return &client{rand.New(rand.NewPCG(2, uint64(number))), http.Client{Transport: &http.Transport{}, Timeout: hung}, s, c}
 }
 
-// run lets its last request finish, so that all the work that the server did is counted.
-func (c *client) run(loading context.Context) {
-	defer c.http.CloseIdleConnections()
-	for loading.Err() == nil {
-		var o outcome
-		switch chance := c.random.Float64(); {
-		case chance < malformedShare:
-			o = c.sendMalformed()
-		case chance < malformedShare+impatientShare:
-			o = c.sendValid(time.Duration(c.random.Int64N(int64(longestPatience))))
-		default:
-			o = c.sendValid(0)
-		}
-		if c.report.add(o); o.kind == busy || o.kind == failed {
-			select {
-			case <-time.After(time.Second): // as Retry-After asks
-			case <-loading.Done():
-			}
-		}
+func (c *client) send() outcome {
+	switch chance := c.random.Float64(); {
+	case chance < malformedShare:
+		return c.sendMalformed()
+	case chance < malformedShare+impatientShare:
+		return c.sendValid(time.Duration(c.random.Int64N(int64(longestPatience))))
 	}
+	return c.sendValid(0)
 }
 
 // post returns the body if the status is the one wanted, and otherwise the outcome.

@@ -11,6 +11,12 @@
 //
 // A machine's speed drifts, so every 15 seconds the server is stopped for one such call. Those pauses count in neither the
 // duration nor the latencies. The clients share the server's cores.
+//
+// With -chats, the clients chat with a language model instead. Most answers are streamed, and a quarter of those are
+// dropped after a few events. Each answer, or what came of it, must be the text that a quiet server gave for the same
+// seed. Memory is judged as above, and no page of the KV cache may stay in use.
+//
+// Arguments after -- go to the server.
 package main
 
 import (
@@ -39,32 +45,43 @@ const (
 type options struct {
 	scoria, model string
 	duration      time.Duration
-	texts         int
+	texts, chats  int
+	serverFlags   []string
 }
 
 func main() {
 	log.SetFlags(0)
 	var o options
 	flag.StringVar(&o.scoria, "scoria", "scoria", "the command to test")
-	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "the encoder")
+	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "the encoder, or with -chats the language model")
 	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "the time under load, without the offline slices")
 	flag.IntVar(&o.texts, "texts", 512, "how many texts there are to draw from; an offline slice embeds them all")
+	flag.IntVar(&o.chats, "chats", 0, "send chats in place of texts to embed, drawn from so many")
 	flag.Parse()
+	o.serverFlags = flag.Args()
 	if o.duration < leastTurns*memoryPause || o.texts < 1 {
 		log.Fatalf("soak: it needs a duration of at least %v, and a text", leastTurns*memoryPause)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := soak(ctx, o)
+	passed, err := run(ctx, o)
 	if err != nil {
 		log.Fatal("soak: ", err)
 	}
-	if !r.print(os.Stdout) {
+	if !passed {
 		os.Exit(1)
 	}
 }
 
-func soak(ctx context.Context, o options) (*report, error) {
+func run(ctx context.Context, o options) (passed bool, err error) {
+	if o.chats > 0 {
+		return soakChat(ctx, o, os.Stdout)
+	}
+	r, err := soakEmbeddings(ctx, o)
+	return err == nil && r.print(os.Stdout), err
+}
+
+func soakEmbeddings(ctx context.Context, o options) (*report, error) {
 	engine, err := oa.NewEngine()
 	if err != nil {
 		return nil, err
@@ -78,7 +95,7 @@ func soak(ctx context.Context, o options) (*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := startServer(ctx, o.scoria, o.model)
+	s, err := startServer(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +107,7 @@ func soak(ctx context.Context, o options) (*report, error) {
 	var running sync.WaitGroup
 	start := s.now()
 	for i := range clients {
-		running.Go(func() { newClient(i, s, c, r).run(loading) })
+		running.Go(func() { r.repeat(loading, newClient(i, s, c).send) })
 	}
 	// A machine's speed drifts, so the two rates are measured in turns: a slice in the middle of each stretch of load.
 	turns := max(leastTurns, int(o.duration/longestTurn))

@@ -32,10 +32,10 @@ type server struct {
 	origin time.Time
 }
 
-func startServer(ctx context.Context, scoria, model string) (*server, error) {
+func startServer(ctx context.Context, o options) (*server, error) {
 	s := &server{origin: time.Now()}
-	s.process = exec.CommandContext(ctx, scoria, "serve", "--model", model, "--listen", "127.0.0.1:0",
-		"--max-queue", strconv.Itoa(maxQueue), "--max-body-bytes", strconv.Itoa(maxBodyBytes))
+	s.process = exec.CommandContext(ctx, o.scoria, append([]string{"serve", "--model", o.model, "--listen", "127.0.0.1:0",
+		"--max-queue", strconv.Itoa(maxQueue), "--max-body-bytes", strconv.Itoa(maxBodyBytes)}, o.serverFlags...)...)
 	s.process.Env = append(os.Environ(), "SCORIA_SERVE_TOKEN="+token)
 	pipe, err := s.process.StderrPipe()
 	if err != nil {
