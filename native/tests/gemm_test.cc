@@ -28,6 +28,11 @@ TEST_F(Gemms, WithEveryTile) {
   }
 }
 
+TEST_F(Gemms, WithTheLeanTileThatHasSumsOfItsOwn) {
+  retune("units=1,vectors=1,tile=128x64x16,lean=1");
+  check<float>(DType::F32, {plain(1, 136, 1100), transposed(1, 72, 1100)});
+}
+
 TEST_F(Gemms, OfF16) {
   narrowType = DType::F16;
   check<float>(DType::F32, {plain(1, 3, 520), plain(1, 40, 520)});

@@ -116,7 +116,8 @@ class Planner {
     };
     const int64_t bytes = (packsFor(tile.rows, plan.readings[0]) + packsFor(tile.columns, plan.readings[1])) *
                           (plan.shader == Shader::GemmU64 ? 32 : 16);
-    return std::min<int64_t>(target_.limits.sharedBytes / bytes, 2);
+    // A second buffer saves a barrier, and takes registers as well as shared memory.
+    return std::min<int64_t>(target_.limits.sharedBytes / bytes, plan.lean ? 1 : 2);
   }
 
   // As gemm_coopmat2.comp lays them out. A larger strip would crowd out other workgroups.
@@ -130,6 +131,7 @@ class Planner {
   std::optional<GemmPlan> tiled(Shader shader, const Tile& tile) const {
     const int64_t pack = usesMatrices(shader) || usesCoopmat2(shader) ? 8 : 4;
     GemmPlan plan{.shader = shader, .tile = tile, .readings = {reading(0, pack), reading(1, pack)}};
+    plan.lean = tuning_.lean && pack == 4;
     plan.groupSize = groupSizeOf(plan);
     if (usesCoopmat2(shader)) plan.stripRows = stripRowsThatFit(tile);
     else plan.buffers = buffersThatFit(plan, pack);

@@ -28,10 +28,11 @@ struct GemmPlan {
   int64_t rowUnits = 0;
   int64_t columnUnits = 0;
   int64_t parts = 1;  // of the depth, to fill the chip
+  bool lean = false;  // in registers and shared memory
 
   // The sums that an invocation of the tiled shader keeps, in packs of four along each side.
   int64_t rowPacks() const { return tile.rows >= 64 ? 2 : 1; }
-  int64_t columnPacks() const { return tile.rows >= 128 ? 2 : 1; }
+  int64_t columnPacks() const { return (lean ? tile.columns : tile.rows) >= 128 ? 2 : 1; }
 };
 
 inline const MatrixSupport& matrixSupport(const Target& target, DType dtype) {

@@ -112,7 +112,8 @@ class GemmLowering {
     }
     // The largest tiles have no registers to spare for a second set of sums.
     dispatch.specialize(plan_.rowPacks(), plan_.columnPacks(),
-                        isFloat(type_) && plan_.columnPacks() == 1 && parts.length > kLongestUnblockedDepth);
+                        isFloat(type_) && plan_.columnPacks() == 1 && parts.length > kLongestUnblockedDepth,
+                        plan_.lean);
   }
 
   // Parts run side by side as far as the budget allows. Further rounds add to the same partial sums.

@@ -47,6 +47,7 @@ void Tuning::apply(std::string_view settings) {
     else if (name == "coopmat2") coopmat2 = value == "off" ? Tile{} : tileAmong(name, value, kCoopmat2Tiles);
     else if (name == "bfloat16") bfloat16 = countIn(name, value, 0, 1) != 0;
     else if (name == "vectors") vectors = countIn(name, value, 0, 1) != 0;
+    else if (name == "lean") lean = countIn(name, value, 0, 1) != 0;
     else if (name == "split") split = countIn(name, value, 32, 16384);
     else if (name == "slice") slice = countIn(name, value, 1024, INT32_MAX);
     else fail(Status::Argument, "the tuning has no setting \"", name, "\"");

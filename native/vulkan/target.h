@@ -55,6 +55,7 @@ struct Tuning {
   Tile coopmat2;
   bool bfloat16 = false;
   bool vectors = true;
+  bool lean = false;
   int64_t split = 256;
   int64_t slice = 1 << 26;
   bool alwaysSplits = false;

@@ -19,7 +19,7 @@ uint64_t Timeline::reached() const {
   device_.check(device_.vk.vkGetSemaphoreCounterValue(device_.handle, semaphore_, &count), "follow the device's work");
   // Some drivers report a reset only by signalling every value at once.
   if (count == UINT64_MAX) device_.lose(VK_ERROR_DEVICE_LOST, "follow the device's work");
-  return count;
+  return std::max(count, awaited_.load());
 }
 
 void Timeline::await(uint64_t count, Cancel cancel) const {
@@ -32,7 +32,7 @@ void Timeline::await(uint64_t count, Cancel cancel) const {
   }
   device_.check(feignsLoss_ ? VK_ERROR_DEVICE_LOST : result, "wait for the device");
   // A wait on a lost device may report success.
-  reached();
+  if (reached() < count) awaited_ = count;
 }
 
 }  // namespace scoria::vulkan

@@ -19,6 +19,8 @@ class Timeline {
  private:
   Device& device_;
   Owned<VkSemaphore> semaphore_;
+  // On a pretended chip every wait succeeds, and the semaphore never moves.
+  mutable std::atomic<uint64_t> awaited_ = 0;
   std::atomic<bool> feignsLoss_ = false;
 };
 

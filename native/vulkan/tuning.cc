@@ -15,10 +15,12 @@ constexpr size_t kLargestFile = 4096;
 const char* tableRowOf(const Adapter& adapter) {
   // A driver on the CPU gains nothing from wide loads, and is slow to compile them.
   if (adapter.info.kind == DeviceInfo::Software) return "units=2,vectors=0,split=4096";
+  // Before RDNA, a square tile of transposed operands takes so many registers that a SIMD holds one wave.
+  if (adapter.vendor == kAmd && adapter.leastSubgroupSize == 64) return "units=16,tile=128x64x16,lean=1";
   switch (adapter.vendor) {
     case kNvidia: return "units=64,tile=128x128x16,matrices=128x128x32";
-    case kAmd: return "units=40,tile=128x64x16,matrices=128x128x32";
-    default: return adapter.info.kind == DeviceInfo::DiscreteGpu ? "units=32" : "units=8";
+    case kAmd: return "units=40,tile=128x128x8,lean=1,matrices=128x128x32";
+    default: return adapter.info.kind == DeviceInfo::DiscreteGpu ? "units=32,lean=1" : "units=8,lean=1";
   }
 }
 

@@ -43,6 +43,7 @@ func knobs(side int) []knob {
 			"tile", []string{"32x32x16", "64x64x16", "128x64x16", "128x128x8", "128x128x16"}, f16Slack,
 			[]Workload{gemm(side, side, side), gemmStored(side, side, side/4, true, true)},
 		},
+		{"lean", []string{"0", "1"}, f16Slack, []Workload{gemm(side, side, side), gemm(side/8, side/8, side/2)}},
 		{"matrices", []string{"off", "64x64x32", "128x128x32", "128x256x32"}, f16Slack, narrow(oa.F16)},
 		{"coopmat2", []string{"off", "64x64x64", "128x128x64", "128x256x64"}, f16Slack, narrow(oa.F16)},
 		{"bfloat16", []string{"0", "1"}, bf16Slack, narrow(oa.BF16)},

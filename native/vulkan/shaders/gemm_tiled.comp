@@ -40,13 +40,15 @@ layout(constant_id = 19) const uint kRowPacks = 2;
 layout(constant_id = 20) const uint kColumnPacks = 1;
 // Long float sums are gathered block by block, at the price of twice the registers.
 layout(constant_id = 21) const bool kBlocked = false;
+// A compiler gives an unrolled step the registers for all its loads at once, which some chips cannot spare.
+layout(constant_id = 22) const bool kLean = false;
 
 const uint kBlockDepth = 256;
 const uint kSums = 4 * kRowPacks * kColumnPacks;
 const uint kLanesDown = kRows / (4 * kRowPacks);
 const uint kLanesAcross = kColumns / (4 * kColumnPacks);
 // Drivers that gain from vector loads gain from unrolling too. The others would only compile for longer.
-const uint kUnrolled = kLoadsVectors ? kStep : 4;
+const uint kUnrolled = kLoadsVectors && !kLean ? kStep : 4;
 
 // They stay in registers only while every index is a constant.
 Pack sums[kSums];
