@@ -7,8 +7,15 @@ import (
 	"text/tabwriter"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
+
+func warnOfPlacement(command *cobra.Command, decoder *models.Decoder) {
+	if placement := decoder.Placement(); placement.CPUBytes > 0 {
+		fmt.Fprintln(command.ErrOrStderr(), "scoria: warning:", placement)
+	}
+}
 
 func devicesCommand() *cobra.Command {
 	return &cobra.Command{

@@ -95,6 +95,7 @@ func (o *drawingFlags) withDecoder(command *cobra.Command, options []models.Opti
 	if err != nil {
 		return err
 	}
+	warnOfPlacement(command, decoder)
 	return use(decoder)
 }
 

@@ -49,6 +49,7 @@ func perplexityCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnOfPlacement(command, decoder)
 		report := progressBar("measuring")
 		options.Progress = func(done, chunks int) { report(int64(done), int64(chunks)) }
 		p, err := decoder.Perplexity(command.Context(), text, options)

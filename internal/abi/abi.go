@@ -108,6 +108,7 @@ const (
 	LimitCache
 	ReleaseCache
 	InjectFaults
+	SteadyTrace
 )
 
 // TensorAction is a scoria_tensor_action.

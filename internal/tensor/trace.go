@@ -26,6 +26,8 @@ type trace struct {
 	guards guards
 	undo   []func() // at its end, the last first
 
+	rehearsal bool
+
 	scope   *scope           // of all that the function makes; nil in a branch
 	given   []*Tensor        // to the function
 	pinned  map[*Tensor]bool // inputs that it closes over, and that the key names only by their storage

@@ -20,6 +20,12 @@ void releaseCache(Engine& engine) {
 #endif
 }
 
+void keepRowsSteady(scoria_call& call) {
+  const Session session(call);
+  require(Trace::active != nullptr, Status::Internal, "there is no trace");
+  Trace::active->steady = true;
+}
+
 }  // namespace
 
 int scoria_devices(scoria_call* call, int32_t with_vulkan, char** out) {
@@ -63,6 +69,7 @@ int scoria_engine_do(scoria_call* call, int32_t action, uint64_t value) {
       case SCORIA_ENGINE_RELEASE_CACHE: return releaseCache(*engine);
       case SCORIA_ENGINE_INJECT_FAULTS:
         return engine->pool.injectFaults(static_cast<uint32_t>(value >> 32), static_cast<uint32_t>(value));
+      case SCORIA_ENGINE_STEADY_TRACE: return keepRowsSteady(*call);
       default: fail(Status::Internal, "unknown action ", action);
     }
   });

@@ -64,6 +64,7 @@ enum scoria_engine_action {
   SCORIA_ENGINE_LIMIT_CACHE,
   SCORIA_ENGINE_RELEASE_CACHE,
   SCORIA_ENGINE_INJECT_FAULTS,  // for tests: the high word counts allocations to spare, the low word those to refuse
+  SCORIA_ENGINE_STEADY_TRACE,   // in the call's trace, no row's bits may depend on how many rows there are
 };
 
 enum scoria_tensor_action {

@@ -91,7 +91,7 @@ func (s *source) openBase() (err error) {
 	return err
 }
 
-func (a *adapter) apply(ctx context.Context, e *oa.Engine, bound *checkpoint.Bound) error {
+func (a *adapter) apply(ctx context.Context, bound *checkpoint.Bound) error {
 	path, err := a.files.File(ctx, peft.WeightsFile)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (a *adapter) apply(ctx context.Context, e *oa.Engine, bound *checkpoint.Bou
 		return err
 	}
 	defer file.Close()
-	if err := a.Apply(e, bound, file); err != nil {
+	if err := a.Apply(bound, file); err != nil {
 		return fmt.Errorf("%s: %w", peft.WeightsFile, err)
 	}
 	return nil

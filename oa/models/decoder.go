@@ -9,6 +9,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/generation"
+	"github.com/scoria-ml/scoria/oa/models/internal/offload"
 	"github.com/scoria-ml/scoria/oa/models/internal/schedule"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
@@ -21,6 +22,7 @@ type Decoder struct {
 	generation *generation.Rules
 	network    *causal.Network // the scheduler's, but for its description
 	scheduler  *schedule.Scheduler[Token]
+	placement  *offload.Placement // nil on the CPU
 	formats    formatState
 	templates  chatTemplates
 
@@ -84,6 +86,7 @@ func (m *Decoder) Close() error {
 	}
 	m.scheduler.Close()
 	closeState(m.network.Model)
+	m.placement.Discard()
 	return m.bound.Close()
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/generation"
+	"github.com/scoria-ml/scoria/oa/models/internal/offload"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/tokenizer"
 )
@@ -53,11 +54,12 @@ func (s *source) loadDecoder() (*Decoder, error) {
 	if m.bound, err = s.bind(description.Model, blueprint); err != nil {
 		return nil, err
 	}
-	if err = s.fill(description, m.bound); err == nil {
+	if m.placement, err = s.fill(description, m.bound); err == nil {
 		err = s.startScheduler(m, description)
 	}
 	if err != nil {
 		closeState(description.Model)
+		m.placement.Discard()
 		return nil, errors.Join(err, m.bound.Close())
 	}
 	return m, nil
@@ -145,17 +147,17 @@ func (s *source) bind(model nn.Module, blueprint *checkpoint.Blueprint) (*checkp
 }
 
 // fill loads a decoder's tensors, quantised if that was asked for.
-func (s *source) fill(d causal.Description, bound *checkpoint.Bound) error {
+func (s *source) fill(d causal.Description, bound *checkpoint.Bound) (*offload.Placement, error) {
 	var from checkpoint.Source = bound
 	if s.mix != nil {
 		quantiser, err := s.quantiser(d, bound)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer quantiser.Close()
 		from, bound.Layout.Cache = quantiser, s.mix.Cache()
 	}
-	return s.fillFrom(from, bound)
+	return s.fillPlaced(d, from, bound)
 }
 
 // fillFrom loads the tensors, and then any adapter.
@@ -163,5 +165,5 @@ func (s *source) fillFrom(from checkpoint.Source, bound *checkpoint.Bound) error
 	if err := bound.Fill(s.ctx, s.engine, from); err != nil || s.adapter == nil {
 		return err
 	}
-	return s.adapter.apply(s.ctx, s.engine, bound)
+	return s.adapter.apply(s.ctx, bound)
 }

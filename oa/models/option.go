@@ -13,6 +13,7 @@ type settings struct {
 	adapterName  string
 	chatTemplate string
 	cache        *oa.DType
+	deviceBytes  int64
 	cacheBytes   int64
 	generations  int
 	draft        *Decoder

@@ -81,6 +81,7 @@ func (s *surveyor) look(ctx context.Context, n *Network) (survey, error) {
 // record returns the trace's number as a constant. Nothing uses what the model computes, so the plan drops all that.
 func (s *surveyor) record(n *Network) ([]*oa.Matrix, error) {
 	s.survey = survey{stamp: stamp{trace: s.trace + 1}}
+	tensor.Rehearse()
 	guard(n.Model)
 	zero := oa.Chain(oa.FullOf(n.engine, oa.I32, []int{1, 1}, 0))
 	logits := n.Model.Forward(zero, nn.Pass{Positions: zero, Cache: s})

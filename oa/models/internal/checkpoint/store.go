@@ -100,6 +100,9 @@ func mergedState(model, built nn.Module) (map[string]*oa.Matrix, error) {
 		if strings.HasPrefix(name, merged) {
 			continue
 		}
+		if elsewhere, is := module.(interface{ Placed() nn.Module }); is {
+			module = elsewhere.Placed()
+		}
 		if lora, is := module.(*nn.LoRA); is {
 			linear, err := lora.Merged()
 			if err != nil {

@@ -17,7 +17,7 @@ import (
 // adding is an adapter while it is being added. After a failure its loads give matrices that carry the error.
 type adding struct {
 	*Config
-	engine *oa.Engine
+	engine *oa.Engine // that holds the module being adapted
 	bound  *checkpoint.Bound
 	file   checkpoint.Source
 	unused map[string]string // the file's names, by what they are without PEFT's additions
@@ -25,8 +25,8 @@ type adding struct {
 
 // Apply adds the adapter in a file to a model that has its weights. A projection becomes an nn.LoRA, except that DoRA,
 // like the adapter of an embedding, is merged into an F32 matrix.
-func (c *Config) Apply(e *oa.Engine, bound *checkpoint.Bound, file checkpoint.Source) error {
-	a := &adding{Config: c, engine: e, bound: bound, file: file, unused: map[string]string{}}
+func (c *Config) Apply(bound *checkpoint.Bound, file checkpoint.Source) error {
+	a := &adding{Config: c, bound: bound, file: file, unused: map[string]string{}}
 	for _, name := range file.Names() {
 		plain := strings.Replace(strings.TrimPrefix(name, "base_model.model."), ".base_layer.", ".", 1)
 		if !bound.Skips(plain) {
@@ -90,7 +90,7 @@ func (a *adding) replaceTensors() error {
 		if !present {
 			continue
 		}
-		m, err := a.bound.LoadFrom(a.engine, name, a.file, a.unused[spelled])
+		m, err := a.bound.LoadFrom(model.State()[name].Engine(), name, a.file, a.unused[spelled])
 		if err != nil {
 			return err
 		}
@@ -152,6 +152,7 @@ func (a *adding) adaptModules() error {
 }
 
 func (a *adding) projection(name, spelled string, base *nn.Linear) (nn.Module, error) {
+	a.engine = base.Weight.Engine()
 	rank, scale := a.rankAndScale(spelled)
 	out, in := base.Weight.Size(0), base.Weight.Size(1)
 	l := &nn.LoRA{
@@ -182,6 +183,7 @@ func (a *adding) projection(name, spelled string, base *nn.Linear) (nn.Module, e
 }
 
 func (a *adding) embedding(spelled string, base *nn.Embedding) (nn.Module, error) {
+	a.engine = base.Weight.Engine()
 	rank, scale := a.rankAndScale(spelled)
 	down, up := a.load(spelled+".lora_embedding_A", rank, base.Weight.Size(0)), a.load(spelled+".lora_embedding_B", base.Weight.Size(1), rank)
 	table := down.Permute(1, 0).MatMulNT(up).Scale(scale).Add(base.Weight.Cast(oa.F32))
