@@ -21,7 +21,7 @@ start() {
 # The switches are spread over the subgroup sizes, 8, 4 and 16, since every pairing would take hours.
 start_all() {
   local large=SCORIA_VULKAN_TUNING=units=132,vectors=1,split=256,tile=128x128x16
-  start "$1" LP_NATIVE_VECTOR_WIDTH=256 "$large" SCORIA_VULKAN_MEMORY=discrete
+  start "$1" LP_NATIVE_VECTOR_WIDTH=256 "$large" SCORIA_VULKAN_MEMORY=discrete SCORIA_VULKAN_AUDIT=1
   start "$1" LP_NATIVE_VECTOR_WIDTH=128 SCORIA_VULKAN_SPLIT=always SCORIA_VULKAN_BARRIERS=all
   start "$1" LP_NATIVE_VECTOR_WIDTH="$2" "$large" SCORIA_VULKAN_LIMITS=minimum
 }

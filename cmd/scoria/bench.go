@@ -30,8 +30,9 @@ func benchCommand() *cobra.Command {
 		Long: `Time Scoria's benchmark workloads on a device, and print the median time of each.
 
 A WORKLOAD is a name, a wildcard such as 'gemm_*', or a group. The group "sweep" holds awkward shapes, layouts and
-dtypes, in smaller groups such as "sweep/reduce". The group "gpu" holds sizes that fill a large GPU.
-Without any, all but those two groups run.`,
+dtypes, in smaller groups such as "sweep/reduce". The group "gpu" holds sizes that fill a large GPU, and "model"
+a 4-bit language model of 7 billion random weights, for which it needs 4 GB in the temporary folder.
+Without any, all but those three groups run.`,
 		RunE: func(command *cobra.Command, patterns []string) error { return o.run(command.Context(), patterns) },
 	}
 	o.open = deviceFlag(command)

@@ -33,7 +33,7 @@ func Select(patterns ...string) ([]Workload, error) {
 	if len(patterns) == 0 {
 		return Table(), nil
 	}
-	all := slices.Concat(Table(), Sweep(), GPU())
+	all := slices.Concat(Table(), Sweep(), GPU(), Models())
 	var chosen []Workload
 	for _, pattern := range patterns {
 		before := len(chosen)
@@ -43,7 +43,7 @@ func Select(patterns ...string) ([]Workload, error) {
 			}
 		}
 		if len(chosen) == before {
-			return nil, fmt.Errorf("no workload matches %q: choose from %s, sweep or gpu", pattern, names(Table()))
+			return nil, fmt.Errorf("no workload matches %q: choose from %s, sweep, gpu or model", pattern, names(Table()))
 		}
 	}
 	seen := map[string]bool{}
