@@ -50,7 +50,8 @@ type surveyor struct {
 }
 
 func (s *surveyor) look(ctx context.Context, n *Network) (survey, error) {
-	if s.plan == nil {
+	fresh := s.plan == nil
+	if fresh {
 		s.context = n.Context
 		s.plan = oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return s.record(n) })
 	}
@@ -64,7 +65,7 @@ func (s *surveyor) look(ctx context.Context, n *Network) (survey, error) {
 	}); err != nil {
 		return survey{}, err
 	}
-	if replayed[0] != s.trace { // the model is back in the form of an earlier trace
+	if replayed[0] != s.trace && !fresh { // the model is back in the form of an earlier trace
 		_, s.plan = s.plan.Close(), nil
 		return s.look(ctx, n)
 	}
