@@ -175,7 +175,7 @@ func TestAFormatHoldsForTheAnswerAlone(t *testing.T) {
 }
 
 func TestAToolTemplateServesTools(t *testing.T) {
-	templates := enginetest.Must(json.Marshal(map[string]string{"default": "Usual", "tool_use": chatTemplate("hermes")}))
+	templates := enginetest.Must(json.Marshal(map[string]string{"default": "Usual {{ messages[0].content }}", "tool_use": chatTemplate("hermes")}))
 	folder := edited(t, "llama", write("tokenizer_config.json", `{"chat_template": `+string(templates)+`}`))
 	m := loadDecoder(t, enginetest.Open(t, "cpu"), folder)
 	for want, tools := range map[string][]models.Tool{"Usual": nil, "<|im_start|>tools": chatTools[1:]} {

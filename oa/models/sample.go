@@ -56,9 +56,8 @@ func (m *Decoder) newSampler(o GenerateOptions, prompt int) (s *sampler, err err
 // Pick returns the next id, or -1 if the logits are not finite.
 func (s *sampler) Pick(logits *oa.Matrix, text []int32) *oa.Matrix {
 	e := logits.Engine()
-	if s.Scores { // the rules write in place
-		logits = logits.Clone()
-	}
+	// The model's own -Inf becomes NaN, which no mask's does. The rules then write in this copy.
+	logits = logits.Add(logits.Scale(0))
 	if err := s.rules.Adjust(logits, text); err != nil {
 		return oa.Chain(nil, err)
 	}

@@ -233,3 +233,14 @@ func TestMinPAndTheRepetitionPenalty(t *testing.T) {
 		t.Errorf("free %v, the model's own %v, asked for %v, lifted %v", free, own, asked, lifted)
 	}
 }
+
+func TestALogitOfEitherInfinityIsAnError(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	for _, weight := range []float64{math.Inf(1), math.Inf(-1)} {
+		m := loadDecoder(t, e, "testdata/mistral")
+		must(t, m.Model().State()["lm_head.weight"].Set(0, weight))
+		if err := generateError(t.Context(), m, "a", models.GenerateOptions{MaxTokens: 1}); !errors.Is(err, models.ErrNotFinite) {
+			t.Errorf("with a weight of %v: got %v", weight, err)
+		}
+	}
+}
