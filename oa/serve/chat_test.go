@@ -76,7 +76,7 @@ func TestAConversationIsReadAsApplicationsSendIt(t *testing.T) {
 	const idle = `"tool_choice": "none", "user": "u", "metadata": {"a": "b"}, "store": true, "service_tier": "auto", "stop": null, "audio": null, `
 	s.expectReply(chats, idle+`"modalities": ["text"], "response_format": {"type": "text"},
 		"tools": [{"type": "function", "function": {"name": "dig", "description": "Digs.", "strict": null}}], "messages": [
-		{"role": "developer", "content": "Be brief."},
+		{"role": "developer", "content": "Be brief.", "tool_call_id": "", "tool_calls": []},
 		{"role": "user", "content": [{"type": "text", "text": "Dig "}, {"type": "text", "text": "here", "cache_control": {"type": "ephemeral"}}]},
 		{"role": "assistant", "content": "Yes.", "reasoning_content": "Hm.", "refusal": null, "annotations": [], "audio": null, "function_call": null,
 			"tool_calls": [{"id": "c1", "index": 0, "type": "function", "function": {"name": "dig", "arguments": "{\"m\":2}", "parsed_arguments": {"m": 2}}}]},

@@ -2,6 +2,9 @@ package serve
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/scoria-ml/scoria/oa/models"
@@ -54,6 +57,8 @@ func readMessage(p *parameters) models.Message {
 	}
 	p.ignore(cacheHints...)
 	p.ignore("id")
+	// Some clients have one type for all roles, and send its unused fields empty.
+	maps.DeleteFunc(p.fields, func(_ string, raw json.RawMessage) bool { return slices.Contains([]string{`""`, "[]", "{}"}, string(raw)) })
 	return m
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/openai/openai-go/v3/shared"
 	"github.com/scoria-ml/scoria/internal/chattest"
 	"github.com/scoria-ml/scoria/internal/enginetest"
-	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/scoria-ml/scoria/oa/serve"
 )
@@ -108,27 +107,23 @@ func (s summary) expect(t *testing.T, form string, want summary) {
 	}
 }
 
+// The routes do nothing that depends on the device, and the library tests its replies on each.
 func TestBothChatRoutesGiveTheLibrarysReplies(t *testing.T) {
-	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		model, endThought := chattest.Load(t, e, "../../oa/models/testdata/mistral")
-		server := httptest.NewServer(enginetest.Must(serve.NewHandler(serve.Config{Models: map[string]models.Model{"tiny": model}})))
-		defer server.Close()
-		client := openai.NewClient(option.WithBaseURL(server.URL+"/v1"), option.WithHTTPClient(server.Client()), option.WithMaxRetries(0))
-		for name, s := range scenes(endThought) {
-			if strings.HasSuffix(t.Name(), "vulkan") && name != "logprobs" {
-				continue // the routes' own code is the same on every device
+	model, endThought := chattest.Load(t, enginetest.Open(t, "cpu"), "../../oa/models/testdata/mistral")
+	server := httptest.NewServer(enginetest.Must(serve.NewHandler(serve.Config{Models: map[string]models.Model{"tiny": model}})))
+	defer server.Close()
+	client := openai.NewClient(option.WithBaseURL(server.URL+"/v1"), option.WithHTTPClient(server.Client()), option.WithMaxRetries(0))
+	for name, s := range scenes(endThought) {
+		t.Run(name, func(t *testing.T) {
+			s.options.Temperature, s.options.Seed = 1, seed
+			reply := enginetest.Must(model.Chat(t.Context(), []models.Message{{Role: models.RoleUser, Content: question}}, s.options))
+			if !s.shows(reply) {
+				t.Fatalf("the library's reply is %+v", reply)
 			}
-			t.Run(name, func(t *testing.T) {
-				s.options.Temperature, s.options.Seed = 1, seed
-				reply := enginetest.Must(model.Chat(t.Context(), []models.Message{{Role: models.RoleUser, Content: question}}, s.options))
-				if !s.shows(reply) {
-					t.Fatalf("the library's reply is %+v", reply)
-				}
-				checkChat(t, client, s, summarize(reply))
-				checkResponses(t, client, s, summarize(reply))
-			})
-		}
-	})
+			checkChat(t, client, s, summarize(reply))
+			checkResponses(t, client, s, summarize(reply))
+		})
+	}
 }
 
 func checkChat(t *testing.T, client openai.Client, s scene, want summary) {

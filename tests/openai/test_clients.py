@@ -41,6 +41,7 @@ def start_server() -> str:
         command, stderr=subprocess.PIPE, text=True, env=os.environ | {"SCORIA_SERVE_TOKEN": TOKEN}
     )
     assert server.stderr
+    unittest.addModuleCleanup(server.stderr.close)
     unittest.addModuleCleanup(server.wait)
     unittest.addModuleCleanup(server.terminate)
     log = ""
@@ -154,8 +155,9 @@ class Clients(unittest.TestCase):
     def test_rerank(self) -> None:
         documents = ["Pumice floats.", "Paris is the capital of France.", "Lyon lies in France."]
         request: dict[str, Any] = {"model": RERANKER, "query": QUESTION, "documents": documents, "top_n": 2}
-        first = cohere.Client(TOKEN, base_url=self.url).rerank(**request, return_documents=True)
-        second = cohere.ClientV2(TOKEN, base_url=self.url).rerank(**request, max_tokens_per_doc=4000)
+        with cohere.Client(TOKEN, base_url=self.url) as v1, cohere.ClientV2(TOKEN, base_url=self.url) as v2:
+            first = v1.rerank(**request, return_documents=True)
+            second = v2.rerank(**request, max_tokens_per_doc=4000)
         self.assertEqual([result.document.text for result in first.results], documents[1:])
         self.assertEqual([result.index for result in second.results], [1, 2])
         self.assertGreater(second.results[0].relevance_score, 0.9)
