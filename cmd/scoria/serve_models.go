@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
@@ -41,14 +41,17 @@ func (s *servedModels) load(command *cobra.Command, engine *oa.Engine, generatio
 	if err != nil {
 		return nil, err
 	}
-	loaded := map[string]models.Model{}
+	loaded, generates := map[string]models.Model{}, false
 	for _, name := range s.names {
 		if loaded[name], err = models.Load(command.Context(), engine, name, options...); err != nil {
 			return nil, err
 		}
+		if decoder, ok := loaded[name].(*models.Decoder); ok {
+			generates = true
+			warnOfPlacement(command, decoder)
+		}
 	}
-	isDecoder := func(model models.Model) bool { _, is := model.(*models.Decoder); return is }
-	if i := slices.IndexFunc(decoderFlags, command.Flags().Changed); i >= 0 && !slices.ContainsFunc(slices.Collect(maps.Values(loaded)), isDecoder) {
+	if i := slices.IndexFunc(decoderFlags, command.Flags().Changed); i >= 0 && !generates {
 		return nil, fmt.Errorf("--%s applies to language models, and none is served", decoderFlags[i])
 	}
 	return loaded, nil
@@ -63,16 +66,16 @@ func (s *servedModels) options(command *cobra.Command, engine *oa.Engine, genera
 	if err != nil {
 		return nil, err
 	}
-	common := slices.Concat(precision, []models.Option{models.WithMaxGenerations(generations)})
-	options := slices.Concat(common, s.hubOptions(), template)
+	common := slices.Concat(precision, s.hubOptions(), []models.Option{models.WithMaxGenerations(generations)})
+	options := slices.Concat(common, template)
 	if command.Flags().Changed("cache-bytes") {
 		if s.cacheBytes < 1 {
 			return nil, fmt.Errorf("--cache-bytes must be at least 1, got %d", s.cacheBytes)
 		}
 		options = append(options, models.WithCacheBytes(s.cacheBytes))
 	}
-	if s.draft != "" {
-		draft, err := models.LoadDecoder(command.Context(), engine, s.draft, common...)
+	if s.draft != "" { // --revision is the served models'
+		draft, err := models.LoadDecoder(command.Context(), engine, s.draft, append(common, models.WithHub(hub.WithRevision("main")))...)
 		if err != nil {
 			return nil, fmt.Errorf("--draft: %w", err)
 		}

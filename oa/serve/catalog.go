@@ -105,6 +105,8 @@ func choose[M any](p *parameters, served map[string]*M, role string) *M {
 	name, names := p.text("model"), slices.Sorted(maps.Keys(served))
 	if name == "" && len(names) == 1 {
 		name = names[0]
+	} else if name == "" && len(names) > 1 {
+		p.fail(refuse(http.StatusBadRequest, "missing_required_parameter", "model is required, as one of %s", strings.Join(names, ", ")).about("model"))
 	}
 	if served[name] == nil {
 		p.fail(refuse(http.StatusNotFound, "model_not_found", "there is no %s model %.100q; this server has %s",

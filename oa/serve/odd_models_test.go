@@ -108,6 +108,7 @@ func TestAModelMayBeNamedByAnyPath(t *testing.T) {
 	decoder := withAddedTokens(t)
 	named := map[string]*models.Decoder{"owner/name": decoder, "../a b/": decoder, "/models//x": decoder, ".": decoder}
 	s := serveOnly(t, serve.Config{Decoders: named})
+	s.post(completions, `{"prompt": "a"}`).expectError(t, http.StatusBadRequest, "model is required")
 	for name := range named {
 		if a := s.get("/v1/models/" + name); parse[struct{ ID string }](a.body).ID != name {
 			t.Errorf("%q: got %s", name, a.body)

@@ -133,6 +133,10 @@ func (r *rerankRequest) answer(x *exchange) error {
 
 // firstTokens returns the start of a text that has so many tokens, without the special ones.
 func firstTokens(t *tokenizer.Tokenizer, text string, limit int) string {
+	before, after := t.Surrounding()
+	if _, fits := t.EncodeWithin(text, len(before)+limit+len(after)); fits {
+		return text
+	}
 	// Offsets take many times a text's size, so it reads twice as far each time.
 	for end := min(len(text), 16*limit); ; end = min(len(text), 2*end) {
 		_, offsets := t.EncodeOffsets(strings.ToValidUTF8(text[:end], ""))
