@@ -33,7 +33,7 @@ func (a aligned) slice(start, end int) aligned {
 func (a aligned) span() Span { return Span{a.origins[0].Start, a.origins[len(a.origins)-1].End} }
 
 // rewritten pairs the characters of each replacement with those that it replaces, in order, as Hugging Face does. Any
-// further ones come from the last.
+// further ones come from the last, and those that replace nothing from the one before.
 func (a aligned) rewritten(rewrite rewriter) aligned {
 	if a.text == "" {
 		return a
@@ -41,12 +41,15 @@ func (a aligned) rewritten(rewrite rewriter) aligned {
 	text, origins, done := make([]byte, 0, len(a.text)), make([]Span, 0, len(a.text)), 0
 	rewrite(a.text, func(old int, replacement string) {
 		at := min(done, len(a.text)-1)
+		if old == 0 {
+			at = max(done-1, 0)
+		}
 		done += old
 		for _, r := range replacement {
 			for range utf8.RuneLen(r) {
 				origins = append(origins, a.origins[at])
 			}
-			if _, size := utf8.DecodeRuneInString(a.text[at:]); at+size < done {
+			if _, size := utf8.DecodeRuneInString(a.text[at:]); old > 0 && at+size < done {
 				at += size
 			}
 		}
@@ -64,11 +67,7 @@ func (a aligned) piece(piece string) aligned {
 		return a.slice(int(start), int(start)+len(piece))
 	}
 	return a.rewritten(func(text string, emit func(int, string)) {
-		mark := 0
-		for range utf8.RuneCountInString(piece) - utf8.RuneCountInString(text) {
-			_, size := utf8.DecodeRuneInString(piece[mark:])
-			mark += size
-		}
+		mark := runesLength(piece, utf8.RuneCountInString(piece)-utf8.RuneCountInString(text))
 		emit(0, piece[:mark])
 		emit(len(text), piece[mark:])
 	})

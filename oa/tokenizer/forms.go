@@ -12,30 +12,49 @@ import (
 type classed struct {
 	r     rune
 	class uint8
+	takes uint8 // how many characters of the text it stands for; of the parts of one, only the first counts
 }
 
 // toForm returns a Unicode normalisation. Package norm supplies the data, but its own result differs from Hugging Face's:
 // it inserts U+034F into a long run of marks, and it changes characters that Hugging Face's tables do not know.
 func toForm(form norm.Form) normalizer {
-	decomposition := norm.NFD
-	if form == norm.NFKC || form == norm.NFKD {
-		decomposition = norm.NFKD
-	}
 	return func(text string) string {
 		if form.QuickSpanString(text) == len(text) {
 			return text
 		}
-		chars := decompose(decomposition, text)
-		orderMarks(chars)
-		if form != decomposition {
-			chars = compose(chars)
-		}
 		normalized := make([]byte, 0, len(text))
-		for _, c := range chars {
+		for _, c := range inForm(form, text) {
 			normalized = utf8.AppendRune(normalized, c.r)
 		}
 		return string(normalized)
 	}
+}
+
+// rewriteToForm is [toForm] as a [rewriter].
+func rewriteToForm(form norm.Form) rewriter {
+	return func(text string, emit func(int, string)) {
+		if form.QuickSpanString(text) == len(text) {
+			emit(len(text), text)
+			return
+		}
+		for _, c := range inForm(form, text) {
+			old := runesLength(text, int(c.takes))
+			emit(old, string(c.r))
+			text = text[old:]
+		}
+	}
+}
+
+func inForm(form norm.Form, text string) []classed {
+	decomposition := norm.NFD
+	if form == norm.NFKC || form == norm.NFKD {
+		decomposition = norm.NFKD
+	}
+	chars := decompose(decomposition, text)
+	if orderMarks(chars); form != decomposition {
+		return compose(chars)
+	}
+	return chars
 }
 
 func decompose(form norm.Form, text string) []classed {
@@ -43,7 +62,7 @@ func decompose(form norm.Form, text string) []classed {
 	var buffer []byte
 	for i, r := range text {
 		if !normalizable.has(r) {
-			chars = append(chars, classed{r, 0})
+			chars = append(chars, classed{r, 0, 1})
 			continue
 		}
 		parts := form.PropertiesString(text[i:]).Decomposition()
@@ -51,9 +70,9 @@ func decompose(form norm.Form, text string) []classed {
 			buffer = form.AppendString(buffer[:0], text[i:i+utf8.RuneLen(r)])
 			parts = buffer
 		}
-		for len(parts) > 0 {
+		for takes := uint8(1); len(parts) > 0; takes = 0 {
 			part, length := utf8.DecodeRune(parts)
-			chars = append(chars, classed{part, form.Properties(parts).CCC()})
+			chars = append(chars, classed{part, form.Properties(parts).CCC(), takes})
 			parts = parts[length:]
 		}
 	}
@@ -78,7 +97,7 @@ func compose(chars []classed) []classed {
 		last := len(composed) - 1
 		if starter >= 0 && (starter == last || composed[last].class < c.class) {
 			if joined, ok := composePair(composed[starter].r, c.r); ok {
-				composed[starter].r = joined
+				composed[starter].r, composed[starter].takes = joined, composed[starter].takes+c.takes
 				continue
 			}
 		}

@@ -59,7 +59,7 @@ func (t *Tokenizer) setNormalizers() (err error) {
 func (c *normalizerConfig) build() ([]normalizer, error) {
 	switch c.Type {
 	case "BertNormalizer":
-		return c.buildBert(), nil
+		return bertSteps(c, func(step normalizer) normalizer { return step }, toForm), nil
 	case "NFC", "NFD", "NFKC", "NFKD":
 		return []normalizer{toForm(forms[c.Type])}, nil
 	case "Lowercase":
@@ -80,19 +80,19 @@ func (c *normalizerConfig) build() ([]normalizer, error) {
 	return nil, unsupported("normalizer %q", c.Type)
 }
 
-func (c *normalizerConfig) buildBert() []normalizer {
-	var steps []normalizer
+// bertSteps returns those of a BertNormalizer, as normalizers or as rewriters.
+func bertSteps[Step any](c *normalizerConfig, plain func(normalizer) Step, form func(norm.Form) Step) (steps []Step) {
 	if c.CleanText {
-		steps = append(steps, cleanText)
+		steps = append(steps, plain(cleanText))
 	}
 	if c.SpaceChinese {
-		steps = append(steps, spaceIdeographs)
+		steps = append(steps, plain(spaceIdeographs))
 	}
 	if orElse(c.StripAccents, c.Lowercase) {
-		steps = append(steps, toForm(norm.NFD), removing(nonspacingMarks))
+		steps = append(steps, form(norm.NFD), plain(removing(nonspacingMarks)))
 	}
 	if c.Lowercase {
-		steps = append(steps, lowercase)
+		steps = append(steps, plain(lowercase))
 	}
 	return steps
 }

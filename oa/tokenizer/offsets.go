@@ -16,7 +16,8 @@ type trimming struct {
 }
 
 // EncodeOffsets is [Tokenizer.EncodeBare], and also returns the part of the text that each id stands for. Those are
-// Hugging Face's offsets, but in bytes. Tokens that share a character each have all of it.
+// Hugging Face's offsets, but in bytes. Tokens that share a character each have all of it. Where a Precompiled normalizer
+// deletes a character, that library may shift its neighbours' offsets, and this does not.
 func (t *Tokenizer) EncodeOffsets(text string) (ids []int32, offsets []Span) {
 	if t = t.orEmpty(); t.model == nil {
 		return nil, nil

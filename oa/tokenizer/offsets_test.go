@@ -21,7 +21,7 @@ const unigramFile = "testdata/unigram.json"
 type offsetsCase struct {
 	reference
 	Settings json.RawMessage
-	Offsets  [][]int // starts and ends in turn
+	Offsets  [][]int // starts and ends in turn, or nil where the library's are known to be wrong
 	Pairs    map[int]struct{ IDs, Types [][]int32 }
 }
 
@@ -62,7 +62,7 @@ func (c offsetsCase) compare(t *testing.T, tok *tokenizer.Tokenizer, texts []str
 		}
 		if bare := tok.EncodeBare(text); !slices.Equal(ids, c.IDs[i]) || !slices.Equal(bare, ids) {
 			report("%+q\n got %v\n and %v\nwant %v", text, bare, ids, c.IDs[i])
-		} else if !slices.Equal(offsets, c.Offsets[i]) {
+		} else if c.Offsets[i] != nil && !slices.Equal(offsets, c.Offsets[i]) {
 			report("the offsets of %+q\n got %v\nwant %v", text, offsets, c.Offsets[i])
 		}
 	}

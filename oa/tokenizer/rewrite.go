@@ -4,8 +4,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // rewriter is a normalizer that also says what became of each part of a text. It calls emit for the parts in order, with
@@ -15,6 +13,10 @@ type rewriter func(text string, emit func(old int, replacement string))
 // rewriters returns the steps of [normalizerConfig.build] in that form.
 func (c *normalizerConfig) rewriters() ([]rewriter, error) {
 	switch c.Type {
+	case "BertNormalizer":
+		return bertSteps(c, byCharacter, rewriteToForm), nil
+	case "NFC", "NFD", "NFKC", "NFKD":
+		return []rewriter{rewriteToForm(forms[c.Type])}, nil
 	case "Strip":
 		return []rewriter{c.rewriteStripping}, nil
 	case "Prepend":
@@ -61,39 +63,17 @@ func rewriteMatches(find finder, content string) rewriter {
 	}
 }
 
-// byCharacter takes a normalizer under which a character depends at most on those that combine with it.
+// byCharacter takes a normalizer that treats each character by itself.
 func byCharacter(apply normalizer) rewriter {
 	return func(text string, emit func(int, string)) {
 		if whole := apply(text); whole == text || len(whole) == len(text) && isASCII(text) {
 			emit(len(text), whole)
 			return
 		}
-		for text != "" {
-			cluster := text[:clusterEnd(text)]
-			together, apart := apply(cluster), []string{}
-			for _, r := range cluster {
-				apart = append(apart, apply(string(r)))
-			}
-			if text = text[len(cluster):]; strings.Join(apart, "") != together {
-				emit(len(cluster), together)
-				continue
-			}
-			for i, r := range []rune(cluster) {
-				emit(utf8.RuneLen(r), apart[i])
-			}
+		for _, r := range text {
+			emit(utf8.RuneLen(r), apply(string(r)))
 		}
 	}
-}
-
-// clusterEnd returns where the first character ends, with all that any Unicode form could join to it.
-func clusterEnd(text string) int {
-	for i := range text {
-		own := norm.NFKC.PropertiesString(text[i:])
-		if parts := own.Decomposition(); i > 0 && own.BoundaryBefore() && (parts == nil || norm.NFKC.Properties(parts).BoundaryBefore()) {
-			return i
-		}
-	}
-	return len(text)
 }
 
 // rewriteInvalid is strings.ToValidUTF8.

@@ -47,3 +47,12 @@ func isASCII(text string) bool {
 	}
 	return true
 }
+
+// runesLength returns the bytes of a text's first characters.
+func runesLength(text string, count int) (length int) {
+	for range count {
+		_, size := utf8.DecodeRuneInString(text[length:])
+		length += size
+	}
+	return length
+}

@@ -35,6 +35,7 @@ TEXTS = [
     " The ﬁrst  ｆox… ª\u0301 cafe\u0301 Café İ 自然 ",
     "it's[MASK] a\x01b <mask> 12.5\r\n<unk><s>\t한 🚀🚀x",
     "",
+    "the  ﬁre <mask> café, the…  the\tend ",
     "bold [SEP] unaffable the-end.  ",
 ]
 LIMITS = [13, 14, 40]
@@ -68,13 +69,29 @@ def train_unigram(file: Path) -> None:
     tokenizer.save(str(file), pretty=False)
 
 
+def lost_by(tokenizer: Any, characters: set[str]) -> set[str]:
+    """Returns those that a Precompiled normalizer deletes, or whose bytes a tiny byte-level vocabulary lacks.
+
+    The library then shifts other tokens' offsets off their text.
+    """
+    backend = tokenizer.backend_tokenizer
+    if "Precompiled" in str(backend.normalizer):
+        return {each for each in characters if not backend.normalizer.normalize_str(each)}
+    if "ByteLevel" not in str(backend.pre_tokenizer):
+        return set()
+    spell, known = pre_tokenizers.ByteLevel(False, use_regex=False).pre_tokenize_str, backend.get_vocab()
+    normal = backend.normalizer.normalize_str if backend.normalizer else str
+    return {each for each in characters if any(byte not in known for byte in spell(each + normal(each))[0][0])}
+
+
 def record(tokenizer: Any, texts: list[str], pairs: int) -> Json:
     """Offsets are starts and ends in turn, in bytes. Each of the first texts is paired with the next, at each limit."""
     bare = tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-    offsets = []
+    offsets: list[list[int] | None] = []
+    lost = lost_by(tokenizer, set("".join(texts)))
     for text, spans in zip(texts, bare["offset_mapping"], strict=True):
         places = [0, *accumulate(len(character.encode()) for character in text)]
-        offsets.append([places[place] for span in spans for place in span])
+        offsets.append([places[place] for span in spans for place in span] if lost.isdisjoint(text) else None)
     paired = [tokenizer(texts[:pairs], texts[1 : pairs + 1], truncation=True, max_length=limit) for limit in LIMITS]
     together = [{"ids": each["input_ids"], "types": each.get("token_type_ids")} for each in paired]
     return {"ids": bare["input_ids"], "offsets": offsets, "pairs": dict(zip(LIMITS, together, strict=True))}
