@@ -42,7 +42,7 @@ func classifyCommand() *cobra.Command {
 }
 
 func (o *classifyOptions) run(job *lineJob) error {
-	model, err := models.Load(job.ctx, job.engine, job.model, job.options...)
+	model, err := models.LoadAnyClassifier(job.ctx, job.engine, job.model, job.options...)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (o *classifyOptions) run(job *lineJob) error {
 		}
 		return job.answerLines(func(lines []inputLine) ([]any, error) { return job.tag(model, lines) })
 	}
-	return fmt.Errorf("%s is no classifier: its config.json names no class for sequence, token or image classification", job.model)
+	return fmt.Errorf("%s is a %T, which this command cannot use", job.model, model)
 }
 
 type labelRecord struct {

@@ -101,7 +101,7 @@ func TestRerankPrintsTheBestFirst(t *testing.T) {
 }
 
 func TestClassifyAndRerankRefuseBadInput(t *testing.T) {
-	expectRefusal(t, "no classifier", "classify", "--model", tinyEncoder)
+	expectRefusal(t, "it is an encoder", "classify", "--model", tinyEncoder)
 	expectRefusal(t, "--pairs", "classify", "--model", tinyText+"bert-tagger", "--pairs")
 	expectRefusal(t, "--query", "rerank", "--model", tinyText+"bert-reranker")
 	expectRefusal(t, "3 labels", "rerank", "--model", tinyText+"bert-classifier", "--query", "gas")

@@ -29,6 +29,15 @@ func Load(ctx context.Context, e *oa.Engine, model string, opts ...Option) (Mode
 	return loadAs(ctx, "models.Load", e, model, opts, (*source).load)
 }
 
+// LoadAnyClassifier is [Load] for a model that gives labels, whatever to. Any other is refused before its weights are
+// downloaded.
+func LoadAnyClassifier(ctx context.Context, e *oa.Engine, model string, opts ...Option) (Model, error) {
+	return loadAs(ctx, "models.LoadAnyClassifier", e, model, opts, func(s *source) (Model, error) {
+		s.labelsOnly = true
+		return s.load()
+	})
+}
+
 func loadAs[M any](ctx context.Context, call string, e *oa.Engine, model string, opts []Option, load func(*source) (M, error)) (m M, err error) {
 	err = withSource(ctx, e, model, opts, func(s *source) (err error) {
 		m, err = load(s)
@@ -48,6 +57,8 @@ func (s *source) load() (Model, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case s.labelsOnly && found != classifies && found != tags:
+		return nil, s.otherPurpose(found, "a classifier")
 	case found == embeds:
 		return s.encoderOf(pipeline)
 	case found == classifies:
@@ -104,16 +115,20 @@ func (s *source) identify() (purpose, *sentence.Pipeline, error) {
 func (s *source) expect(wanted purpose) (*sentence.Pipeline, error) {
 	found, pipeline, err := s.identify()
 	if err == nil && found != wanted {
-		var c struct {
-			Type    string   `json:"model_type"`
-			Classes []string `json:"architectures"`
-		}
-		_ = s.config.Decode(&c) // identify has read both
 		name, _, _ := strings.Cut(string(wanted), ",")
-		err = checkpoint.OtherKind(fmt.Errorf("config.json has model_type %q and architectures %q, so it is %s: using it as %s is %w",
-			c.Type, c.Classes, found, name, oa.ErrUnsupported))
+		err = s.otherPurpose(found, name)
 	}
 	return pipeline, err
+}
+
+func (s *source) otherPurpose(found purpose, wanted string) error {
+	var c struct {
+		Type    string   `json:"model_type"`
+		Classes []string `json:"architectures"`
+	}
+	_ = s.config.Decode(&c) // identify has read both
+	return checkpoint.OtherKind(fmt.Errorf("config.json has model_type %q and architectures %q, so it is %s: using it as %s is %w",
+		c.Type, c.Classes, found, wanted, oa.ErrUnsupported))
 }
 
 // readPipeline reads the files of an adapter that was named alone, if it was saved with a pipeline or a tokenizer.

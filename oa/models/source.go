@@ -32,12 +32,13 @@ type container interface {
 // costs no large download.
 type source struct {
 	settings
-	ctx     context.Context
-	engine  *oa.Engine
-	files   container
-	config  checkpoint.Config
-	adapter *adapter       // or nil
-	mix     *ggufmodel.Mix // nil unless the weights are to be quantised
+	ctx        context.Context
+	engine     *oa.Engine
+	files      container
+	config     checkpoint.Config
+	adapter    *adapter       // or nil
+	labelsOnly bool           // [LoadAnyClassifier] refuses the other kinds
+	mix        *ggufmodel.Mix // nil unless the weights are to be quantised
 }
 
 // withSource opens a model and calls use. Only if that succeeds does a newer revision replace the one in the Hub's cache.

@@ -33,7 +33,8 @@ func entitiesOf(labels []Label, offsets []tokenizer.Span) []Entity {
 			name = rest
 		}
 		if name != outside {
-			entities = append(entities, Entity{name, float32(sum / float64(end-start)), offsets[start].Start, offsets[end-1].End})
+			first := offsets[start].Start // trimmed offsets within one character may be out of order
+			entities = append(entities, Entity{name, float32(sum / float64(end-start)), first, max(first, offsets[end-1].End)})
 		}
 	}
 	return entities

@@ -61,7 +61,7 @@ var (
 		}, twoSeparators, rebuildMPNet},
 		"RobertaTokenizer":    {ofBytes, robertaTokens, twoSeparators, rebuildGPT2},
 		"XLMRobertaTokenizer": {ofScores, robertaTokens, twoSeparators, rebuildXLMR},
-		"CamembertTokenizer":  {ofScores, robertaTokens, twoSeparators, rebuildXLMR},
+		"CamembertTokenizer":  {ofScores, robertaTokens, twoSeparators, rebuildCamembert},
 		"GPT2Tokenizer":       {ofBytes, map[string]string{"bos_token": endOfFile, "eos_token": endOfFile, "unk_token": endOfFile}, fromFile, rebuildGPT2},
 		"GPTNeoXTokenizer": {ofBytes, map[string]string{
 			"bos_token": endOfFile, "eos_token": endOfFile, "unk_token": endOfFile, "pad_token": "<|padding|>",
@@ -145,13 +145,14 @@ func rebuildDistilBert(c *config, s *modelSettings, named namedTokens) {
 	}
 }
 
-// rebuildMPNet has the mask take the spaces before it, unless the settings give it flags of its own.
 func rebuildMPNet(c *config, s *modelSettings, named namedTokens) {
 	rebuildBert(c, s, named)
-	if mask := named.byKey["mask_token"]; mask.Normalized == nil {
-		mask.StripLeft = true
-		named.byKey["mask_token"] = mask
-	}
+	named.stripBeforeMask()
+}
+
+func rebuildCamembert(c *config, s *modelSettings, named namedTokens) {
+	rebuildXLMR(c, s, named)
+	named.stripBeforeMask()
 }
 
 // rebuildXLMR keeps only the precompiled one of the file's normalizers.

@@ -62,6 +62,14 @@ func (n namedTokens) hasKeyFor(content string) bool {
 	return false
 }
 
+// stripBeforeMask has the mask take the spaces before it, unless the settings give it flags of its own.
+func (n namedTokens) stripBeforeMask() {
+	if mask := n.byKey["mask_token"]; mask.Normalized == nil {
+		mask.StripLeft = true
+		n.byKey["mask_token"] = mask
+	}
+}
+
 func (n namedTokens) inOrder() (tokens []tokenSpec) {
 	for _, key := range slices.Concat(standardKeys, n.first, slices.Sorted(maps.Keys(n.byKey))) {
 		tokens = append(tokens, n.byKey[key])

@@ -52,12 +52,13 @@ def tokenizer_for(model_type: str) -> Any:
         letters = [*"Ġ.,!CÃ©", *string.ascii_lowercase, *("".join(pair) for pair in merges)]
         letters += [*"ï¬çģ«å±[]SEP"]
         return transformers.RobertaTokenizer(vocab=numbered([*special, *letters]), merges=merges)
-    if model_type == "xlm-roberta":
+    if model_type in ("xlm-roberta", "camembert"):
         pieces = ["▁", *(f"▁{word}" for word in WORDS), "as", "fi", *string.ascii_lowercase]
         scored = [(token, 0.0) for token in special] + [(piece, -3 - i / 8) for i, piece in enumerate(pieces)]
         table = json.loads((Path(__file__).parents[2] / "oa/tokenizer/testdata/unigram.json").read_text())["normalizer"]
         charsmap: Any = base64.b64decode(table["precompiled_charsmap"])
-        return transformers.XLMRobertaTokenizer(vocab=scored, _spm_precompiled_charsmap=charsmap)
+        kind = transformers.CamembertTokenizer if model_type == "camembert" else transformers.XLMRobertaTokenizer
+        return kind(vocab=scored, _spm_precompiled_charsmap=charsmap)
     return transformers.BertTokenizer(vocab=numbered(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *PIECES]))
 
 
@@ -68,7 +69,7 @@ def save_model(folder: Path, model_type: str, head: str, settings: dict[str, Any
     model = getattr(transformers, f"AutoModel{head}").from_config(config)
     randomise(model)
     model.save_pretrained(folder)
-    unused = 2 if model_type in ("roberta", "xlm-roberta", "mpnet") else 0  # the positions up to the padding's
+    unused = 2 if model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0  # up to the padding's position
     tokenizer.model_max_length = config.max_position_embeddings - unused
     tokenizer.save_pretrained(folder)
 
@@ -142,7 +143,7 @@ def add_heads(answers: TextAnswers) -> None:
     save_language_model(folder / "llama-classifier", "llama", sequence, MOODS)
     answers.add_classifier("llama-classifier", TEXTS, PAIRS)
 
-    for name, settings in {"bert": BERT, "xlm-roberta": ROBERTA, "modernbert": MODERN}.items():
+    for name, settings in {"bert": BERT, "camembert": ROBERTA, "modernbert": MODERN}.items():
         save_model(folder / f"{name}-tagger", name, "ForTokenClassification", settings | TAGS)
         answers.add_tagger(f"{name}-tagger", FITTING, vulkan=name == "bert")
 

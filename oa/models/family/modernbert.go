@@ -44,7 +44,6 @@ func modernBert(b *Builder) Encoder {
 	b.Settings(&c)
 	b.Require(c.Width%c.Heads == 0, "hidden_size %d is no multiple of num_attention_heads %d", c.Width, c.Heads)
 	b.Refuse("is_causal", "false")
-	b.Refuse("causal_mask", "false")
 	b.Refuse("sliding_window", strconv.Itoa(c.Local/2)) // another name for half of local_attention
 	b.Alias("", "model.")
 	b.Skip("head.*", "decoder.*")
