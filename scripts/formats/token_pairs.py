@@ -30,9 +30,9 @@ REAL = [
     "FacebookAI/xlm-roberta-base",
     "answerdotai/ModernBERT-base",
 ]
-RULES = {"ﬁ": "fi", "ｆ": "f", "e\u0301": "é", "…": "...", "\t": " ", "\n": " ", "\r": " ", "\x01": "", "ª": "a"}
+RULES = {"ﬁ": "fi", "\uff46": "f", "e\u0301": "é", "…": "...", "\t": " ", "\n": " ", "\r": " ", "\x01": "", "ª": "a"}
 TEXTS = [
-    " The ﬁrst  ｆox… ª\u0301 cafe\u0301 Café İ 自然 ",
+    " The ﬁrst  \uff46ox… ª\u0301 cafe\u0301 Café İ 自然 ",
     "it's[MASK] a\x01b <mask> 12.5\r\n<unk><s>\t한 🚀🚀x",
     "",
     "the  ﬁre <mask> café, the…  the\tend ",

@@ -72,7 +72,9 @@ def add_encoders(answers: TextAnswers, scratch: Path) -> None:
     for name, settings, pooling in encoders:
         save_model(scratch / name, name, "", settings, words="roberta" if name == "modernbert" else name)
         add_modules(scratch / name, pooling)
-        add_encoder(answers, scratch / name, {"roberta": "roberta-bpe", "modernbert": "modern-bert"}.get(name, "default"))
+        add_encoder(
+            answers, scratch / name, {"roberta": "roberta-bpe", "modernbert": "modern-bert"}.get(name, "default")
+        )
     save_language_model(scratch / "qwen3", "qwen3", "", {})
     add_modules(scratch / "qwen3", "lasttoken")
     add_encoder(answers, scratch / "qwen3")

@@ -15,7 +15,7 @@ ENCODERS = [
     "FacebookAI/xlm-roberta-base",
     "answerdotai/ModernBERT-base",
 ]
-VARIED = [*TEXTS[:5], "Вулкан спит. البركان نائم. ज्वालामुखी ｆｕｌｌ ﬁre <pad> e\u0301", STORY[:90], STORY * 9]
+VARIED = [*TEXTS[:5], "Вулкан спит. البركان نائم. ज्वालामुखी \uff46\uff55 ﬁre <pad> e\u0301", STORY[:90], STORY * 9]
 NEWS = [
     "My name is Wolfgang and I live in Berlin.",
     "Ángela Müller left São Paulo for Zürich, where Nestlé's staff speak Swiss German. 🚀 東京 NASA",
