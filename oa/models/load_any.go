@@ -29,8 +29,8 @@ func Load(ctx context.Context, e *oa.Engine, model string, opts ...Option) (Mode
 	return loadAs(ctx, "models.Load", e, model, opts, (*source).load)
 }
 
-// LoadAnyClassifier is [Load] for a model that gives labels, whatever to. Any other is refused before its weights are
-// downloaded.
+// LoadAnyClassifier is [Load] for a model that gives labels, or one that reads images. Any other is refused before its
+// weights are downloaded.
 func LoadAnyClassifier(ctx context.Context, e *oa.Engine, model string, opts ...Option) (Model, error) {
 	return loadAs(ctx, "models.LoadAnyClassifier", e, model, opts, func(s *source) (Model, error) {
 		s.labelsOnly = true

@@ -1,4 +1,4 @@
-"""Records what the references answer for models that read whole texts, in the form that oa/models/text_test.go reads."""
+"""Records what the references answer for models that read whole texts, as oa/models/text_test.go reads it."""
 
 import json
 from pathlib import Path
