@@ -3,15 +3,13 @@
 //
 // A file becomes what transformers' load_image makes of it: it is turned upright as its EXIF or XMP orientation says,
 // alpha is dropped without blending, and a colour profile is ignored. A 16-bit colour keeps its high byte, but a 16-bit
-// grey is clipped at 255. The pixels of a PNG and of every resizing are PIL's exactly. A JPEG's may be a few levels
-// off, since the standard lets decoders round as they like.
+// grey is clipped at 255. The pixels of a file, and of every resizing, are exactly those of Pillow 13.
 package images
 
 import (
 	"bytes"
 	"fmt"
 	"image"
-	"image/jpeg"
 	"image/png"
 	"io"
 	"os"
@@ -29,7 +27,7 @@ const (
 // outline is what a walk over a file's segments shows, without decoding any.
 type outline struct {
 	format        string
-	decode        func(io.Reader) (image.Image, error)
+	scans         int
 	width, height int
 	leastBytes    int // that the pixels could be compressed to
 	pixelBytes    int // that the file has for them
@@ -40,9 +38,9 @@ type outline struct {
 func formatOf(data []byte) (*outline, func(*outline, []byte) error, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte(jpegSignature)):
-		return &outline{format: "JPEG", decode: jpeg.Decode}, (*outline).walkJPEG, nil
+		return &outline{format: "JPEG"}, (*outline).walkJPEG, nil
 	case bytes.HasPrefix(data, []byte(pngSignature)):
-		return &outline{format: "PNG", decode: png.Decode}, (*outline).walkPNG, nil
+		return &outline{format: "PNG"}, (*outline).walkPNG, nil
 	case len(data) == 0:
 		return nil, nil, fmt.Errorf("%w: the image is empty", oa.ErrArgument)
 	}
@@ -101,11 +99,22 @@ func decode(data []byte) (*image.RGBA, error) {
 	if err != nil {
 		return nil, err
 	}
-	img, err := o.decode(bytes.NewReader(data))
+	read, err := o.rowsIn(data)
 	if err != nil {
 		return nil, o.broken(err)
 	}
-	return o.orientation().upright(rowsOf(img, o.deepGrey), img.Bounds().Size()), nil
+	return o.orientation().upright(read, image.Pt(o.width, o.height)), nil
+}
+
+func (o *outline) rowsIn(data []byte) (rows, error) {
+	if o.format == "JPEG" {
+		return decodeJPEG(data)
+	}
+	img, err := png.Decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(img, o.deepGrey), nil
 }
 
 // Open is [Decode] for a file.

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"image"
 	"image/color"
+	"image/jpeg"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -22,6 +23,8 @@ import (
 )
 
 var answers = flag.String("answers", "testdata", "a folder that scripts/models/image_files.py wrote")
+
+var damages = flag.Int("damages", 100, "how many damaged copies of each file to decode")
 
 type file struct {
 	Name         string
@@ -58,16 +61,23 @@ func TestPixelsArePILs(t *testing.T) {
 			t.Errorf("%s: the size is %v, or %d by %d (%v), want %v and opaque", f.Name, img.Rect, width, height, err, want)
 			continue
 		}
-		worst, total := 0, 0
 		for i, level := range f.Pixels {
-			gap := int(img.Pix[i/3*4+i%3]) - int(level)
-			worst, total = max(worst, gap, -gap), total+max(gap, -gap)
+			if got := img.Pix[i/3*4+i%3]; got != level {
+				t.Errorf("%s: level %d is %d, want %d", f.Name, i, got, level)
+				break
+			}
 		}
-		// A level of luma, and one of blue chroma, which counts 1.77 times.
-		mean, isJPEG := float64(total)/float64(len(f.Pixels)), !strings.HasSuffix(f.Name, ".png")
-		if t.Logf("%s: off by %d at most, and %.4f on average", f.Name, worst, mean); worst > 0 && !isJPEG || worst > 3 || mean > 0.1 {
-			t.Errorf("%s is too far from PIL's pixels", f.Name)
-		}
+	}
+}
+
+func TestGosOwnJPEGsComeClose(t *testing.T) {
+	data := sample(t, "420.jpg")
+	own, _ := jpeg.Decode(bytes.NewReader(data))
+	want, _ := images.Decode(data)
+	got, err := images.Resize(own, own.Bounds().Size(), images.Box)
+	// A level of luma, and one of blue chroma, which counts 1.77 times.
+	if err != nil || !slices.EqualFunc(got.Pix, want.(*image.RGBA).Pix, func(a, b byte) bool { return max(a, b)-min(a, b) <= 3 }) {
+		t.Error("the chroma was not enlarged as libjpeg does", err)
 	}
 }
 
@@ -123,9 +133,9 @@ func TestPremultipliedColoursLoseTheirAlpha(t *testing.T) {
 }
 
 func TestRefusalsCostNoMemory(t *testing.T) {
-	jpeg, png := sample(t, "progressive.jpg"), sample(t, "RGB.png")
+	photo, png := sample(t, "progressive.jpg"), sample(t, "RGB.png")
 	sizedJPEG := func(side uint16) []byte {
-		data := slices.Clone(jpeg)
+		data := slices.Clone(photo)
 		binary.BigEndian.PutUint32(data[bytes.Index(data, []byte{0xff, 0xc2})+5:], uint32(side)<<16|uint32(side))
 		return data
 	}
@@ -135,18 +145,18 @@ func TestRefusalsCostNoMemory(t *testing.T) {
 		binary.BigEndian.PutUint32(data[29:], crc32.ChecksumIEEE(data[12:29]))
 		return data
 	}
-	lastScan := bytes.LastIndex(jpeg, []byte{0xff, 0xda})
+	lastScan := bytes.LastIndex(photo, []byte{0xff, 0xda})
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for cause, files := range map[string][][]byte{
 		"empty":                    {nil},
 		"neither a JPEG nor a PNG": {[]byte("GIF89a"), []byte("some text")},
-		"cut short":                {jpeg[:len(jpeg)-9], jpeg[:30], png[:len(png)-15], png[:8]},
+		"cut short":                {photo[:len(photo)-9], photo[:30], png[:len(png)-15], png[:8]},
 		"too large":                {sizedJPEG(65535), sizedPNG(10000), sizedPNG(1<<32 - 1), sizedPNG(30000)[:40]},
 		"cannot hold":              {sizedJPEG(9000), sizedPNG(9000)},
 		"no pixels":                {sizedJPEG(0), sizedPNG(0)},
-		"arithmetic":               {bytes.Replace(jpeg, []byte{0xff, 0xc2}, []byte{0xff, 0xca}, 1)},
-		"scans":                    {slices.Concat(jpeg[:lastScan], bytes.Repeat(jpeg[lastScan:len(jpeg)-2], 200), jpeg[len(jpeg)-2:])},
+		"arithmetic":               {bytes.Replace(photo, []byte{0xff, 0xc2}, []byte{0xff, 0xca}, 1)},
+		"scans":                    {slices.Concat(photo[:lastScan], bytes.Repeat(photo[lastScan:len(photo)-2], 200), photo[len(photo)-2:])},
 	} {
 		for i, data := range files {
 			if img, err := images.Decode(data); img != nil || !errors.Is(err, oa.ErrArgument) || !strings.Contains(err.Error(), cause) {
@@ -162,7 +172,7 @@ func TestRefusalsCostNoMemory(t *testing.T) {
 func TestDamagedFilesNeverPanic(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, f := range recorded[file](t, "testdata", "files.json") {
-		for range 100 {
+		for range *damages {
 			data := slices.Clone(f.File)
 			data[random.IntN(len(data))] = byte(random.Uint32())
 			if _, err := images.Decode(data); err != nil && !errors.Is(err, oa.ErrArgument) {

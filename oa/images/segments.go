@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"strings"
 )
@@ -26,51 +27,62 @@ var errCutShort = errors.New("the file is cut short")
 
 // Markers of ITU T.81, table B.1.
 const (
-	baselineFrame    = 0xc0
-	progressiveFrame = 0xc2
-	firstRestart     = 0xd0
-	endOfImage       = 0xd9
-	startOfScan      = 0xda
-	application1     = 0xe1
+	baselineFrame      = 0xc0
+	progressiveFrame   = 0xc2
+	huffmanTables      = 0xc4
+	firstRestart       = 0xd0
+	endOfImage         = 0xd9
+	startOfScan        = 0xda
+	quantisationTables = 0xdb
+	restartInterval    = 0xdd
+	application0       = 0xe0
+	application1       = 0xe1
+	application14      = 0xee
 )
 
-func (o *outline) walkJPEG(data []byte) error {
-	scans := 0
-	for rest := data[2:]; ; {
+// eachSegment visits those of a JPEG, and returns how many bytes lie between them.
+func eachSegment(data []byte, visit func(marker byte, body, following []byte) error) (between int, err error) {
+	for rest := data[2:]; err == nil; {
 		at := bytes.IndexByte(rest, 0xff)
 		if at < 0 || at+1 == len(rest) {
-			return errCutShort
+			return between, errCutShort
 		}
 		marker := rest[at+1]
-		o.pixelBytes, rest = o.pixelBytes+at+1, rest[at+1:]
+		between, rest = between+at+1, rest[at+1:]
 		switch {
 		case marker == endOfImage:
-			return nil
+			return between, nil
 		case marker == 0 || marker == 0xff || marker&^7 == firstRestart: // these have no length
 			continue
 		case len(rest) < 3 || len(rest) < 1+int(binary.BigEndian.Uint16(rest[1:])):
-			return errCutShort
+			return between, errCutShort
 		}
 		end := 1 + max(int(binary.BigEndian.Uint16(rest[1:])), 2)
-		if marker == startOfScan {
-			if scans++; scans > maxScans {
-				return fmt.Errorf("it has more than %d scans", maxScans)
-			}
-		}
-		if err := o.readSegment(marker, rest[3:end]); err != nil {
-			return err
-		}
-		rest = rest[end:]
+		err, rest = visit(marker, rest[3:end], rest[end:]), rest[end:]
 	}
+	return between, err
 }
 
-func (o *outline) readSegment(marker byte, body []byte) error {
+func frameSize(body []byte) image.Point {
+	return image.Pt(int(binary.BigEndian.Uint16(body[3:])), int(binary.BigEndian.Uint16(body[1:])))
+}
+
+func (o *outline) walkJPEG(data []byte) (err error) {
+	o.pixelBytes, err = eachSegment(data, o.readSegment)
+	return err
+}
+
+func (o *outline) readSegment(marker byte, body, _ []byte) error {
 	switch {
+	case marker == startOfScan:
+		if o.scans++; o.scans > maxScans {
+			return fmt.Errorf("it has more than %d scans", maxScans)
+		}
 	case marker >= baselineFrame && marker <= progressiveFrame && len(body) >= 5:
-		if o.width != 0 {
+		if o.width+o.height != 0 {
 			return errors.New("it has two frames")
 		}
-		o.height, o.width = int(binary.BigEndian.Uint16(body[1:])), int(binary.BigEndian.Uint16(body[3:]))
+		o.width, o.height = frameSize(body).X, frameSize(body).Y
 		o.leastBytes = o.width * o.height / (64 * 8) // a bit for each block
 	case marker&^15 == baselineFrame && marker&3 != 0:
 		return errors.New("it is lossless, hierarchical or arithmetic-coded")

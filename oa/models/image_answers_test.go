@@ -108,8 +108,8 @@ func TestImageAnswers(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-				if e.Device().Spec() != "cpu" && strings.Contains(name, "-") && model != name {
-					t.Skip("its family's first fixture has the same kernels")
+				if e.Device().Spec() != "cpu" && !e.Device().IsGPU() && name != "resnet" && name != "clip" {
+					t.Skip("a software driver is slow, and those two have every kernel")
 				}
 				a.Models[name].check(t, e, model, sources)
 			})

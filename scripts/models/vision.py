@@ -76,9 +76,7 @@ def make_tiny(folder: Path) -> list[str]:
     resnet = {"embedding_size": 6, "hidden_sizes": [8, 12], "depths": [2, 1]}
     words = clip_tokenizer()
     texts = tower | {"vocab_size": len(words), "max_position_embeddings": 16, "eos_token_id": words.eos_token_id}
-    clip = hf.CLIPConfig(
-        text_config=texts, vision_config=tower | {"image_size": 12, "patch_size": 4}, projection_dim=6
-    )
+    clip = hf.CLIPConfig(text_config=texts, vision_config=tower | {"image_size": 12, "patch_size": 4}, projection_dim=6)
     convnext = hf.ConvNextImageProcessorPil(size={"shortest_edge": 24})
     parts: dict[str, list[Any]] = {
         "resnet": [hf.ResNetForImageClassification(hf.ResNetConfig(**resnet, **labels)), convnext],
@@ -149,7 +147,9 @@ def main() -> None:
     processors = [
         {
             "settings": settings | {"image_processor_type": kind + "ImageProcessor"},
-            "pixels": [checksum(getattr(hf, kind + "ImageProcessorPil")(**settings)(i).pixel_values[0]) for i in images],
+            "pixels": [
+                checksum(getattr(hf, kind + "ImageProcessorPil")(**settings)(i).pixel_values[0]) for i in images
+            ],
         }
         for kind, settings in PROCESSORS
     ]
