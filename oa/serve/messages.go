@@ -58,7 +58,9 @@ func readMessage(p *parameters) models.Message {
 	p.ignore(cacheHints...)
 	p.ignore("id")
 	// Some clients have one type for all roles, and send its unused fields empty.
-	maps.DeleteFunc(p.fields, func(_ string, raw json.RawMessage) bool { return slices.Contains([]string{`""`, "[]", "{}"}, string(raw)) })
+	maps.DeleteFunc(p.fields, func(_ string, raw json.RawMessage) bool {
+		return slices.Contains([]string{`""`, "[]", "{}"}, string(raw))
+	})
 	return m
 }
 
