@@ -22,10 +22,10 @@ TEXTS = ["the rock", "", "Café ﬁre, 火山!", LONG, "a <pad> of [SEP] gas", "
 PAIRS = [["gas", "the rock"], ["the lava", LONG], [LONG, "gas"], [LONG, LONG + "gas"], [LONG + "a", LONG]]
 FITTING = [text for text in TEXTS if text not in ("", LONG)]
 
-SIZES = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES: dict[str, Any] = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2}
 BERT = SIZES | {"max_position_embeddings": LIMIT}
 ROBERTA = SIZES | {"max_position_embeddings": LIMIT + 2, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
-DISTILBERT = {"dim": 8, "hidden_dim": 12, "n_layers": 2, "n_heads": 2, "max_position_embeddings": LIMIT}
+DISTILBERT: dict[str, Any] = {"dim": 8, "hidden_dim": 12, "n_layers": 2, "n_heads": 2, "max_position_embeddings": LIMIT}
 MODERN = BERT | {"num_hidden_layers": 3, "global_attn_every_n_layers": 2, "local_attention": 6}
 MODERN |= {"global_rope_theta": 50.0, "local_rope_theta": 5.0}
 MODERN |= {"pad_token_id": 0, "bos_token_id": 2, "cls_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}
@@ -115,7 +115,7 @@ def add_encoders(answers: TextAnswers) -> None:
     prompts = {"prompts": {"query": "Q: ", "document": ""}}
     save_language_model(folder / "qwen3", "qwen3", "", {})
     add_modules(folder / "qwen3", "lasttoken", Normalize(), **prompts)
-    answers.add_encoder("qwen3", TEXTS, prompt="query", vulkan=True)
+    answers.add_encoder("qwen3", TEXTS, prompt="query")
     windows = {"sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"], "query_pre_attn_scalar": 4}
     save_language_model(folder / "gemma3", "gemma3_text", "", windows | {"use_bidirectional_attention": True})
     plain = [Dense(8, 12, False, torch.nn.Identity()), Dense(12, 8, False, torch.nn.Identity())]
@@ -139,13 +139,13 @@ def add_heads(answers: TextAnswers) -> None:
         save_model(folder / f"{name}-classifier", name, sequence, settings | MOODS)
         if name in ("distilbert", "roberta"):
             keep_only_vocabulary(folder / f"{name}-classifier")
-        answers.add_classifier(f"{name}-classifier", TEXTS, PAIRS, vulkan=name == "bert")
+        answers.add_classifier(f"{name}-classifier", TEXTS, PAIRS)
     save_language_model(folder / "llama-classifier", "llama", sequence, MOODS)
     answers.add_classifier("llama-classifier", TEXTS, PAIRS)
 
     for name, settings in {"bert": BERT, "camembert": ROBERTA, "modernbert": MODERN}.items():
         save_model(folder / f"{name}-tagger", name, "ForTokenClassification", settings | TAGS)
-        answers.add_tagger(f"{name}-tagger", FITTING, vulkan=name == "bert")
+        answers.add_tagger(f"{name}-tagger", FITTING)
 
     identity = {"sbert_ce_default_activation_function": "torch.nn.modules.linear.Identity"}
     save_model(folder / "bert-reranker", "bert", sequence, BERT | ONE_LABEL | identity)

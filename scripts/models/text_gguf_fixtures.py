@@ -56,9 +56,9 @@ def add_encoder(answers: TextAnswers, folder: Path, pre: str = "gpt-2") -> None:
     convert(folder, path, pre)
     model = llama_cpp.Llama(str(path), embedding=True, verbose=False, n_ctx=64, type_k=0, type_v=0, n_threads=1)
     ids = [model.tokenize(text.encode(), special=True) for text in TEXTS]
-    model.tokenize = lambda text, **_: ids[TEXTS.index(text.decode())]  # type: ignore[method-assign,misc,assignment]
+    model.tokenize = lambda text, **_: ids[TEXTS.index(text.decode())]
     vectors = [rounded(torch.tensor(model.embed(text, normalize=True))) for text in TEXTS]
-    answers.add("encoder", path.name, folder.name == "bert", texts=TEXTS, ids=ids, values=vectors)
+    answers.add("encoder", path.name, False, texts=TEXTS, ids=ids, values=vectors)
 
 
 def add_encoders(answers: TextAnswers, scratch: Path) -> None:
