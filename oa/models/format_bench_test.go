@@ -22,12 +22,26 @@ type sample struct {
 	Note     string  `json:"note"`
 }
 
-// BenchmarkFormat decodes with and without a format by turns, and compares the median times, prompt included.
+func gapsOf(b *testing.B, m *models.Decoder, options models.GenerateOptions) (gaps []time.Duration) {
+	var last time.Time
+	for _, err := range m.Generate(b.Context(), "Rocks, as JSON:", options) {
+		if err != nil {
+			b.Error(err)
+		} else if !last.IsZero() {
+			gaps = append(gaps, time.Since(last))
+		}
+		last = time.Now()
+	}
+	return gaps
+}
+
+// BenchmarkFormat decodes with and without a format by turns, and compares the median times between tokens. It does not
+// speculate, since what that gains depends on the text.
 func BenchmarkFormat(b *testing.B) {
 	if *formatModel == "" {
 		b.Skip("it needs -format-model")
 	}
-	const tokens = 64
+	const tokens = 32
 	m := enginetest.Must(models.LoadDecoder(b.Context(), enginetest.Open(b, "cpu"), *formatModel))
 	defer m.Close()
 	format := enginetest.Must(models.FormatFor[[50]sample]())
@@ -36,20 +50,22 @@ func BenchmarkFormat(b *testing.B) {
 			b.Run(fmt.Sprintf("streams=%d/temperature=%v", streams, temperature), func(b *testing.B) {
 				var times [2][]time.Duration
 				for b.Loop() {
-					for i, options := range []models.GenerateOptions{{IgnoreEnd: true}, {Format: format}} {
+					for i, options := range []models.GenerateOptions{{IgnoreEnd: true, NoSpeculation: true}, {Format: format, NoSpeculation: true}} {
 						var calls sync.WaitGroup
-						start := time.Now()
 						for seed := range uint64(streams) {
 							options := options
 							options.MaxTokens, options.Temperature, options.Seed = tokens, temperature, seed
-							calls.Go(func() { enginetest.Must(0, generateError(b.Context(), m, "Rocks, as JSON:", options)) })
+							calls.Go(func() {
+								if gaps := gapsOf(b, m, options); seed == 0 {
+									times[i] = append(times[i], gaps...)
+								}
+							})
 						}
 						calls.Wait()
-						times[i] = append(times[i], time.Since(start))
 					}
 				}
 				median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
-				b.ReportMetric(float64(streams*tokens)/median(times[0]), "free-tokens/s")
+				b.ReportMetric(float64(streams)/median(times[0]), "free-tokens/s")
 				b.ReportMetric(100*(median(times[1])/median(times[0])-1), "%slower")
 			})
 		}
