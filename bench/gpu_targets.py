@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from arena import Arena
 from process import BenchError
 from programs import Programs, output_of
 from rows import GPU_TARGETS, rows_for
@@ -22,6 +21,8 @@ def own_rate(scoria: Path, workload: str, key: str) -> float:
 
 
 def times_pytorch(worker: Path, name: str) -> float:
+    from arena import Arena  # the other figures need no NumPy
+
     threads = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder:
         programs = Programs(Path(folder), "vulkan", threads, worker)
@@ -37,7 +38,7 @@ def show(title: str, unit: str, target: float, measure: Callable[[], float]) -> 
     """Returns whether there is a figure."""
     try:
         figure = measure()
-    except BenchError as error:
+    except (BenchError, ImportError) as error:
         print(f"target: {title:24} unmeasured: {error}", flush=True)
         return False
     verdict = "met" if figure >= target else "MISSED"

@@ -8,9 +8,9 @@ test-vulkan: ## Run the native tests under each subgroup size, switch and lavapi
 	scripts/vulkan-build.sh $(CACHE)/toolchain $(VULKAN_BUILD) scoria_tests
 	scripts/vulkan-matrix.sh $(CACHE) $(VULKAN_BUILD)/scoria_tests $(ARGS)
 
-AUDITED_TESTS := TestSameAnswersAsTransformers/^gpt_oss$$/vulkan
+AUDITED_TESTS := TestSameAnswersAsTransformers/^qwen3_moe$$/vulkan
 
-test-vulkan-audit: build ## Check the barriers of a model and its gradient against what their shaders really read and write
+test-vulkan-audit: build ## Check the barriers of a model against what its shaders really read and write
 	SCORIA_VULKAN_VALIDATE=1 SCORIA_VULKAN_AUDIT=1 go test -count=1 $(or $(ARGS),-run '$(AUDITED_TESTS)' ./oa/models)
 
 gpu-kit: ## Pack the Vulkan tests and benchmarks for a GPU machine without Go

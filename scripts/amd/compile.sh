@@ -31,7 +31,7 @@ for chip in "${chips[@]}"; do
     for model in oa/models/testdata/gguf/{llama,mixtral}-quantised.gguf oa/models/testdata/{qwen3_moe,gpt2}; do
       "${pretend[@]}" "$scoria" generate --device vulkan --model "$model" --prompt "a b c d e f g h i" --max-tokens 2 || true
     done
-    "${pretend[@]}" "$build/scoria_tests" --gtest_filter='-Audits.*:CacheFolder.*:*Tiles*' || true
+    "${pretend[@]}" timeout 600 "$build/scoria_tests" --gtest_filter='-Audits.*:CacheFolder.*:Tiles.*' || true
   } >"$build/amd/$chip.log" 2>&1
 done
 python3 scripts/amd/report.py native/vulkan/shaders.h "${files[@]}"
