@@ -59,7 +59,7 @@ class Row {
       const std::vector<float> finite(weights_, weights_ + n_);
       return draw(finite.data(), u);
     }
-    if (sample_.topK > 0 && sample_.topK < n_) return drawFromBest(u);
+    if (sample_.topK > 0 && 2 * sample_.topK <= blocks_) return drawFromBest(u);
     weigh(weights_, logits, n_);
     return sample_.sorts() ? drawByBins(u) : drawInOrder(u);
   }
@@ -142,12 +142,9 @@ class Row {
   int64_t drawFromBest(float u) {
     const int64_t k = sample_.topK;
     // At least k logits reach the kth highest peak.
-    float floor = -INFINITY;
-    if (k <= blocks_) {
-      std::copy_n(peaks_, blocks_, totals_);
-      std::nth_element(totals_, totals_ + k - 1, totals_ + blocks_, std::greater());
-      floor = totals_[k - 1];
-    }
+    std::copy_n(peaks_, blocks_, totals_);
+    std::nth_element(totals_, totals_ + k - 1, totals_ + blocks_, std::greater());
+    const float floor = totals_[k - 1];
     Candidate* end = candidates_;
     for (int64_t block = 0; block < blocks_; ++block) {
       if (peaks_[block] < floor) continue;
@@ -196,13 +193,36 @@ class Row {
     return {candidates_, end};
   }
 
+  // Fills the bins, and returns the weight of the top k.
+  double fillCounting(std::array<double, kBins>& bins) const {
+    std::array<int32_t, kBins> counts{};
+    forEachAbove(0, [&](int64_t i) {
+      const int32_t bin = binOf(weights_[i]);
+      bins[bin] += weights_[i];
+      ++counts[bin];
+    });
+    double kept = 0;
+    int64_t left = sample_.topK;
+    int32_t bin = 0;
+    for (; bin + 1 < kBins && counts[bin] < left; ++bin) {
+      kept += bins[bin];
+      left -= counts[bin];
+    }
+    const std::span<Candidate> last = candidatesIn(bin);
+    left = std::min(left, std::ssize(last));
+    std::nth_element(last.begin(), last.begin() + left, last.end());
+    for (const Candidate& candidate : last.first(left)) kept += weights_[candidate.index];
+    return kept;
+  }
+
   int64_t drawByBins(float u) {
-    const double total = totalWeight();
+    double total = totalWeight();
     foldBlocks(Combiner::Max, peaks_, weights_);
     // Even all of the weights below this one could not make up what top-p leaves out.
     const auto negligible = static_cast<float>(total * std::max(1 - sample_.topP, 0.0F) / static_cast<double>(2 * n_));
     std::array<double, kBins> bins{};
-    forEachAbove(negligible, [&](int64_t i) { bins[binOf(weights_[i])] += weights_[i]; });
+    if (sample_.topK > 0) total = fillCounting(bins);
+    else forEachAbove(negligible, [&](int64_t i) { bins[binOf(weights_[i])] += weights_[i]; });
     double aboveMinP = sample_.minP > 0 ? 0 : total;
     if (sample_.minP > 0) {
       forEachAbove(std::nextafter(sample_.minP, 0.0F),

@@ -18,6 +18,14 @@ const Family* as(const Kernel& kernel) {
   return std::get_if<Family>(&kernel.family);
 }
 
+// An integer fold of one element, such as the check of a lone token, only stores it.
+bool runsSweep(const Kernel& kernel) {
+  const auto* reduce = as<Reduce>(kernel);
+  if (std::ranges::count(kernel.sweep.program.code, DType::F64, &Instruction::type) > 0) return false;
+  return reduce != nullptr ? !isFloat(reduce->result.dtype) && kernel.sweep.shape.product() == 1
+                           : kernel.is<Pointwise>();
+}
+
 // What a stage's parts divide among them.
 int64_t itemsOf(const Kernel& kernel) {
   if (const auto* rowwise = as<Rowwise>(kernel)) return rowwise->input.layout.shape[0];
@@ -32,8 +40,7 @@ std::optional<int64_t> turnsFor(const Kernel& kernel, int64_t items) {
     if (rows * n > kMostRanked) return {};
     return ceilDiv(rows * n, kGroupSize) * ceilDiv(n, kComparisonsPerTurn);
   };
-  if (kernel.is<Pointwise>() && std::ranges::count(kernel.sweep.program.code, DType::F64, &Instruction::type) == 0)
-    return ceilDiv(items, kGroupSize);
+  if (runsSweep(kernel)) return ceilDiv(items, kGroupSize);
   if (const auto* rowwise = as<Rowwise>(kernel); rowwise != nullptr && rowwise->steady) {
     const int64_t n = rowwise->input.layout.shape[1], lanes = lanesForRow(n);
     return ceilDiv(items * lanes, kGroupSize) * ceilDiv(n, 4 * lanes);
@@ -148,7 +155,13 @@ Stage stageOf(const Kernel& kernel) {
 }
 
 // The programs of one shader have one rank.
-Sweep withRank(Sweep sweep, int rank) {
+Sweep sweepOf(const Kernel& kernel, int rank) {
+  Sweep sweep = kernel.sweep;
+  if (const auto* reduce = as<Reduce>(kernel)) {
+    Operand result = reduce->result;
+    result.layout = Layout::dense(sweep.shape, result.layout.offset);
+    sweep.store(result, {&sweep.program, sweep.program.result});
+  }
   sweep.shape = Dims::filled(rank - sweep.shape.size(), 1) + sweep.shape;
   for (Operand& operand : sweep.operands) operand.layout = operand.layout.broadcast(sweep.shape);
   return sweep;
@@ -160,7 +173,7 @@ size_t stagesAt(Gang coming) {
   size_t length = 0;
   for (int64_t programs = 0; length < std::min(coming.size(), kMostStages);) {
     const Kernel& next = *coming[length];
-    if (!turnsFor(next, 1) || (next.is<Pointwise>() && ++programs > kMostPrograms)) break;
+    if (!turnsFor(next, 1) || (runsSweep(next) && ++programs > kMostPrograms)) break;
     ++length;
     if (next.is<PagedAttention>()) break;
   }
@@ -182,7 +195,7 @@ void lowerStages(Lowering& lowering, Gang gang) {
   int rank = 1;
   uint32_t kinds = 0;
   bool packed = lowering.target.tuning.vectors;
-  std::vector<std::pair<const Sweep*, size_t>> programs;  // and where their details go
+  std::vector<std::pair<const Kernel*, size_t>> programs;  // and where their details go
   for (size_t i = 0; i < kMostStages; ++i) {
     const Stage stage = i < gang.size() ? stageOf(*gang[i]) : Stage{};
     const int64_t items = i < gang.size() ? itemsOf(*gang[i]) : 0;
@@ -193,7 +206,7 @@ void lowerStages(Lowering& lowering, Gang gang) {
     }
     dispatch.put(stage.kind, items, ceilDiv(items, parts), stage.n);
     if (stage.kind == kProgram) {
-      programs.emplace_back(&gang[i]->sweep, dispatch.words.size());
+      programs.emplace_back(gang[i], dispatch.words.size());
       rank = std::max(rank, gang[i]->sweep.shape.size());
       dispatch.work += items * std::ssize(gang[i]->sweep.operands);
     }
@@ -201,9 +214,9 @@ void lowerStages(Lowering& lowering, Gang gang) {
     if (items > 0) kinds |= 1U << stage.kind;
   }
   dispatch.specialize(rank, kinds, packed, attention != nullptr ? attention->keyPages.dtype : DType::F32);
-  for (const auto& [sweep, details] : programs) {
+  for (const auto& [kernel, details] : programs) {
     dispatch.words[details] = dispatch.programs;
-    const uint32_t axes = dispatch.putSweep(withRank(*sweep, rank));
+    const uint32_t axes = dispatch.putSweep(sweepOf(*kernel, rank));
     dispatch.words[details + 1] = axes;
   }
   if (attention != nullptr) lowerAttending(lowering, *attention);

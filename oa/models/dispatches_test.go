@@ -11,8 +11,9 @@ import (
 func TestATokenTakesFewDispatches(t *testing.T) {
 	t.Setenv("SCORIA_VULKAN_TUNING", "units=132")
 	e := enginetest.Open(t, "vulkan")
-	const layers, others = 2, 7 // the embedding, RoPE's angles, the head, two to expose -Inf, and two for sampling
-	for fixture, perLayer := range map[string]int64{"llama": 7, "granitemoe": 11} {
+	// The others embed the token, work out the logits, expose -Inf in them, and sample.
+	const layers, others = 2, 6
+	for fixture, perLayer := range map[string]int64{"gemma3_text": 7, "granitemoe": 11} {
 		m := loadDecoder(t, e, "testdata/"+fixture)
 		cost := func(tokens int) (dispatches, waits int64) {
 			before := e.Stats()

@@ -67,7 +67,7 @@ func (l *Experts) Forward(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix {
 		if bias == nil {
 			return y
 		}
-		return y.Add(bias.Gather(plan.PackedExpert))
+		return bias.Gather(plan.PackedExpert).Add(y) // in this order a plan fuses both into the product
 	}
 	if l.GateUp != nil {
 		return project(l.Gating.together(project(rows, l.GateUp, l.GateUpBias)), l.Down, l.DownBias)

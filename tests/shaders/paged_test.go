@@ -132,8 +132,8 @@ func TestAttentionOverPagesHasTheSameBitsHoweverATextIsCut(t *testing.T) {
 		tuning string
 		attention
 	}{
-		"plain": {"vectors=0", attention{length: 170, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16}},
-		"with everything": {"vectors=1", attention{
+		"plain": {"vectors=1", attention{length: 170, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16}},
+		"with everything": {"vectors=0", attention{
 			length: 170, heads: 9, keyHeads: 1, width: 6, valueWidth: 132, window: 35, softCap: 2, sinks: true, dtype: oa.BF16,
 		}},
 	} {

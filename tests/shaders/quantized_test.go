@@ -120,7 +120,7 @@ func (p product) check(t *testing.T, e *oa.Engine, format quant.Format) {
 }
 
 func TestAVectorTimesEachFormat(t *testing.T) {
-	e := asOnAGPU(t, "")
+	e := asOnAGPU(t, "vectors=0") // unrolled, the decoders are the same, and slow to compile
 	eachFormat(t, func(t *testing.T, format quant.Format) {
 		product{rows: 1, columns: 37, depth: 1280}.check(t, e, format)
 	})
@@ -132,16 +132,16 @@ func TestVariantsOfQuantizedProducts(t *testing.T) {
 		format quant.Format
 		product
 	}{
-		"one block":        {"", quant.MXFP4, product{rows: 1, columns: 3, depth: 32}},
+		"one block":        {"vectors=0", quant.MXFP4, product{rows: 1, columns: 3, depth: 32}},
 		"few rows":         {"", quant.Q4_0, product{rows: 3, columns: 66, depth: 96}},
-		"few columns":      {"", quant.Q6K, product{rows: 21, columns: 7, depth: 256}},
-		"in parts":         {"split=32,units=64", quant.Q4K, product{rows: 1, columns: 9, depth: 768}},
-		"a long depth":     {"", quant.Q4K, product{rows: 1, columns: 9, depth: 16384 + 256}},
-		"thin groups":      {"", quant.MXFP4, product{rows: 8, columns: 33, depth: 96, offsets: []uint32{1, 3, 3, 7}}},
+		"few columns":      {"vectors=0", quant.Q6K, product{rows: 21, columns: 7, depth: 256}},
+		"many rounds":      {"", quant.Q4K, product{rows: 1, columns: 9, depth: 16384 + 256}},
+		"a long depth":     {"vectors=0", quant.Q4K, product{rows: 1, columns: 9, depth: 32768 + 256}},
+		"thin groups":      {"vectors=0", quant.MXFP4, product{rows: 8, columns: 33, depth: 96, offsets: []uint32{1, 3, 3, 7}}},
 		"tiles":            {"", quant.Q5K, product{rows: 70, columns: 130, depth: 256}},
-		"tiles in parts":   {"split=32,units=64", quant.Q5_0, product{rows: 9, columns: 70, depth: 224}},
-		"transposed":       {"", quant.Q3K, product{rows: 1, columns: 256, depth: 37, transposed: true}},
-		"transposed tiles": {"", quant.Q8_0, product{rows: 40, columns: 96, depth: 132, transposed: true, offsets: []uint32{0, 35, 40}}},
+		"tiles in parts":   {"vectors=0,split=32,units=64", quant.Q5_0, product{rows: 33, columns: 70, depth: 224}},
+		"transposed":       {"vectors=0", quant.Q3K, product{rows: 1, columns: 256, depth: 37, transposed: true}},
+		"transposed tiles": {"vectors=0", quant.Q8_0, product{rows: 40, columns: 96, depth: 132, transposed: true, offsets: []uint32{0, 35, 40}}},
 	} {
 		t.Run(name, func(t *testing.T) { c.check(t, asOnAGPU(t, c.tuning), c.format) })
 	}

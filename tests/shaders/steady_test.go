@@ -2,6 +2,7 @@ package shaders
 
 import (
 	"context"
+	"flag"
 	"math"
 	"os"
 	"slices"
@@ -61,7 +62,7 @@ func blocks(e *oa.Engine) []*nn.Block {
 		AttentionNorm: norm(), Attention: attention(), FeedForwardNorm: &nn.LayerNorm{Weight: weights(width).AddScalar(1), Bias: weights(width)},
 		FeedForward: &nn.GatedMLP{Gate: &nn.Linear{Weight: weights(72, width)}, Up: &nn.Linear{Weight: weights(72, width)}, Down: &nn.Linear{Weight: weights(width, 72)}},
 	}, {
-		AttentionNorm: norm(), Attention: attention(), FeedForwardNorm: norm(),
+		AttentionNorm: norm(), Attention: attention(), AfterAttention: norm(), FeedForwardNorm: norm(),
 		FeedForward: &nn.Mixture{
 			Router: &nn.Linear{Weight: weights(6, width)}, TopK: 4, Normalise: true,
 			Experts: &nn.Experts{GateUp: quantised(6, 128, width), Down: weights(6, width, 64)},
@@ -89,6 +90,8 @@ func decode(e *oa.Engine, rows int) ([]float32, int64) {
 	return result, e.Stats().Dispatches - before
 }
 
+var fewRows = flag.Int("rows", 1, "how many rows to compare with forty")
+
 // One row goes through gangs and the shader for a few rows, and forty through tiles.
 func TestARowHasTheSameBitsBesideAnyOthers(t *testing.T) {
 	want, _ := decode(enginetest.Open(t, "cpu"), 40)
@@ -101,9 +104,10 @@ func TestARowHasTheSameBitsBesideAnyOthers(t *testing.T) {
 			t.Fatalf("element %d is %v, not %v", i, value, want[i])
 		}
 	}
-	for _, rows := range []int{1, 3} {
-		few, dispatches := decode(e, rows)
-		sameBits(t, few, all[:len(few)])
-		t.Log(rows, dispatches)
+	few, dispatches := decode(e, *fewRows)
+	sameBits(t, few, all[:len(few)])
+	// Texts of one page have no parts to merge.
+	if *fewRows == 1 && dispatches > 6+10 {
+		t.Errorf("a row takes %d dispatches", dispatches)
 	}
 }

@@ -1,6 +1,13 @@
 // Decodes quantised weights where they lie. A format is always a constant, so the driver keeps one decoder.
 #include "formats.glsl"
 
+// Nothing writes blocks, so a compiler may share and hoist these loads.
+#define FIXED(bytes) layout(buffer_reference, std430, buffer_reference_align = bytes) restrict readonly buffer
+FIXED(1) Fixed8 { uint8_t bits; };
+FIXED(2) Fixed16 { uint16_t bits; };
+FIXED(4) Fixed32 { uint bits; };
+FIXED(16) Fixed128 { uvec4 bits; };
+
 // In every format, this many neighbours share a scale, and their bits lie at the same place in neighbouring bytes.
 const uint kRunLength = 16;
 // Every block is a whole number of these.
@@ -20,24 +27,25 @@ uint strandInBlock;
 uint firstInBlock;
 uint wantedWeights;
 
-uint byteAt(uint place) { return uint(Bits8(block + place).bits); }
+uint byteAt(uint place) { return uint(Fixed8(block + place).bits); }
 
 // Not the device's own conversion, which may flush to zero: the steps of K formats are often subnormal halves.
-float halfAt(uint place) { return halfToFloat(uint(Bits16(block + place).bits)); }
+float halfAt(uint place) { return halfToFloat(uint(Fixed16(block + place).bits)); }
 
 // A byte for each wanted weight, by the widest loads that the format's alignment allows. Each word that is read holds
 // at least one of those bytes.
 uvec4 bytesAt(uint place, const uint count) {
   const uint64_t address = block + place;
-  if (count == 16 && blockBytes % 16 == 0) return Bits128(address).bits;
+  if (count == 16 && blockBytes % 16 == 0) return Fixed128(address).bits;
   const uint64_t start = address & ~3ul;
-  uvec4 words = uvec4(Bits32(start).bits, 0, 0, 0);
-  if (count == 16) words.yzw = uvec3(Bits32(start + 4).bits, Bits32(start + 8).bits, Bits32(start + 12).bits);
+  uvec4 words = uvec4(Fixed32(start).bits, 0, 0, 0);
+  if (count == 16) words.yzw = uvec3(Fixed32(start + 4).bits, Fixed32(start + 8).bits, Fixed32(start + 12).bits);
   if (blockBytes % 4 == 0) return words;
-  const uint last = Bits32(address + (count - 1) & ~3ul).bits;
+  const uint last = Fixed32(address + (count - 1) & ~3ul).bits;
   const uvec4 next = count == 16 ? uvec4(words.yzw, last) : uvec4(last);
   const uint shift = 8 * (uint(address) & 3);
-  return words >> shift | next << 1 << (31 - shift);
+  [[unroll]] for (uint i = 0; i < 4; ++i) words[i] = uint(packUint2x32(uvec2(words[i], next[i])) >> shift);
+  return words;
 }
 
 // A plane packs small integers: neighbours take the lowest bits of `width` bytes, then their next bits, and so on until
@@ -67,7 +75,7 @@ uvec4 fifthBits(const uint start) {
 // Q4_K and Q5_K start with two halves, then eight scales and eight offsets of six bits. The first four of each kind
 // have a byte to themselves, whose top bits join a nibble of the last word to make the other four.
 Run withSixBitFactors(uvec4 codes) {
-  const uvec4 head = Bits128(block).bits;
+  const uvec4 head = Fixed128(block).bits;
   const uint shift = strandInBlock % 4 * 8;
   const uvec2 own = head.yz >> shift & 255u;
   const uvec2 factors = strandInBlock < 4 ? own & 63u : own >> 6 << 4 | head.ww >> shift + uvec2(0, 4) & 15u;
@@ -122,6 +130,9 @@ Run decodeRun(const uint format, uint64_t base, uint strand, uint inStrand, cons
   if (format == kFormatIQ4_XS) return decodeIQ4XS();
   return decodeMXFP4();
 }
+
+// Whether both runs of a strand have the same scale and offset.
+bool sharesFactors(const uint format) { return format != kFormatQ2_K && format != kFormatQ3_K && format != kFormatQ6_K; }
 
 // Tables are packed into constants, since an array that is indexed at run time would live in memory.
 ivec4 levelsInTable(const uint format, uvec4 codes) {

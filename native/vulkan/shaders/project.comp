@@ -23,6 +23,10 @@ PARAMETERS {
   uint64_t weight;  // these three are the norm's
   uint64_t bias;
   uint64_t normed;
+  uint64_t branchWeight;  // with these four, `left` is a branch, whose RMS norm is first added to a residual
+  uint64_t residual;
+  uint64_t normedBranch;
+  uint64_t sum;
   uint rowStride;
   uint rows;
   uint depth;
@@ -30,6 +34,7 @@ PARAMETERS {
   uint pickExtent;
   uint normLanes;
   float epsilon;
+  float branchEpsilon;
   uint workgroups;
   Divisor rowUnits;
   uint sweep[];
@@ -38,7 +43,7 @@ PARAMETERS {
 #include "programs.glsl"
 #include "blocks.glsl"
 
-const uint kNoNorm = 0, kRMSNorm = 1, kLayerNorm = 2;
+const uint kNoNorm = 0, kRMSNorm = 1, kLayerNorm = 2, kBranchAndRMSNorm = 3;
 const uint kDense = 256;  // plus a dtype, in place of a format
 
 layout(constant_id = 1) const uint kRows = 1;
@@ -64,13 +69,7 @@ const uint kSumPitch = kFours * kRows + 1;
 shared vec4 slots[kStrands * (kRows * kRowPitch > kSumPitch ? kRows * kRowPitch : kSumPitch)];
 shared uint firstBeyond;
 
-#include "row.glsl"
-
-shared Norm norms[kRows];
-
-uint depth, firstRow, strand, rowStride;
-uint lastRow;    // counted from the first
-uint64_t start;  // of the first row, or 0 if it is zeros
+uint strand;
 vec4 sums[kRows];
 
 #define FOR_EACH_ROW(i) [[unroll]] for (uint i = 0; i < kRows; ++i)
@@ -82,6 +81,8 @@ vec4 sums[kRows];
       const uint i = kUnrolls ? i##Next : i##Done;
 #define END_LOOP } if (kUnrolls) break; }
 
+#include "project_rows.glsl"
+
 // Offsets that fall count as the highest before them. Returns at least p.groups for a row that is in no group.
 uint findGroup() {
   if (gl_LocalInvocationIndex == 0) firstBeyond = ~0u;
@@ -92,37 +93,6 @@ uint findGroup() {
   }
   barrier();
   return firstBeyond - 1;
-}
-
-// A workgroup of a grouped product has one row.
-void findRows() {
-  const uint row = kGrouped && p.picks != 0 ? loadWord(p.picks, firstRow) : firstRow;
-  rowStride = p.rowStride;
-  lastRow = min(p.rows - firstRow, kRows) - 1;
-  start = kGrouped && row >= p.pickExtent ? 0ul : locate(p.left, row * rowStride, 4);
-  if (kNorm == kNoNorm) return;
-  lanes = p.normLanes;
-  lane = gl_LocalInvocationIndex & lanes - 1;
-  [[dont_unroll]] for (uint i = 0; i <= lastRow; ++i) {
-    const Norm norm = normOf(locate(start, i * rowStride, 4), depth, p.epsilon, kNorm == kLayerNorm);
-    if (gl_LocalInvocationIndex == 0) norms[i] = norm;
-  }
-  barrier();
-}
-
-void stageRows(uint firstDepth, bool keepsNormed) {
-  const uint quads = kStrands * kStrandLength / 4;
-  BEGIN_LOOP(turn, (kRows * quads + kGroupSize - 1) / kGroupSize)
-    const uint quad = turn * kGroupSize + gl_LocalInvocationIndex;
-    const uint i = quad / quads, k = firstDepth + quad % quads * 4;
-    const uint64_t row = locate(start, i * rowStride, 4);
-    vec4 x = vec4(0);
-    if (k < depth && i <= lastRow && start != 0) {
-      x = kNorm == kNoNorm ? loadColumns(row, k, depth) : normalised(norms[i], row, p.weight, p.bias, k, depth, kNorm == kLayerNorm);
-      if (kNorm != kNoNorm && keepsNormed) Bits128(locate(p.normed, (firstRow + i) * depth + k, 4)).bits = floatBitsToUint(x);
-    }
-    if (i < kRows) slots[quad / (kStrandLength / 4) * kRowPitch + quad % (kStrandLength / 4)] = x;
-  END_LOOP
 }
 
 // Column j of the weights holds four depths of the invocation's column j.
@@ -159,7 +129,9 @@ void sumBlocks(const uint format, uint64_t address, uvec4 lines, uint k) {
   BEGIN_LOOP(run, kStrandLength / kRunLength)
     Run runs[4];
     BEGIN_LOOP(line, 4)
-      const Run decoded = decodeRun(format, address, (lines.x + k) / kStrandLength, run * kRunLength, kRunLength);
+      Run decoded = decodeRun(format, address, (lines.x + k) / kStrandLength, run * kRunLength, kRunLength);
+      // Once this is unrolled, the compiler drops the second decoding of them.
+      if (run > 0 && sharesFactors(format)) decoded = Run(decoded.codes, runs[0].scale, runs[0].offset);
       runs = Run[](runs[1], runs[2], runs[3], decoded);
       lines = lines.yzwx;
     END_LOOP
@@ -177,11 +149,11 @@ void sumStrand(const uint format, uint64_t address, uvec4 lines, uint k) {
 }
 
 // The first invocations each get the sum for one row and column.
-float multiplyLines(uint member, uint64_t address, uvec4 lines, bool keepsNormed) {
+float multiplyLines(uint member, uint64_t address, uvec4 lines) {
   const uint local = gl_LocalInvocationIndex;
   precise float total = 0.0;
   for (uint firstDepth = 0; firstDepth < depth; firstDepth += kStrands * kStrandLength) {
-    stageRows(firstDepth, keepsNormed);
+    stageRows(firstDepth);
     barrier();
     FOR_EACH_ROW(i) sums[i] = vec4(0);
     const uint k = firstDepth + strand * kStrandLength;
@@ -211,12 +183,14 @@ void main() {
   firstRow = kRows * peel(columnBlock, p.rowUnits);
   depth = p.depth;
   strand = local / kFours;
-  bool keepsNormed = columnBlock == 0;
+  const bool isFirstBlock = columnBlock == 0;
   uint member = uint(columnBlock >= p.members[0].endBlock) + uint(columnBlock >= p.members[1].endBlock);
   if (member > 0) columnBlock -= p.members[member - 1].endBlock;
   const uint group = kGrouped ? findGroup() : 0;
   const bool meetsWeights = !kGrouped || group < p.groups;
+  keeps = false;
   findRows();
+  keeps = isFirstBlock;
 
   [[dont_unroll]] for (const uint last = member + kChained; member <= last; ++member) {
     const Member own = p.members[member];
@@ -224,9 +198,9 @@ void main() {
     const uvec4 columns = min(columnBlock * kColumns + local % kFours * 4 + uvec4(0, 1, 2, 3), own.columns - 1);
     const uint halves = !meetsWeights ? 0 : 1 + (kPaired >> member & 1);
     uvec2 products = uvec2(0);
-    [[dont_unroll]] for (uint side = 0; side < halves; ++side, keepsNormed = false) {
+    [[dont_unroll]] for (uint side = 0; side < halves; ++side, keeps = false) {
       const uvec4 lines = group * own.groupStride + (columns + side * own.columns) * own.lineStride;
-      const uint total = floatBitsToUint(multiplyLines(member, own.address, lines, keepsNormed));
+      const uint total = floatBitsToUint(multiplyLines(member, own.address, lines));
       products = side == 0 ? uvec2(total, 0) : uvec2(products.x, total);
     }
     coordinates[0] = 0;

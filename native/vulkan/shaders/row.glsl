@@ -10,6 +10,14 @@ vec4 loadColumns(uint64_t row, uint column, uint n) {
   return mix(vec4(0), quad, lessThan(columns, uvec4(n)));
 }
 
+// The includer defines how the elements of a row that is normalised come about.
+vec4 loadNormInput(uint64_t row, uint column, uint n);
+
+void storeColumns(uint64_t row, uint column, uint n, vec4 quad) {
+  if (kRowPacks) Bits128(locate(row, column, 4)).bits = floatBitsToUint(quad);
+  else [[unroll]] for (uint i = 0; i < 4; ++i) if (column + i < n) storeFloat(row, column + i, quad[i]);
+}
+
 vec4 withinRow(vec4 quad, uint column, uint n, float outside) {
   return kRowPacks ? quad : mix(vec4(outside), quad, lessThan(column + uvec4(0, 1, 2, 3), uvec4(n)));
 }
@@ -50,7 +58,7 @@ Norm normOf(uint64_t row, uint n, float epsilon, bool centres) {
   const float shrink = powerOfTwo(-80);
   precise vec4 sums = vec4(0);  // of the squares and of the elements, each as they are and scaled down
   FOR_EACH_COLUMN(column, n) {
-    const vec4 x = loadColumns(row, column, n);
+    const vec4 x = loadNormInput(row, column, n);
     precise vec4 small = x * shrink;
     precise vec4 squares = x * x, smallSquares = small * small;
     sums += vec4(sumOf(squares), sumOf(smallSquares), centres ? vec2(sumOf(x), sumOf(small)) : vec2(0));
@@ -63,7 +71,7 @@ Norm normOf(uint64_t row, uint n, float epsilon, bool centres) {
     norm.mean = divide(large ? sums.w : sums.z, float(n));
     total = 0.0;
     FOR_EACH_COLUMN(column, n) {
-      precise vec4 centred = loadColumns(row, column, n) * norm.scale - norm.mean;
+      precise vec4 centred = loadNormInput(row, column, n) * norm.scale - norm.mean;
       precise vec4 squares = centred * centred;
       total += sumOf(withinRow(squares, column, n, 0.0));
     }
@@ -75,8 +83,8 @@ Norm normOf(uint64_t row, uint n, float epsilon, bool centres) {
 }
 
 // Only a norm that centres has a bias.
-vec4 normalised(Norm norm, uint64_t row, uint64_t weight, uint64_t bias, uint column, uint n, bool centres) {
-  precise vec4 y = loadColumns(row, column, n) * norm.scale;
+vec4 normalised(Norm norm, vec4 x, uint64_t weight, uint64_t bias, uint column, uint n, bool centres) {
+  precise vec4 y = x * norm.scale;
   if (centres) y -= norm.mean;
   y = y * norm.factor * loadColumns(weight, column, n);
   if (centres) y += loadColumns(bias, column, n);

@@ -47,10 +47,7 @@ uint first, end;  // of this workgroup's items
 
 bool is(const uint kind) { return (kKinds >> kind & 1) != 0 && stage.kind == kind; }
 
-void storeColumns(uint64_t row, uint column, uint n, vec4 quad) {
-  if (kRowPacks) Bits128(locate(row, column, 4)).bits = floatBitsToUint(quad);
-  else [[unroll]] for (uint i = 0; i < 4; ++i) if (column + i < n) storeFloat(row, column + i, quad[i]);
-}
+vec4 loadNormInput(uint64_t row, uint column, uint n) { return loadColumns(row, column, n); }
 
 vec4 weightsOf(vec4 shifted) {
   [[dont_unroll]] for (uint i = 0; i < 4; ++i) shifted = vec4(shifted.yzw, exponential(shifted.x));
@@ -80,7 +77,7 @@ void softmax(uint64_t row, uint64_t result, uint n) {
 void norm(uint64_t row, uint64_t result, uint n) {
   const Norm found = normOf(row, n, uintBitsToFloat(stage.details[1]), is(kLayerNorm));
   FOR_EACH_COLUMN(column, n) {
-    storeColumns(result, column, n, normalised(found, row, stage.second, stage.third, column, n, is(kLayerNorm)));
+    storeColumns(result, column, n, normalised(found, loadColumns(row, column, n), stage.second, stage.third, column, n, is(kLayerNorm)));
   }
 }
 
