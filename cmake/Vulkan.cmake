@@ -4,6 +4,7 @@ find_program(SCORIA_GLSLANG NAMES glslangValidator glslang HINTS $ENV{VULKAN_SDK
 
 set(shader_source ${PROJECT_SOURCE_DIR}/native/vulkan/shaders)
 set(shader_output ${PROJECT_BINARY_DIR}/shaders)
+set(pack_shader ${PROJECT_SOURCE_DIR}/cmake/pack-shader.sh)
 file(GLOB shader_includes CONFIGURE_DEPENDS ${shader_source}/*.glsl)
 file(MAKE_DIRECTORY ${shader_output})
 
@@ -14,9 +15,10 @@ function(scoria_shader name source)
   set(words ${shader_output}/${name}.inc)
   add_custom_command(
     OUTPUT ${words}
-    COMMAND ${SCORIA_GLSLANG} --quiet --target-env vulkan1.2 -x -I${shader_output} ${ARGN} -o ${words} ${source}.comp
+    COMMAND ${SCORIA_GLSLANG} --quiet --target-env vulkan1.2 -I${shader_output} ${ARGN} -o ${words}.spv ${source}.comp
+    COMMAND bash ${pack_shader} ${words}.spv ${words}
     WORKING_DIRECTORY ${shader_source}
-    DEPENDS ${shader_source}/${source}.comp ${shader_includes}
+    DEPENDS ${shader_source}/${source}.comp ${shader_includes} ${pack_shader}
     COMMENT "Compiling shader ${name}"
     VERBATIM)
   target_sources(scoria_vulkan PRIVATE ${words})

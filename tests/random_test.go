@@ -137,7 +137,7 @@ func TestSamplingFromALargeVocabulary(t *testing.T) {
 // The strict form is a decoder's. Logits that repeat make the order among ties matter.
 func TestSamplingWithTiesMasksAndMinP(t *testing.T) {
 	t.Parallel()
-	const rows, n, seed = 12, 900, 9
+	const rows, n, seed = 12, 1100, 9
 	logits, u := noise(seeded(2), oa.F32, 6, rows, n), uniform([]int{rows}, seed, 0)
 	for i, x := range logits.data {
 		if logits.data[i] = math.Round(x*4) / 4; i%5 == 0 {

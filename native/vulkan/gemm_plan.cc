@@ -142,7 +142,7 @@ class Planner {
 
   // Its tile fits every device.
   GemmPlan inStrands() const {
-    const bool tall = typicalRows_ > 32 && busyTiles({64, 64}) >= 2 * tuning_.units;
+    const bool tall = tuning_.vectors && !tuning_.lean && typicalRows_ > 32 && busyTiles({64, 64}) >= 2 * tuning_.units;
     GemmPlan plan =
         covering({Shader::GemmStrands, {tall ? 64 : 32, 64, 32}, kGroupSize, 1, 0, {reading(0, 4), reading(1, 4)}});
     if (gemm_.steady) plan.parts = 1;

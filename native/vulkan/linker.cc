@@ -165,7 +165,7 @@ void keepLoops(Words& module) {
 }  // namespace
 
 std::vector<uint32_t> link(const PipelineKey& key, const FloatControls& controls) {
-  const std::span<const uint32_t> original = spirvOf(key.shader);
+  const Words original = spirvOf(key.shader);
   const Outline outline = survey(original);
   Words module(original.begin(), original.end());
   if (runsProgram(key.shader)) ProgramWriter(module, outline).write(key);

@@ -35,8 +35,9 @@ void lowerProjections(Lowering& lowering, Gang gang) {
   const bool grouped = first.grouping == Grouping::Rows;
   const bool chained = members.size() == 2 && !areApart(members[0], members[1]);
   const int64_t rows = members[0]->sweep.shape[1], depth = depthOf(first);
-  // Neighbouring rows of a grouped product may meet different weights.
-  const int64_t rowsAtOnce = rows > 2 && !grouped ? kRowsAtOnce : 1, rowUnits = ceilDiv(rows, rowsAtOnce);
+  // Neighbouring rows of a grouped product may meet different weights. Without vector loads there is one size again.
+  const int64_t rowsAtOnce = rows > 2 && !grouped && lowering.target.tuning.vectors ? kRowsAtOnce : 1,
+                rowUnits = ceilDiv(rows, rowsAtOnce);
   int64_t columns = 0;
   for (const Kernel* member : members.first(chained ? 1 : members.size())) columns += member->sweep.shape[2];
   const int64_t strands = strandsFor(lowering.target, rowsAtOnce, depth, rowUnits * columns);

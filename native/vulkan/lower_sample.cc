@@ -4,7 +4,7 @@ namespace scoria::vulkan {
 namespace {
 
 // As in sample.glsl.
-constexpr int64_t kChunk = 256;
+constexpr int64_t kChunk = 512;
 constexpr int64_t kChunkLanes = 32;
 // More would leave an invocation too few registers.
 constexpr int64_t kMostLanes = 512;

@@ -3,106 +3,104 @@
 namespace scoria::vulkan {
 namespace {
 
-// The build writes each .inc file: the words of one compiled shader.
-constexpr uint32_t kPointwise[] = {
+// The build writes each .inc file: one compiled shader, as cmake/pack-shader.sh packs it.
+constexpr uint8_t kPointwise[] = {
 #include "pointwise.inc"
 };
-constexpr uint32_t kReduce[] = {
+constexpr uint8_t kReduce[] = {
 #include "reduce.inc"
 };
-constexpr uint32_t kGemmThin[] = {
+constexpr uint8_t kGemmThin[] = {
 #include "gemm_thin.inc"
 };
-constexpr uint32_t kGemmStrands[] = {
+constexpr uint8_t kGemmStrands[] = {
 #include "gemm_strands.inc"
 };
-constexpr uint32_t kProject[] = {
+constexpr uint8_t kProject[] = {
 #include "project.inc"
 };
-constexpr uint32_t kStages[] = {
+constexpr uint8_t kStages[] = {
 #include "stages.inc"
 };
-constexpr uint32_t kGemmF32[] = {
+constexpr uint8_t kGemmF32[] = {
 #include "gemm_f32.inc"
 };
-constexpr uint32_t kGemmU32[] = {
+constexpr uint8_t kGemmU32[] = {
 #include "gemm_u32.inc"
 };
-constexpr uint32_t kGemmU64[] = {
+constexpr uint8_t kGemmU64[] = {
 #include "gemm_u64.inc"
 };
-constexpr uint32_t kScan[] = {
+constexpr uint8_t kScan[] = {
 #include "scan.inc"
 };
-constexpr uint32_t kRowwise[] = {
+constexpr uint8_t kRowwise[] = {
 #include "rowwise.inc"
 };
-constexpr uint32_t kPhilox[] = {
+constexpr uint8_t kPhilox[] = {
 #include "philox.inc"
 };
-constexpr uint32_t kDecode[] = {
+constexpr uint8_t kDecode[] = {
 #include "decode.inc"
 };
-constexpr uint32_t kSortRuns[] = {
+constexpr uint8_t kSortRuns[] = {
 #include "sort_runs.inc"
 };
-constexpr uint32_t kSortFirst[] = {
+constexpr uint8_t kSortFirst[] = {
 #include "sort_first.inc"
 };
-constexpr uint32_t kSortMerge[] = {
+constexpr uint8_t kSortMerge[] = {
 #include "sort_merge.inc"
 };
-constexpr uint32_t kBucket[] = {
+constexpr uint8_t kBucket[] = {
 #include "bucket.inc"
 };
-constexpr uint32_t kScatter[] = {
+constexpr uint8_t kScatter[] = {
 #include "scatter.inc"
 };
-constexpr uint32_t kPointwiseWide[] = {
+constexpr uint8_t kPointwiseWide[] = {
 #include "pointwise_wide.inc"
 };
-constexpr uint32_t kReduceWide[] = {
+constexpr uint8_t kReduceWide[] = {
 #include "reduce_wide.inc"
 };
-constexpr uint32_t kAttention[] = {
+constexpr uint8_t kAttention[] = {
 #include "attention.inc"
 };
-constexpr uint32_t kAttentionMerge[] = {
+constexpr uint8_t kAttentionMerge[] = {
 #include "attention_merge.inc"
 };
-constexpr uint32_t kPagedAttention[] = {
+constexpr uint8_t kPagedAttention[] = {
 #include "paged_attention.inc"
 };
-constexpr uint32_t kPagedMerge[] = {
+constexpr uint8_t kPagedMerge[] = {
 #include "paged_merge.inc"
 };
-constexpr uint32_t kSamplePeaks[] = {
+constexpr uint8_t kSamplePeaks[] = {
 #include "sample_peaks.inc"
 };
-constexpr uint32_t kSample[] = {
+constexpr uint8_t kSample[] = {
 #include "sample.inc"
 };
 #ifdef SCORIA_MATRICES
-constexpr uint32_t kGemmMatricesF16[] = {
+constexpr uint8_t kGemmMatricesF16[] = {
 #include "gemm_matrices_f16.inc"
 };
-constexpr uint32_t kGemmMatricesBF16[] = {
+constexpr uint8_t kGemmMatricesBF16[] = {
 #include "gemm_matrices_bf16.inc"
 };
-constexpr uint32_t kGemmCoopmat2F16[] = {
+constexpr uint8_t kGemmCoopmat2F16[] = {
 #include "gemm_coopmat2_f16.inc"
 };
-constexpr uint32_t kGemmCoopmat2BF16[] = {
+constexpr uint8_t kGemmCoopmat2BF16[] = {
 #include "gemm_coopmat2_bf16.inc"
 };
-constexpr uint32_t kGemmCoopmat2OneSubgroup[] = {
+constexpr uint8_t kGemmCoopmat2OneSubgroup[] = {
 #include "gemm_coopmat2_one_subgroup.inc"
 };
 #endif
 
-}  // namespace
-
-std::span<const uint32_t> spirvOf(Shader shader) {
+std::span<const uint8_t> packed(Shader shader) {
   switch (shader) {
     case Shader::Pointwise: return kPointwise;
     case Shader::Reduce: return kReduce;
@@ -141,6 +139,21 @@ std::span<const uint32_t> spirvOf(Shader shader) {
 #endif
   }
   return {};
+}
+
+}  // namespace
+
+std::vector<uint32_t> spirvOf(Shader shader) {
+  const std::span<const uint8_t> bytes = packed(shader);
+  std::vector<uint32_t> words;
+  words.reserve(bytes.size());
+  // The last byte is the string's zero.
+  for (size_t i = 0, shift = 0; i + 1 < bytes.size(); ++i) {
+    if (shift == 0) words.push_back(0);
+    words.back() |= (bytes[i] & 127U) << shift;
+    shift = bytes[i] < 128 ? 0 : shift + 7;
+  }
+  return words;
 }
 
 }  // namespace scoria::vulkan

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace scoria::vulkan {
 
@@ -61,6 +62,6 @@ constexpr bool usesCoopmat2(Shader shader) {
 }
 
 // Empty for a shader that the build left out.
-std::span<const uint32_t> spirvOf(Shader shader);
+std::vector<uint32_t> spirvOf(Shader shader);
 
 }  // namespace scoria::vulkan

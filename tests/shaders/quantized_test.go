@@ -139,7 +139,7 @@ func TestVariantsOfQuantizedProducts(t *testing.T) {
 		"a long depth":     {"vectors=0", quant.Q4K, product{rows: 1, columns: 9, depth: 32768 + 256}},
 		"thin groups":      {"vectors=0", quant.MXFP4, product{rows: 8, columns: 33, depth: 96, offsets: []uint32{1, 3, 3, 7}}},
 		"tiles":            {"", quant.Q5K, product{rows: 70, columns: 130, depth: 256}},
-		"tiles in parts":   {"vectors=0,split=32,units=64", quant.Q5_0, product{rows: 33, columns: 70, depth: 224}},
+		"tiles in parts":   {"vectors=0,split=64,units=64", quant.Q5_0, product{rows: 33, columns: 70, depth: 224}},
 		"transposed":       {"vectors=0", quant.Q3K, product{rows: 1, columns: 256, depth: 37, transposed: true}},
 		"transposed tiles": {"vectors=0", quant.Q8_0, product{rows: 40, columns: 96, depth: 132, transposed: true, offsets: []uint32{0, 35, 40}}},
 	} {

@@ -22,7 +22,7 @@ PARAMETERS {
   float inverseTemperature;
 };
 
-const uint kMostChunks = 2048;
+const uint kMostChunks = 1024;
 const int kIndexBits = 19;
 const float kFullWeight = 2147483648.0;
 // A candidate whose exponent is this far below the peak's has no weight.

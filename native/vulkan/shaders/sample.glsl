@@ -2,7 +2,7 @@
 #include "float.glsl"
 #include "element.glsl"
 
-const uint kChunk = 256;
+const uint kChunk = 512;
 const uint kChunkLanes = 32;
 
 // Rises as the logit falls. NaN comes first, and the two zeros are equal.

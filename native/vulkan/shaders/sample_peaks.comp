@@ -24,8 +24,10 @@ void main() {
     uint row = team;
     const uint first = peel(row, p.chunks) * kChunk + lane;
     uint key = ~0u;
-    [[unroll]] for (uint i = 0; i < kChunk; i += kChunkLanes) {
-      key = min(key, keyOf(loadFloat(p.logits, row * p.n + min(first + i, p.n - 1))));
+    const uint n = p.n;
+    const uint64_t logits = locate(p.logits, row * n, 4);
+    [[dont_unroll]] for (uint i = first; i < first + kChunk; i += 4 * kChunkLanes) {
+      [[unroll]] for (uint j = 0; j < 4; ++j) key = min(key, keyOf(loadFloat(logits, min(i + j * kChunkLanes, n - 1))));
     }
     atomicMin(firstKeys[own], key);
   }
