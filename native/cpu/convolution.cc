@@ -118,8 +118,9 @@ bool suitsConvolution(const Kernel& kernel) {
   if (gemm.paired || gemm.diagonal || gemm.steady || kernel.sweep.shape[0] != 1 || gemm.a.depth.count() == 0)
     return false;
   const Layout& filters = gemm.b.outer;
-  // One panel times plain rows is an ordinary product of matrices.
-  if (filters.rank() > 2 || (filters.rank() == 1 && gemm.a.depth.rank() == 1)) return false;
+  // One panel times plain rows is an ordinary product of matrices, which has better methods unless it is tall.
+  const bool isTall = kernel.sweep.shape[1] >= 1024 && gemm.a.depth.count() <= kMostDepth;
+  if (filters.rank() > 2 || (filters.rank() == 1 && gemm.a.depth.rank() == 1 && !isTall)) return false;
   return filters.shape.back() == kFilterPanel && filters.strides.back() == 1 &&
          gemm.b.depth.strides == Dims{kFilterPanel} && gemm.a.depth.strides.back() == 1;
 }

@@ -37,10 +37,9 @@ class Tiled {
                     ? 1
                     : std::min<int64_t>(machine.pool.threads(), panels_)) {}
 
-  // It must not depend on the number of images, so that an image's results do not.
+  // Fewer tiles would save less than it costs to transform the filters.
   bool repays() const {
-    return channels_ % kFilterPanel == 0 && channels_ <= 2048 && 8 * tilesOfImage_ <= height_ * width_ &&
-           tilesOfImage_ >= 4;
+    return channels_ % kFilterPanel == 0 && channels_ <= 2048 && 8 * tilesOfImage_ <= height_ * width_ && tiles_ >= 12;
   }
   int64_t units() const { return blocks_ * groups_; }
 

@@ -124,7 +124,8 @@ func resampleRow(to, from []byte, across []taps) {
 }
 
 func addRow(sums []int32, row []byte, weight int32) {
-	for x, level := range row[:len(sums)] {
-		sums[x] += weight * int32(level)
+	for x := 0; x+4 <= len(sums); x += 4 {
+		to, p := (*[4]int32)(sums[x:x+4]), (*[4]byte)(row[x:x+4])
+		to[0], to[1], to[2] = to[0]+weight*int32(p[0]), to[1]+weight*int32(p[1]), to[2]+weight*int32(p[2])
 	}
 }

@@ -41,8 +41,8 @@ func (e ImageError) Error() string { return fmt.Sprintf("image %d: %v", e.Index,
 // Unwrap returns Err.
 func (e ImageError) Unwrap() error { return e.Err }
 
-// prepare takes some of a call's images, of which the first has that index.
-func (m *imageModel) prepare(ctx context.Context, sources []ImageSource, first int) ([]vision.Pixels, error) {
+// prepare takes some of a call's count of images, of which the first has that index.
+func (m *imageModel) prepare(ctx context.Context, sources []ImageSource, first, count int) ([]vision.Pixels, error) {
 	batch := make([]vision.Pixels, len(sources))
 	return batch, inParallel(ctx, m.engine.Threads(), len(sources), func(ctx context.Context, i int) error {
 		select {
@@ -56,7 +56,7 @@ func (m *imageModel) prepare(ctx context.Context, sources []ImageSource, first i
 		}
 		img, err := sources[i]()
 		if err == nil {
-			batch[i], err = m.processor.Prepare(img)
+			batch[i], err = m.processor.Prepare(img, m.engine.Threads()/count)
 		}
 		if err != nil {
 			return ImageError{first + i, err}
@@ -73,7 +73,7 @@ func (m *imageModel) pixels(ctx context.Context, call string, sources []ImageSou
 	var results []*oa.Matrix
 	if err == nil {
 		results, err = oa.Scope(func() ([]*oa.Matrix, error) {
-			batch, err := m.prepare(ctx, sources, 0)
+			batch, err := m.prepare(ctx, sources, 0, len(sources))
 			if err != nil {
 				return nil, err
 			}
@@ -90,8 +90,7 @@ func (m *imageModel) pixels(ctx context.Context, call string, sources []ImageSou
 // batchStarts cuts so many images into batches whose sizes are powers of two, so that a few plans serve every call. The
 // last entry is the count.
 func (m *imageModel) batchStarts(count, workers int) []int {
-	// On a CPU, larger batches only push the activations out of the cache.
-	size := 2
+	size := 4 // on a CPU, more only push the activations out of the cache
 	if m.engine.Device().IsGPU() {
 		size = 16
 	}
@@ -99,11 +98,14 @@ func (m *imageModel) batchStarts(count, workers int) []int {
 		size = 1
 	}
 	starts := []int{0}
-	for done := 0; done < count; starts = append(starts, done) {
-		for size > 1 && size*workers > count-done+(len(starts)-1)%workers*size || size > count-done {
+	for done := 0; done < count; {
+		for size > 1 && size*workers > count-done {
 			size /= 2
 		}
-		done += size
+		for range min(workers, count-done) { // a batch for each
+			done += size
+			starts = append(starts, done)
+		}
 	}
 	return starts
 }
@@ -116,7 +118,7 @@ func (m *imageModel) rows(ctx context.Context, sources []ImageSource) ([][]float
 	rows, workers := make([][]float32, len(sources)), batching.ShapeOf(m.engine).Workers
 	starts := m.batchStarts(len(sources), workers)
 	return rows, inParallel(ctx, workers, len(starts)-1, func(ctx context.Context, i int) error {
-		batch, err := m.prepare(ctx, sources[starts[i]:starts[i+1]], starts[i])
+		batch, err := m.prepare(ctx, sources[starts[i]:starts[i+1]], starts[i], len(sources))
 		if err != nil {
 			return err
 		}

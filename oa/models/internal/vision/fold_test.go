@@ -23,14 +23,15 @@ type convolution struct {
 
 var convolutions = []convolution{
 	{2, 64, 64, 7, 10, 3, 1, 1, true, false, "relu"},    // Winograd's, with parts of tiles
-	{1, 128, 192, 8, 8, 3, 1, 1, false, false, ""},      // of several panels and channel groups
+	{1, 128, 128, 11, 15, 3, 1, 1, false, false, ""},    // of several panels and channel groups
 	{3, 64, 64, 20, 19, 3, 1, 1, false, false, "relu"},  // of several blocks of tiles
-	{1, 64, 64, 8, 8, 3, 1, 1, false, true, "relu"},     // which gives way to direct sums
-	{1, 64, 64, 8, 8, 3, 1, 1, true, false, "silu"},     // as it does for another epilogue
+	{1, 64, 64, 12, 16, 3, 1, 1, false, true, "relu"},   // which gives way to direct sums
+	{1, 64, 64, 12, 16, 3, 1, 1, true, false, "silu"},   // as it does for another epilogue
 	{2, 3, 64, 21, 17, 7, 2, 1, false, false, "relu"},   // short runs
 	{1, 200, 128, 5, 6, 3, 2, 1, false, false, "silu"},  // long runs
 	{1, 640, 640, 1, 5, 1, 1, 1, true, false, "relu"},   // slabs of one run
 	{2, 16, 128, 13, 11, 1, 2, 1, false, false, "relu"}, // a stride without a window
+	{1, 8, 64, 32, 33, 1, 1, 1, false, false, "relu"},   // one panel, and no window
 	{1, 8, 64, 9, 9, 3, 1, 2, false, false, ""},
 	{1, 5, 5, 4, 4, 3, 1, 1, true, false, "relu"},
 }

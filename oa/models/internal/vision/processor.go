@@ -1,8 +1,10 @@
 package vision
 
 import (
+	"cmp"
 	"fmt"
 	"image"
+	"sync"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/images"
@@ -29,8 +31,11 @@ type Pixels struct {
 // Size returns that of every prepared image, or zero if it depends on the image.
 func (p *Processor) Size() image.Point { return p.fixed }
 
-// Prepare resizes, crops and normalises.
-func (p *Processor) Prepare(img image.Image) (Pixels, error) {
+// Neighbouring bands both read the rows where they meet.
+const leastBandRows = 32
+
+// Prepare resizes, crops and normalises, with a band of rows for each thread.
+func (p *Processor) Prepare(img image.Image, threads int) (Pixels, error) {
 	size, err := images.SizeOf(img)
 	if err != nil {
 		return Pixels{}, err
@@ -49,21 +54,36 @@ func (p *Processor) Prepare(img image.Image) (Pixels, error) {
 		return Pixels{}, fmt.Errorf("%w: the image is too large: the model would read %d by %d pixels, and the limit is %d in all",
 			oa.ErrArgument, part.Dx(), part.Dy(), MaxSide*MaxSide)
 	}
-	cropped, err := images.ResizeAndCrop(img, size, part, p.filter)
-	if err != nil {
-		return Pixels{}, err
-	}
-	values := make([]float32, 0, 3*part.Dx()*part.Dy())
-	for y := range part.Dy() {
-		for x := range part.Dx() {
-			var levels [3]byte
-			if part.Min.Add(image.Pt(x, y)).In(visible) {
-				levels = [3]byte(cropped.Pix[y*cropped.Stride+4*x:])
-			}
-			values = append(values, p.values[0][levels[0]], p.values[1][levels[1]], p.values[2][levels[2]])
+	visible, values := visible.Intersect(part), make([]float32, 3*part.Dx()*part.Dy())
+	bands := max(min(threads, part.Dy()/leastBandRows), 1)
+	errs := make([]error, bands)
+	fill := func(i int) {
+		top, bottom := part.Dy()*i/bands, part.Dy()*(i+1)/bands
+		band := image.Rect(part.Min.X, part.Min.Y+top, part.Max.X, part.Min.Y+bottom)
+		var cropped *image.RGBA
+		if cropped, errs[i] = images.ResizeAndCrop(img, size, band, p.filter); errs[i] == nil {
+			p.normalise(values[3*part.Dx()*top:], cropped, visible.Sub(band.Min))
 		}
 	}
-	return Pixels{part.Size(), values}, nil
+	var helpers sync.WaitGroup
+	for i := 1; i < bands; i++ {
+		helpers.Go(func() { fill(i) })
+	}
+	fill(0)
+	helpers.Wait()
+	return Pixels{part.Size(), values}, cmp.Or(errs...)
+}
+
+func (p *Processor) normalise(values []float32, img *image.RGBA, visible image.Rectangle) {
+	for y := range img.Rect.Dy() {
+		for x := range img.Rect.Dx() {
+			var levels [3]byte
+			if image.Pt(x, y).In(visible) {
+				levels = [3]byte(img.Pix[y*img.Stride+4*x:])
+			}
+			*(*[3]float32)(values), values = [3]float32{p.values[0][levels[0]], p.values[1][levels[1]], p.values[2][levels[2]]}, values[3:]
+		}
+	}
 }
 
 // Stack returns images of one size as [batch, 3, height, width], with the channels last in memory.
