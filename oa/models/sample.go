@@ -2,7 +2,6 @@ package models
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +28,7 @@ type sampler struct {
 	drawn   map[int32]bool
 
 	constraint constraint // nil without a format
-	allowed    []byte     // its latest mask, a byte for each token
+	listed     []int32    // room for its masks
 }
 
 func (m *Decoder) newSampler(o GenerateOptions, prompt int) (s *sampler, err error) {
@@ -65,37 +64,13 @@ func (s *sampler) Pick(logits *oa.Matrix, text []int32) *oa.Matrix {
 		logits = logits.Add(oa.Chain(oa.FromF32On(e, logits.Shape(), s.offsets)))
 	}
 	if s.constraint != nil {
-		logits = s.mask(logits).Where(logits, oa.Chain(oa.Full(e, []int{1}, math.Inf(-1))))
+		logits = s.mask(logits)
 	}
 	seed := oa.Chain(oa.FromSlice(e, []int{2}, []uint64{s.Seed, uint64(s.step)}))
 	// With min-p as a third real, the op also answers -1 where it must.
 	args := tensor.Reals(float64(s.Temperature), float64(cmp.Or(s.TopP, 1)), float64(s.MinP)).And(s.TopK)
 	id, err := tensor.Apply("oa.SampleLogitsAt", abi.OpSampleLogits, args, (*tensor.Tensor)(logits), (*tensor.Tensor)(seed))
 	return oa.Chain((*oa.Matrix)(id), err)
-}
-
-// spreadBits has a byte for each bit of its index.
-var spreadBits = func() (table [256]uint64) {
-	for i := range table {
-		for bit := range 8 {
-			table[i] |= uint64(i>>bit&1) << (8 * bit)
-		}
-	}
-	return table
-}()
-
-func (s *sampler) mask(logits *oa.Matrix) *oa.Matrix {
-	words, err := s.constraint.Allowed()
-	if err != nil {
-		return oa.Chain(nil, err)
-	}
-	s.allowed = s.allowed[:0]
-	for _, word := range words {
-		for shift := 0; shift < 64; shift += 8 {
-			s.allowed = binary.LittleEndian.AppendUint64(s.allowed, spreadBits[byte(word>>shift)])
-		}
-	}
-	return oa.Chain(oa.FromBytes(logits.Engine(), oa.Bool, logits.Shape(), s.allowed[:logits.Size(1)]))
 }
 
 // accept notes what was picked, and scores it by the model's own logits, before any rule.
