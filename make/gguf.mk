@@ -10,7 +10,7 @@ bench-gguf: build llama-cpp ## Time GGUF files against llama.cpp (4 GB of models
 	$(PYTHON) bench/models_gguf.py $(ARGS)
 
 bench-scheduler: build ## Time a request beside others, prompt lookup, and decoding under a schema
-	go test ./oa/models -run '^$$' -bench 'BesideFour|PromptLookup|UnderASchema' -benchtime 9x -decoder HuggingFaceTB/SmolLM2-135M-Instruct
+	go test ./oa/models -run '^$$' -bench 'BesideFour|PromptLookup|Format' -benchtime 9x -decoder HuggingFaceTB/SmolLM2-135M-Instruct
 
 check-gguf: build llama-cpp ## Compare perplexities with llama.cpp's in every format (20 GB of models); ARGS=--help
 	$(PYTHON) bench/models_perplexity.py $(ARGS)

@@ -1,7 +1,6 @@
 package models_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,8 +10,6 @@ import (
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa/models"
 )
-
-var formatModel = flag.String("format-model", "", "the model that BenchmarkFormat decodes with")
 
 type sample struct {
 	Name     string  `json:"name" maxLength:"30"`
@@ -38,12 +35,8 @@ func gapsOf(b *testing.B, m *models.Decoder, options models.GenerateOptions) (ga
 // BenchmarkFormat decodes with and without a format by turns, and compares the median times between tokens. It does not
 // speculate, since what that gains depends on the text.
 func BenchmarkFormat(b *testing.B) {
-	if *formatModel == "" {
-		b.Skip("it needs -format-model")
-	}
 	const tokens = 32
-	m := enginetest.Must(models.LoadDecoder(b.Context(), enginetest.Open(b, "cpu"), *formatModel))
-	defer m.Close()
+	m := benchDecoder(b)
 	format := enginetest.Must(models.FormatFor[[50]sample]())
 	for _, streams := range []int{1, 16} {
 		for _, temperature := range []float32{0, 0.8} {

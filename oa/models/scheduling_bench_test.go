@@ -4,25 +4,22 @@ import (
 	"context"
 	"flag"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
-	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models"
 )
 
 // Each benchmark here takes turns with its baseline, and reports the median of their ratios.
-var benchedDecoder = flag.String("decoder", "", "the SmolLM2-135M-Instruct that the benchmarks of scheduling load in Q8_0")
+var benchedDecoder = flag.String("decoder", "", "the model with SmolLM2's markers that benchmarks load in Q8_0")
 
 func benchDecoder(b *testing.B) *models.Decoder {
 	if *benchedDecoder == "" {
 		b.Skip("it needs -decoder")
 	}
-	e := enginetest.Must(oa.NewEngine(oa.WithDevice("cpu")))
-	b.Cleanup(func() { _ = e.Close() })
+	e := enginetest.Open(b, "cpu")
 	return enginetest.Must(models.LoadDecoder(b.Context(), e, *benchedDecoder, models.WithQuantization("q8_0")))
 }
 
@@ -98,28 +95,4 @@ func BenchmarkPromptLookup(b *testing.B) {
 		}
 	}
 	reportMedian(b, ratios, "speed-up")
-}
-
-func BenchmarkDecodingUnderASchema(b *testing.B) {
-	m := benchDecoder(b)
-	format := enginetest.Must(models.FormatFor[struct {
-		Volcanoes [4]struct {
-			Name    string `json:"name"`
-			Country string `json:"country"`
-			Metres  int    `json:"metres"`
-			Active  bool   `json:"active"`
-		} `json:"volcanoes"`
-	}]())
-	prompt := askSmolLM("List four volcanoes in JSON.")
-	var ratios []float64
-	for b.Loop() {
-		options := models.GenerateOptions{MaxTokens: 64, Temperature: 0.7, Seed: uint64(len(ratios)), NoSpeculation: true, Format: format}
-		text, bound := decode(b, m, prompt, options)
-		options.Format, options.IgnoreEnd = nil, true
-		_, free := decode(b, m, prompt, options)
-		if ratios = append(ratios, 100*(bound/free-1)); !strings.Contains(text, `"volcanoes"`) {
-			b.Fatalf("got %q", text)
-		}
-	}
-	reportMedian(b, ratios, "%-slower")
 }
