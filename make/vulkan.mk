@@ -7,6 +7,7 @@ test-vulkan: ## Run the native tests under each subgroup size, switch and lavapi
 	scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	scripts/vulkan-build.sh $(CACHE)/toolchain $(VULKAN_BUILD) scoria_tests
 	scripts/vulkan-matrix.sh $(CACHE) $(VULKAN_BUILD)/scoria_tests $(ARGS)
+	SCORIA_VULKAN_TUNING=vectors=1 go test -count=1 ./tests/shaders -run SameBits -rows 3
 
 AUDITED_TESTS := TestSameAnswersAsTransformers/^qwen3_moe$$/vulkan
 

@@ -49,7 +49,7 @@ func (a attention) tokens(seed uint64, heads, width int) []float32 {
 }
 
 // read gives the texts their next tokens, so many of each in a pass, with an unused row between them. The pages start as NaN.
-func (a attention) read(e *oa.Engine, tableWidth int, counts ...int) []float32 {
+func (a attention) read(t *testing.T, e *oa.Engine, tableWidth int, counts ...int) []float32 {
 	pages := (a.length + pageTokens - 1) / pageTokens
 	keys := must(oa.FullOf(e, a.dtype, []int{2 * pages, a.keyHeads, a.width, pageTokens}, math.NaN()))
 	values := must(oa.FullOf(e, a.dtype, []int{2 * pages, a.keyHeads, pageTokens, a.valueWidth}, math.NaN()))
@@ -75,7 +75,7 @@ func (a attention) read(e *oa.Engine, tableWidth int, counts ...int) []float32 {
 		}
 		got := must(pagedAttention(a.softCap, a.window, operands...).ReadF32())
 		if slices.ContainsFunc(got[count*size:][:size], func(x float32) bool { return x != 0 }) {
-			panic("a row in no span is not zero")
+			t.Error("a row in no span is not zero")
 		}
 		copy(results[done*size:], got[:count*size])
 		copy(results[(a.length+done)*size:], got[(count+1)*size:])
@@ -128,25 +128,22 @@ func sameBits(t *testing.T, got, want []float32) {
 
 // A prompt goes to tiles of rows, single tokens to split keys, and a wide table to several passes.
 func TestAttentionOverPagesHasTheSameBitsHoweverATextIsCut(t *testing.T) {
-	for name, c := range map[string]struct {
-		tuning string
-		attention
-	}{
-		"plain": {"vectors=1", attention{length: 170, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16}},
-		"with everything": {"vectors=0", attention{
+	for name, c := range map[string]attention{
+		"plain": {length: 170, heads: 6, keyHeads: 2, width: 40, valueWidth: 24, dtype: oa.F16},
+		"with everything": {
 			length: 170, heads: 9, keyHeads: 1, width: 6, valueWidth: 132, window: 35, softCap: 2, sinks: true, dtype: oa.BF16,
-		}},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := asOnAGPU(t, "units=132,"+c.tuning)
-			whole := c.read(e, 10, c.length)
+			e := withManyUnits(t)
+			whole := c.read(t, e, 10, c.length)
 			for i, want := range c.inFloat64() {
 				if !(math.Abs(float64(whole[i])-want) <= 1e-5) {
 					t.Fatalf("element %d is %v, not %v", i, whole[i], want)
 				}
 			}
-			sameBits(t, c.read(e, 16, 1, 125, 1, 2, 1, 39, 1), whole)
-			sameBits(t, c.read(e, 256, 100, 70), whole)
+			sameBits(t, c.read(t, e, 16, 1, 125, 1, 2, 1, 39, 1), whole)
+			sameBits(t, c.read(t, e, 256, 100, 70), whole)
 		})
 	}
 }

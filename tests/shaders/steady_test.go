@@ -16,6 +16,13 @@ import (
 
 const width, heads, keyHeads, headWidth = 96, 4, 2, 16
 
+// withManyUnits opens an engine that forms gangs and splits keys. `make test-vulkan` adds vector loads, which are slow to
+// compile.
+func withManyUnits(t *testing.T) *oa.Engine {
+	t.Setenv("SCORIA_VULKAN_TUNING", os.Getenv("SCORIA_VULKAN_TUNING")+",units=132")
+	return enginetest.Open(t, "vulkan")
+}
+
 // pagesOfTheirOwn makes each row a text of one token.
 type pagesOfTheirOwn struct{ keys, values *oa.Matrix }
 
@@ -95,9 +102,7 @@ var fewRows = flag.Int("rows", 1, "how many rows to compare with forty")
 // One row goes through gangs and the shader for a few rows, and forty through tiles.
 func TestARowHasTheSameBitsBesideAnyOthers(t *testing.T) {
 	want, _ := decode(enginetest.Open(t, "cpu"), 40)
-	// Gangs form only on a device that has many units.
-	t.Setenv("SCORIA_VULKAN_TUNING", os.Getenv("SCORIA_VULKAN_TUNING")+",units=132")
-	e := enginetest.Open(t, "vulkan")
+	e := withManyUnits(t)
 	all, _ := decode(e, 40)
 	for i, value := range all {
 		if !(math.Abs(float64(value-want[i])) <= 1e-4*(1+math.Abs(float64(want[i])))) {
