@@ -110,7 +110,11 @@ class Benchmark:
             for name, row in rows.items():
                 rate, cells = self.compare(row, scoria, peers[row.streams])
                 read = rate * (weight_bytes + position_bytes * (row.prompt + row.steps / 2)) / 1e9
-                share = f"{read / self.bandwidth:.0%} of {self.bandwidth:.0f} GB/s" if row.steps and row.streams == 1 else ""
+                share = (
+                    f"{read / self.bandwidth:.0%} of {self.bandwidth:.0f} GB/s"
+                    if row.steps and row.streams == 1
+                    else ""
+                )
                 self.speeds.append(f"| {path.stem} | {name} | {cells} | {share} |")
                 print(self.speeds[-1], file=sys.stderr)
                 if self.options.profile:
