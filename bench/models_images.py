@@ -1,7 +1,7 @@
 """Times image classifiers on the CPU in Scoria and ONNX Runtime, which take turns, and prints a Markdown table.
 
-Both run in F32. Scoria is timed from a decoded 640 by 480 image to its ranked labels. ONNX Runtime is given the
-prepared pixels, and is timed to its logits.
+Both run in F32, from a decoded 640 by 480 image to its logits. For ONNX Runtime, PIL and NumPy prepare the pixels. The
+last figure leaves that out of ONNX Runtime's time, but not out of Scoria's.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from process import BenchError, Process, Program
@@ -26,24 +27,35 @@ IMAGES_IN_A_TURN = 16
 
 
 def export(name: str) -> Path:
-    """Returns a folder with the model as PyTorch exports it, an image, and the pixels that transformers makes of it."""
+    """Returns a folder with the model as PyTorch exports it, and an image."""
     folder = EXPORTS / name
-    if (folder / "pixels.npy").exists():
+    if (folder / "image.png").exists():
         return folder
     import torch
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
+    from transformers import AutoModelForImageClassification
 
     folder.mkdir(parents=True, exist_ok=True)
-    noise = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
-    image = Image.fromarray(noise).resize((640, 480))
-    image.save(folder / "image.png")
-    pixels = AutoImageProcessor.from_pretrained(MODELS[name], backend="pil")(image, return_tensors="pt").pixel_values
-    model = AutoModelForImageClassification.from_pretrained(MODELS[name])
+    model, pixels = AutoModelForImageClassification.from_pretrained(MODELS[name]), torch.zeros(1, 3, 224, 224)
     torch.onnx.export(
         model, (pixels,), folder / "model.onnx", input_names=["x"], dynamic_axes={"x": {0: "batch"}}, dynamo=False
     )
-    np.save(folder / "pixels.npy", pixels.numpy())
+    noise = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
+    Image.fromarray(noise).resize((640, 480)).save(folder / "image.png")
     return folder
+
+
+def prepared(name: str, image: Image.Image) -> NDArray[np.float32]:
+    """What the model's processor does to this image, without transformers' overhead."""
+    if name == "resnet-50":
+        image = image.resize((341, 256), Image.Resampling.BICUBIC).crop((58, 16, 282, 240))
+        mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
+    else:
+        image = image.resize((224, 224), Image.Resampling.BILINEAR)
+        mean = deviation = np.float32(0.5)
+    pixels: NDArray[np.float32] = np.asarray(image).transpose(2, 0, 1).astype(np.float32, order="C")
+    pixels -= 255 * mean
+    pixels /= 255 * deviation
+    return pixels
 
 
 def serve_onnx(folder: Path) -> None:
@@ -53,27 +65,32 @@ def serve_onnx(folder: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+    image = Image.open(folder / "image.png").convert("RGB")
     for line in sys.stdin:
-        request = json.loads(line)
-        batch, seconds = np.load(folder / "pixels.npy").repeat(request["batch"], 0), []
+        request, seconds, bare = json.loads(line), [], []
         for _ in range(request["calls"]):
             start = time.perf_counter()
+            batch = np.stack([prepared(folder.name, image) for _ in range(request["batch"])])
+            ready = time.perf_counter()
             logits = session.run(None, {"x": batch})[0]
-            seconds.append(time.perf_counter() - start)
-        print(json.dumps({"seconds": seconds, "answer": logits[-1].tolist()}), flush=True)
+            bare.append(time.perf_counter() - ready)
+            seconds.append(bare[-1] + ready - start)
+        print(json.dumps({"seconds": seconds, "bare": bare, "answer": logits[-1].tolist()}), flush=True)
 
 
 def measure(name: str, batch: int, sides: list[Process], rounds: int) -> str:
     ours, theirs = (side.ask(do="run", batch=batch, calls=1)["answer"] for side in sides)
     if (gap := np.abs(np.subtract(ours, theirs)).max()) > 1e-3:
         raise BenchError(f"ONNX Runtime's logits differ from Scoria's by {gap}")
-    seconds: list[list[float]] = [[], []]
+    seconds: list[list[float]] = [[], [], []]
     for _ in range(rounds):
-        for times, side in zip(seconds, sides, strict=True):
-            times += side.ask(do="run", batch=batch, calls=max(IMAGES_IN_A_TURN // batch, 1))["seconds"]
+        own, peer = (side.ask(do="run", batch=batch, calls=max(IMAGES_IN_A_TURN // batch, 1)) for side in sides)
+        for times, more in zip(seconds, (own["seconds"], peer["seconds"], peer["bare"]), strict=True):
+            times += more
     medians = [statistics.median(times) for times in seconds]
-    cells = [f"{1e3 * median:.1f} ({1e3 * min(times):.1f})" for median, times in zip(medians, seconds, strict=True)]
-    return f"| {name} | {batch} | {' | '.join(cells)} | {medians[1] / medians[0]:.2f} | {gap:.0e} |"
+    cells = [f"{1e3 * medians[i]:.1f} ({1e3 * min(seconds[i]):.1f})" for i in range(2)]
+    ratios = [f"{median / medians[0]:.2f}" for median in medians[1:]]
+    return f"| {name} | {batch} | {' | '.join(cells + ratios)} |"
 
 
 def main() -> None:
@@ -89,7 +106,7 @@ def main() -> None:
     if options.serve_onnx:
         serve_onnx(options.serve_onnx)
         return
-    rows = ["| model | batch | Scoria, median (best) ms | ONNX Runtime | Scoria's speed over it | logits apart |"]
+    rows = ["| model | batch | Scoria, median (best) ms | ONNX Runtime | Scoria's speed over it | over its bare run |"]
     rows.append("|---" * 6 + "|")
     with contextlib.ExitStack() as cleanup:
         if not (worker := options.worker):
