@@ -20,6 +20,8 @@ import (
 const (
 	// MaxPixels is the largest image that is decoded. It is where PIL starts to warn of a decompression bomb.
 	MaxPixels = 89_478_485
+	// MaxSide is its greatest width or height, which bounds the tables that resizing needs.
+	MaxSide = 1 << 20
 	// MaxFileBytes is the largest file that [Open] reads.
 	MaxFileBytes = 512 << 20
 )
@@ -54,9 +56,9 @@ func outlineOf(data []byte) (*outline, error) {
 	}
 	err = walk(o, data)
 	switch {
-	case o.height > 0 && o.width > MaxPixels/o.height:
-		return nil, fmt.Errorf("%w: the image is too large: it is %d by %d pixels, and the limit is %d in all",
-			oa.ErrArgument, o.width, o.height, MaxPixels)
+	case max(o.width, o.height) > MaxSide || o.width*o.height > MaxPixels:
+		return nil, fmt.Errorf("%w: the image is too large: it is %d by %d pixels, and the limits are %d in all and %d a side",
+			oa.ErrArgument, o.width, o.height, MaxPixels, MaxSide)
 	case err != nil:
 		return nil, o.broken(err)
 	case o.width < 1 || o.height < 1:
@@ -85,7 +87,7 @@ func Size(data []byte) (width, height int, err error) {
 }
 
 // Decode returns the opaque pixels of a JPEG or a PNG. Every error matches oa.ErrArgument. A file that is cut short, or
-// has more than [MaxPixels], is refused before any memory is taken for them.
+// is over [MaxPixels] or [MaxSide], is refused before any memory is taken for them.
 func Decode(data []byte) (image.Image, error) {
 	img, err := decode(data)
 	if err != nil {

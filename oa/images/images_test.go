@@ -206,7 +206,8 @@ func TestBadResizings(t *testing.T) {
 	for i, err := range []error{
 		second(images.Resize(nil, one, 0)), second(images.Resize((*image.Gray)(nil), one, 0)), second(images.Resize(&image.Gray{}, one, 0)),
 		second(images.Resize(image.Black, one, 0)), second(images.Resize(img, one, 6)), second(images.Resize(img, image.Pt(0, 1), 0)),
-		second(images.Resize(img, image.Pt(1<<20, 1<<20), 0)), second(images.ResizeAndCrop(img, one, image.Rectangle{}, 0)),
+		second(images.Resize(img, image.Pt(1<<20, 1<<20), 0)), second(images.Resize(img, image.Pt(images.MaxSide+1, 1), 0)),
+		second(images.ResizeAndCrop(img, one, image.Rectangle{}, 0)),
 	} {
 		if !errors.Is(err, oa.ErrArgument) {
 			t.Errorf("case %d: %v", i, err)

@@ -28,7 +28,7 @@ func ResizeAndCrop(img image.Image, size image.Point, part image.Rectangle, filt
 	return out, nil
 }
 
-// SizeOf returns an image's size, or an error if it is nil, empty or over [MaxPixels].
+// SizeOf returns an image's size, or an error if it is nil, empty or over [MaxPixels] or [MaxSide].
 func SizeOf(img image.Image) (image.Point, error) {
 	if v := reflect.ValueOf(img); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return image.Point{}, fmt.Errorf("%w: the image is nil", oa.ErrArgument)
@@ -38,8 +38,9 @@ func SizeOf(img image.Image) (image.Point, error) {
 }
 
 func checkSize(role string, size image.Point) error {
-	if size.X < 1 || size.Y < 1 || size.X > MaxPixels/size.Y {
-		return fmt.Errorf("%w: the %s is %d by %d pixels, and must have 1 to %d in all", oa.ErrArgument, role, size.X, size.Y, MaxPixels)
+	if min(size.X, size.Y) < 1 || max(size.X, size.Y) > MaxSide || size.X*size.Y > MaxPixels {
+		return fmt.Errorf("%w: the %s is %d by %d pixels, and must have 1 to %d in all, and at most %d a side",
+			oa.ErrArgument, role, size.X, size.Y, MaxPixels, MaxSide)
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func resize(img image.Image, size image.Point, part image.Rectangle, filter Filt
 // resample rounds to 8 bits after each direction. It reads each row once, and adds it to the few results that are open.
 func resample(out *image.RGBA, read rows, width int, across, down []taps, downFirst bool) {
 	source := make([]byte, 4*width)
-	row := source
+	row, pixels := source, make([]spread, width)
 	if !downFirst {
 		row = make([]byte, 4*len(across))
 	}
@@ -87,7 +88,7 @@ func resample(out *image.RGBA, read rows, width int, across, down []taps, downFi
 			continue
 		}
 		if read(source, y); !downFirst {
-			resampleRow(row, source, across)
+			resampleRow(row, source, across, pixels)
 		}
 		for i, sums := range open {
 			if t := down[done+i]; y-t.first < len(t.weights) {
@@ -99,7 +100,7 @@ func resample(out *image.RGBA, read rows, width int, across, down []taps, downFi
 				row[x] = rounded(sum)
 			}
 			if to := out.Pix[done*out.Stride:]; downFirst {
-				resampleRow(to, row, across)
+				resampleRow(to, row, across, pixels)
 			} else {
 				for x := 0; x < len(row); x += 4 {
 					copy(to[x:x+3], row[x:])
@@ -111,15 +112,24 @@ func resample(out *image.RGBA, read rows, width int, across, down []taps, downFi
 
 func rounded(sum int32) uint8 { return clip((sum + 1<<(fractionBits-1)) >> fractionBits) }
 
-func resampleRow(to, from []byte, across []taps) {
+// spread is a pixel whose red and green are the two halves of a word, so that one product serves both.
+type spread struct{ redAndGreen, blue int64 }
+
+func resampleRow(to, from []byte, across []taps, pixels []spread) {
+	first, last := across[0].first, across[len(across)-1]
+	for x := first; x < last.first+len(last.weights); x++ {
+		p := (*[4]byte)(from[4*x : 4*x+4])
+		pixels[x] = spread{int64(p[0]) | int64(p[1])<<32, int64(p[2])}
+	}
 	for x, t := range across {
-		var red, green, blue int32
-		pixels := from[4*t.first:]
-		for i, weight := range t.weights {
-			p := pixels[4*i : 4*i+3 : 4*i+3]
-			red, green, blue = red+weight*int32(p[0]), green+weight*int32(p[1]), blue+weight*int32(p[2])
+		var sum spread
+		for i, p := range pixels[t.first:][:len(t.weights)] {
+			sum.redAndGreen += int64(t.weights[i]) * p.redAndGreen
+			sum.blue += int64(t.weights[i]) * p.blue
 		}
-		*(*[4]byte)(to[4*x:]) = [4]byte{rounded(red), rounded(green), rounded(blue), 255}
+		red := int32(sum.redAndGreen)
+		green := int32((sum.redAndGreen - int64(red)) >> 32)
+		*(*[4]byte)(to[4*x:]) = [4]byte{rounded(red), rounded(green), rounded(int32(sum.blue)), 255}
 	}
 }
 
