@@ -16,8 +16,14 @@ mapfile -t roots < <(sed 's/^/-Wl,--require-defined,/' "$work/api")
   "$("$CXX" -print-file-name=libstdc++.a)" "$("$CXX" -print-libgcc-file-name)"
 
 # With the unused functions gone, a section for each of the others would only add a megabyte of headers and names.
-echo 'SECTIONS { .text 0 : { *(.text .text.*) } .gcc_except_table 0 : { *(.gcc_except_table .gcc_except_table.*) } }' \
-  >"$work/sections"
+cat >"$work/sections" <<'LD'
+SECTIONS {
+  .text 0 : { *(.text .text.*) }
+  .gcc_except_table 0 : { *(.gcc_except_table .gcc_except_table.*) }
+  .rodata 0 : { *(.rodata .rodata._Z*) }
+  .data.rel.ro 0 : { *(.data.rel.ro .data.rel.ro.*) }
+}
+LD
 "$CXX" -r -nostdlib -Wl,-T,"$work/sections" -o "$work/scoria.o" "$work/used.o"
 
 # A unique symbol cannot be made local until it is weak.
