@@ -41,7 +41,7 @@ func TestQuantizedValues(t *testing.T) {
 func TestQuantizedProducts(t *testing.T) {
 	eachFormat(t, formats, func(t *testing.T, e *oa.Engine, format oa.Format, unit int) {
 		r := seeded(2)
-		shapes := [][3]int{{1, 70, 3}, {23, 45, 2}, {2, 16, 1}, {3, 1, 1}, {5, 300, 2}, {7, 33, 5}, {130, 530, 1}, {610, 40, 1}, {1, 2100, 2}}
+		shapes := [][3]int{{1, 70, 3}, {23, 45, 2}, {2, 16, 1}, {3, 1, 1}, {5, 300, 2}, {7, 33, 5}, {12, 1600, 1}, {130, 530, 1}, {610, 40, 1}, {1, 2100, 2}}
 		for _, s := range shapes[:rounds(e, len(shapes), 2)] {
 			w, weights := randomQuantized(r, e, format, s[1], s[2]*unit)
 			x := roundRows(r, s[0], s[2]*unit)
@@ -152,7 +152,7 @@ func TestAQuantizedRowDoesNotDependOnItsNeighbours(t *testing.T) {
 			return must(y.Narrow(0, rows-1, rows).ReadF32())
 		}
 		scoped(func() {
-			for _, rows := range []int{2, 4, 29} {
+			for _, rows := range []int{2, 4, 11, 16, 17, 29} {
 				expectEqual(t, fmt.Sprint(format, " alone and among ", rows), slices.Equal(last(1, 1), last(3, rows)), true)
 			}
 		})

@@ -7,8 +7,6 @@
 namespace scoria::cpu {
 namespace {
 
-// Packing a segment costs about as much as four rows do.
-constexpr int64_t kMostBlockRows = 64 * kStripRows;
 constexpr int64_t kFewRows = 2 * kMostAttending;
 
 Range segmentsOf(Range keys) { return {keys.begin / kSegment, ceilDiv(keys.end, kSegment)}; }
@@ -139,6 +137,7 @@ void shareSegments(const Machine& machine, const Heads& heads, Range keys, int64
 void run(const Machine& machine, const Kernel& /*kernel*/, const Attention& family) {
   const Heads heads(machine.simd, family);
   if (family.isGradient()) return runAttentionGradient(machine, heads);
+  if (attendTextsApart(machine, heads)) return;
   const Range keys = keysInUse(heads);
   const int64_t threads = threadsFor(machine, heads, keys);
   const bool fewBlocks = heads.queries * heads.group <= kFewRows && heads.batches * heads.keyHeads < 8 * threads;

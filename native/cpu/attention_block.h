@@ -4,6 +4,9 @@
 
 namespace scoria::cpu {
 
+// Packing a segment costs about as much as four rows do.
+inline constexpr int64_t kMostBlockRows = 64 * kStripRows;
+
 // A segment of one key head. `pair` numbers the batches and their key heads, and is negative for none.
 struct Stop {
   int64_t pair = -1;

@@ -88,5 +88,7 @@ struct Heads {
 };
 
 void runAttentionGradient(const Machine& machine, const Heads& heads);
+// Does nothing, and returns false, unless the texts are short, or the mask only keeps apart those that share a row.
+bool attendTextsApart(const Machine& machine, const Heads& heads);
 
 }  // namespace scoria::cpu

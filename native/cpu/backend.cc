@@ -93,7 +93,7 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Replay> prepare(std::span<const Kernel> kernels, Allocator& scratch) override {
-    return std::make_unique<Sequence>(*this, Machine{simd_, pool_, scratch, level2Bytes_}, kernels);
+    return std::make_unique<Sequence>(*this, Machine{simd_, pool_, scratch, level2Bytes_}, kernels, runningSequences_);
   }
 
   void flush() override {}
@@ -104,6 +104,7 @@ class CpuBackend : public Backend {
   const DeviceInfo device_ = describeDevice();
   const int64_t level2Bytes_ = level2Bytes();
   ThreadPool pool_;
+  std::atomic<int> runningSequences_ = 0;
 };
 
 }  // namespace

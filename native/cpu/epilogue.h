@@ -2,6 +2,7 @@
 
 #include "cpu/evaluator.h"
 #include "cpu/kernels.h"
+#include "cpu/layer_form.h"
 
 namespace scoria::cpu {
 
@@ -25,7 +26,7 @@ class Epilogue {
   // One thread's means to finish sums.
   class Finisher {
    public:
-    Finisher(const Epilogue& epilogue, Workspace& space) : epilogue_(epilogue), evaluator_(epilogue.script_, space) {}
+    Finisher(const Epilogue& epilogue, Workspace& space);
     // The sums are dense, and those of a paired GEMM's second half are `halfBytes` further on.
     void finish(const Patch& patch, const std::byte* sums, int64_t halfBytes = 0);
 
@@ -33,11 +34,16 @@ class Epilogue {
     void storeDiagonal(const std::byte* tile, const Dims& origin, int64_t rows, int64_t cols) const;
 
     const Epilogue& epilogue_;
-    Evaluator evaluator_;
+    std::optional<Evaluator> evaluator_;
   };
 
  private:
-  const Script script_;
+  void endLayer(const Patch& patch, const std::byte* sums) const;
+
+  const Simd& simd_;
+  const Sweep& sweep_;
+  const std::optional<LayerForm> layer_;
+  std::optional<Script> script_;  // for any other form
   const Operand* diagonal_;
   const Operand* direct_;
   int64_t size_;

@@ -7,6 +7,8 @@ namespace {
 
 // Up to here, unpacking the weights again for each row costs less than storing them.
 constexpr int64_t kMostDotRows = 2;
+// Up to here, reading weights in place beats tiles, since waiting for memory overlaps with the arithmetic.
+constexpr int64_t kMostInPlaceRows = 16;
 // No processor follows a panel's short streams unaided, so whole panels are fetched at least this many bytes ahead.
 constexpr int64_t kFetchLead = 12 << 10;
 constexpr int64_t kMostPanelCols = 16 * kColumnUnit;
@@ -36,11 +38,15 @@ RoundedProduct::RoundedProduct(const Machine& machine, const Kernel& kernel, con
       blocks_(left.depth() / blockOf(gemm_.right.format).length) {}
 
 bool RoundedProduct::takesDots(int64_t rows) const {
-  return kernels_.strips.multiply == nullptr || (rows <= kMostDotRows && kernels_.dot != nullptr);
+  if (kernels_.strips.multiply == nullptr) return true;
+  if (kernels_.dots == nullptr) return kernels_.dot != nullptr && rows <= kMostDotRows;
+  const bool hasTiles = kernels_.tallStrips.multiply != kernels_.strips.multiply;
+  return rows <= (hasTiles ? kernels_.strips.rows : kMostInPlaceRows);
 }
 
 int64_t RoundedProduct::blockCols(int64_t rows) const {
-  return takesDots(rows) && rows <= kMostDotRows ? kFinishedSums : panelCols_;
+  if (!takesDots(rows)) return panelCols_;
+  return std::min(kHalfSums / std::min(rows, kMostRoundedRows) / kColumnUnit * kColumnUnit, kFinishedSums);
 }
 
 TaskWeights RoundedProduct::weightsOf(const Task& task) const {
@@ -99,6 +105,8 @@ void RoundedProduct::Worker::runDots(const Task& task, const TaskWeights& next) 
   ComingBytes{weights[0].at, std::min(weights[0].at + lead, weights[0].end)}.fetchAll();
   for (int64_t first = task.rows.begin; first < task.rows.end; first += kMostRoundedRows) {
     const Range some{first, std::min(first + kMostRoundedRows, task.rows.end)};
+    RoundedStrip strip{.rowCount = lengthOf(some), .sumStride = pitch};
+    for (int64_t i = 0; i < strip.rowCount; ++i) strip.rows[i] = p.roundedRow(task.batch, first + i);
     for (int64_t half = 0; half < p.halves_; ++half) {
       for (int64_t col = task.cols.begin; col < task.cols.end; col += lanes) {
         const BlockRows rows = rowsAt(weights[half], task, col);
@@ -107,9 +115,12 @@ void RoundedProduct::Worker::runDots(const Task& task, const TaskWeights& next) 
           const ComingBytes& after = half + 1 < p.halves_ ? weights[1] : next[0];
           ahead = beyond < after.end - after.at ? after.at + beyond : rows.first;
         }
-        float* sums = sums_ + half * kHalfSums + col - task.cols.begin;
-        for (int64_t row = some.begin; row < some.end; ++row, sums += pitch)
-          p.kernels_.dot(sums, rows, p.roundedRow(task.batch, row), ahead);
+        strip.sums = sums_ + half * kHalfSums + col - task.cols.begin;
+        if (strip.rowCount > 1 && p.kernels_.dots != nullptr) {
+          p.kernels_.dots(strip, rows, ahead);
+          continue;
+        }
+        for (int64_t i = 0; i < strip.rowCount; ++i) p.kernels_.dot(strip.sums + i * pitch, rows, strip.rows[i], ahead);
       }
     }
     finish({task.batch, some, task.cols});

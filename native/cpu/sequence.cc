@@ -1,9 +1,29 @@
 #include "cpu/sequence.h"
 
-namespace scoria::cpu {
+#include <utility>
 
-Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels)
-    : backend_(backend), machine_(machine), afterwards_(machine.pool.threads()) {
+namespace scoria::cpu {
+namespace {
+
+class Counted {
+ public:
+  explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+ private:
+  std::atomic<int>& count_;
+};
+
+}  // namespace
+
+Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels, std::atomic<int>& running)
+    : backend_(backend),
+      running_(running),
+      shared_(machine),
+      lone_{machine.simd, lonePool_, machine.scratch, machine.level2Bytes},
+      afterwards_(machine.pool.threads()) {
   for (const Kernel& kernel : kernels) {
     const QuantizedKernels* rounded = roundedKernelsFor(machine.simd, kernel);
     if (rounded != nullptr && !steps_.empty() && steps_.back().team && steps_.back().team->admit(kernel, *rounded)) {
@@ -15,8 +35,11 @@ Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Ker
   }
   const int64_t threads = machine.pool.threads();
   std::vector<Team::Weights> coming(threads);
-  for (auto step = steps_.rbegin(); step != steps_.rend() && threads > 1; ++step) {
+  Team::Weights following;
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
     if (!step->team) continue;
+    step->following = std::exchange(following, step->team->leadingWeights(machine.level2Bytes / 8));
+    if (threads == 1) continue;
     step->coming = coming;
     for (int64_t thread = 0; thread < threads; ++thread)
       coming[thread] = step->team->firstWeights(thread, threads, machine.level2Bytes / 4);
@@ -24,6 +47,7 @@ Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Ker
 }
 
 void Sequence::run(Cancel cancel) {
+  const Counted counted(running_);
   for (size_t i = 0; i < steps_.size(); ++i) {
     cancel.check();
     // A model's weights push its kernels out of every cache between runs.
@@ -34,11 +58,14 @@ void Sequence::run(Cancel cancel) {
     }
     const Step& step = steps_[i];
     std::ranges::transform(step.coming, afterwards_.begin(), &Team::Weights::locate);
-    if (step.team && step.team->run(machine_, std::span(afterwards_).first(step.coming.size()))) {
-      backend_.dispatches.fetch_add(std::ssize(step.kernels), std::memory_order_relaxed);
+    backend_.dispatches.fetch_add(std::ssize(step.kernels), std::memory_order_relaxed);
+    // With a sequence for each thread no help will come, and cutting the work up for it would only cost time.
+    const bool crowded = running_.load(std::memory_order_relaxed) >= std::max(shared_.pool.threads(), 2);
+    const Machine& machine = crowded ? lone_ : shared_;
+    if (step.team && step.team->run(machine, std::span(afterwards_).first(step.coming.size()), step.following.locate()))
       continue;
-    }
-    for (const Kernel& kernel : step.kernels) backend_.launch(kernel, machine_.scratch);
+    for (const Kernel& kernel : step.kernels)
+      std::visit([&](const auto& family) { cpu::run(machine, kernel, family); }, kernel.family);
   }
 }
 

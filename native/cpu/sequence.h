@@ -7,7 +7,7 @@ namespace scoria::cpu {
 // A plan's kernels, one after another.
 class Sequence : public Replay {
  public:
-  Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels);
+  Sequence(Backend& backend, const Machine& machine, std::span<const Kernel> kernels, std::atomic<int>& running);
   void run(Cancel cancel) override;
 
  private:
@@ -16,10 +16,14 @@ class Sequence : public Replay {
     std::optional<Team> team;
     // For each thread, its first weights in the next team, which it fetches while it waits.
     std::vector<Team::Weights> coming;
+    Team::Weights following;  // the next team's first, if one thread does it all
   };
 
   Backend& backend_;
-  const Machine machine_;
+  std::atomic<int>& running_;  // the back end's sequences
+  const Machine shared_;
+  ThreadPool lonePool_{1};
+  const Machine lone_;
   std::vector<Step> steps_;
   std::vector<ComingBytes> afterwards_;
 };

@@ -169,7 +169,14 @@ Team::Weights Team::firstWeights(int64_t thread, int64_t threads, int64_t mostBy
   return {gemm.right.buffer, {start, start + std::min(cols * stride, mostBytes)}};
 }
 
-bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards) const {
+Team::Weights Team::leadingWeights(int64_t mostBytes) const {
+  const Gemm& gemm = gemmOf(*first_);
+  if (gemm.grouping != Grouping::None || gemm.a.outer.count() <= 16) return {};
+  const Range all = gemm.right.byteSpan();
+  return {gemm.right.buffer, {all.begin, std::min(all.end, all.begin + mostBytes)}};
+}
+
+bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards, ComingBytes following) const {
   const LeftRows left(gemmOf(*first_));
   const int64_t pieces = left.depth() / kPiece;
 
@@ -208,7 +215,8 @@ bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards) 
   const int64_t parts = schedule.parts, rounds = schedule.rounds;
   const auto runPieces = [&products, all = std::span(schedule.pieces), starts = schedule.starts.data(), parts, rounds,
                           rounded = ComingBytes{rowOf(0, 0), rowOf(0, 0) + std::min<int64_t>(bytes, 4096)},
-                          members = size_](int64_t index, Workspace& space) {
+                          members = size_,
+                          last = TaskWeights{parts == 1 ? following : ComingBytes{}}](int64_t index, Workspace& space) {
     const int64_t run = index % parts * rounds + index / parts;
     if (index > 0 && index < parts) {
       // The caller has just written all this. Asking for it at once spares a wait for each line in turn.
@@ -221,8 +229,7 @@ bool Team::run(const Machine& machine, std::span<const ComingBytes> afterwards) 
     for (size_t i = starts[run]; i < starts[run + 1]; ++i) {
       const auto& [task, member] = all[i];
       if (!workers[member]) workers[member].emplace(*products[member], space);
-      workers[member]->run(task,
-                           i + 1 < partEnd ? products[all[i + 1].member]->weightsOf(all[i + 1].task) : TaskWeights{});
+      workers[member]->run(task, i + 1 < partEnd ? products[all[i + 1].member]->weightsOf(all[i + 1].task) : last);
     }
   };
   machine.pool.forEach(parts * rounds, runPieces, afterwards);

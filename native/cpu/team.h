@@ -18,8 +18,9 @@ class Team {
   bool admit(const Kernel& next, const QuantizedKernels& kernels);
   std::span<const Kernel> members() const { return {first_, static_cast<size_t>(size_)}; }
 
-  // Does nothing, and returns false, if the rows cannot be rounded.
-  bool run(const Machine& machine, std::span<const ComingBytes> afterwards = {}) const;
+  // Does nothing, and returns false, if the rows cannot be rounded. A thread that does it all ends by fetching
+  // `following`.
+  bool run(const Machine& machine, std::span<const ComingBytes> afterwards = {}, ComingBytes following = {}) const;
 
   // Some of a member's weights, wherever a run has them.
   struct Weights {
@@ -33,6 +34,8 @@ class Team {
   };
   // What a thread will read first, if that is known and the members are bound by memory.
   Weights firstWeights(int64_t thread, int64_t threads, int64_t mostBytes) const;
+  // What a lone thread will read first, if that is known and the members are bound by arithmetic.
+  Weights leadingWeights(int64_t mostBytes) const;
 
  private:
   static constexpr int kMostMembers = 4;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "cpu/simd/erf_pieces.h"
 #include "cpu/simd/vector.h"
 
 namespace scoria::cpu::SCORIA_ISA::math {
@@ -171,6 +172,21 @@ HWY_INLINE V tanh(V x) {
   return hn::CopySign(hn::IfThenElse(a < splat(0.625F), near, (splat(1) - small) / (splat(1) + small)), x);
 }
 
+#ifdef __AVX512F__
+// A permutation finds each lane's coefficient among sixteen, and leaves the multipliers free.
+HWY_INLINE V erf(V x) {
+  const V a{_mm512_maskz_min_ps(0xffff, splat(4).raw, hn::Abs(x).raw)};
+  const V rounded = hn::MulAdd(a, splat(kErfPiecesPerUnit), splat(kRounder));
+  const V t = hn::MulAdd(a, splat(kErfPiecesPerUnit), splat(kRounder) - rounded);
+  const auto term = [&](int k) {
+    return V{_mm512_permutexvar_ps(bitsOf(rounded).raw, load(kErfPieces[k].data()).raw)};
+  };
+  V sum = term(5);
+#pragma GCC unroll 5
+  for (int k = 4; k >= 0; --k) sum = hn::MulAdd(sum, t, term(k));
+  return hn::CopySign(sum, x);
+}
+#else
 HWY_INLINE V erf(V x) {
   const V a = hn::IfThenElse(hn::Abs(x) > splat(4), splat(4), hn::Abs(x));
   const V near = a * polynomial(a * a, 1.12837923F, -0.376126349F, 0.112836942F, -0.0268592704F, 0.00520063424F,
@@ -179,6 +195,7 @@ HWY_INLINE V erf(V x) {
                                  -0.00417466648F, 0.000435224269F, -2.1162421e-05F);
   return hn::CopySign(hn::IfThenElse(a < splat(0.925F), near, splat(1) - expOfNegative(logOfTail)), x);
 }
+#endif
 
 // sin(quadrant * pi/2 + r) for |r| <= pi/4
 HWY_INLINE V sinInQuadrant(V r, VInt quadrant) {

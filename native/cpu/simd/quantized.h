@@ -67,6 +67,8 @@ struct QuantizedKernels {
   bool (*round)(std::byte* out, const float* x, int64_t pieces, const Coding& coding);
   // One row times rows that are read in place. Meanwhile it fetches as many bytes from `ahead` on. It may be null.
   void (*dot)(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead);
+  // The same for a strip's rows and one panel's room in its sums, which unpacks each piece once. It may be null.
+  void (*dots)(const RoundedStrip& strip, const BlockRows& rows, const std::byte* ahead);
   struct Strips {
     void (*multiply)(const RoundedStrip& strip);
     int64_t rows;  // at most

@@ -1,4 +1,4 @@
-// Rounds rows to 8 bits, and multiplies them by unpacked panels.
+// Multiplies rounded rows by unpacked panels.
 #include "cpu/simd/byte_dots.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -21,7 +21,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
     unroll<kRows>([&](auto row) SCORIA_INLINED { x[row] = reinterpret_cast<const Rounded*>(strip.rows[row]); });
     for (const Unpacked* end = left + pieces; left < end; ++left) {
       const std::array<const Unpacked*, 2> both{left, left + pieces};
-      ahead.fetch(1);
+      ahead.fetch(3);  // so that six strips fetch as much as they read
       unroll<Unpacked::kGroups>([&](auto group) SCORIA_INLINED {
         std::array<std::array<ByteSum<kBits, kGroupSteps>, 2>, kRows> totals;
         unroll<2 * kRows>([&](auto i)
@@ -58,41 +58,6 @@ void multiplyStrip(const RoundedStrip& strip) {
 }
 
 }  // namespace
-
-bool roundRow(std::byte* rounded, const float* x, int64_t pieces, const Coding& coding) {
-  constexpr int kVectors = kPiece / kLanes;
-  constexpr auto kLeast = std::bit_cast<int32_t>(0x1p-100F), kMost = std::bit_cast<int32_t>(0x1p100F);
-  const hn::Rebind<int8_t, Ints> bytes;
-  bool fits = true;
-  auto* out = reinterpret_cast<Rounded*>(rounded);
-  for (const Rounded* end = out + pieces; out < end; ++out, x += kPiece) {
-    // Magnitudes are in the order of their bits, with NaN on top.
-    VInt magnitudes = hn::Zero(kI);
-    for (int v = 0; v < kVectors; ++v) magnitudes = hn::Max(magnitudes, hn::BitCast(kI, hn::Abs(load(x + v * kLanes))));
-    const int32_t largest = hn::GetLane(hn::MaxOfLanes(kI, magnitudes));
-    fits &= largest == 0 || (largest >= kLeast && largest <= kMost);
-    const float top = std::bit_cast<float>(std::max(largest, kLeast));
-    const float scale = largest == 0 ? 0 : top * (1.0F / 127);
-    const V factor = splat(127 / top);
-
-    // The two halves' sums share one reduction.
-    VInt halves = hn::Zero(kI);
-    for (int v = 0; v < kVectors; ++v) {
-      const VInt codes = hn::NearestInt(load(x + v * kLanes) * factor);
-      hn::StoreU(hn::DemoteTo(bytes, codes), bytes, out->codes.data() + v * kLanes);
-      halves = halves + (coding.group < kPiece && 2 * v >= kVectors ? hn::ShiftLeft<16>(codes) : codes);
-    }
-    const int32_t both = hn::GetLane(hn::SumOfLanes(kI, halves));
-    const int32_t first = static_cast<int16_t>(both);
-    const auto termOf = [&](int32_t sum) {
-      return coding.affine ? std::bit_cast<uint32_t>(scale * static_cast<float>(sum))
-                           : static_cast<uint32_t>(-coding.offset * sum);
-    };
-    out->scale = scale;
-    out->terms = {termOf(first), termOf((both - first) >> 16)};
-  }
-  return fits;
-}
 
 QuantizedKernels::Strips stripsFor(const Coding& coding) {
   const auto choose = [&] {

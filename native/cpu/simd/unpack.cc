@@ -19,31 +19,61 @@ void unpackPanel(std::byte* panel, const BlockRows& rows) {
 }
 
 template <Format kFormat>
-void dotInPlace(float* sums, const BlockRows& rows, const std::byte* rounded, const std::byte* ahead) {
-  using Unpacked = typename BlockOf<kFormat>::Unpacked;
+HWY_INLINE V addPiece(V sum, const typename BlockOf<kFormat>::Unpacked& piece, const Rounded& x) {
   static constexpr Coding kCoding = BlockOf<kFormat>::kCoding;
   static constexpr int kGroupSteps = kCoding.group / 4;
+  // One long chain of dot products would fill the processor's queues with waiting work. AVX2's chain is only additions.
+  static constexpr bool kSplits = kLanes != 8 && kGroupSteps == 8;
+  unroll<kPiece / kCoding.group>([&](auto group) SCORIA_INLINED {
+    ByteSum<kCoding.bits, kGroupSteps> total, other;
+    total.start(kCoding.affine ? 0 : x.terms[group]);
+    other.start(0);
+    unroll<kGroupSteps>([&](auto i) SCORIA_INLINED {
+      const int step = group * kGroupSteps + i;
+      (kSplits && i % 2 == 1 ? other : total).template add<i>(piece.codes[step], codesOf(x, step));
+    });
+    sum = addGroup(sum, kSplits ? total.total() + other.total() : total.total(), piece, x, group);
+  });
+  return sum;
+}
+
+template <Format kFormat, class Take>
+HWY_INLINE void forPiecesInPlace(const BlockRows& rows, const std::byte* ahead, const Take& take) {
   static constexpr int64_t kBytesPerPiece = kLanes * blockOf(kFormat).bytes * kPiece / blockOf(kFormat).length;
-  const auto* x = reinterpret_cast<const Rounded*>(rounded);
   WeightStream stream(ahead);
-  V sum = hn::Zero(kF);
   Lanes lanes(rows);
   for (int64_t block = rows.blocks; block > 0; --block, lanes.advance(blockOf(kFormat).bytes)) {
-    BlockOf<kFormat>::unpack(lanes, [&](const Unpacked& piece) SCORIA_INLINED {
+    BlockOf<kFormat>::unpack(lanes, [&](const auto& piece) SCORIA_INLINED {
       stream.fetch<kBytesPerPiece>();
-      unroll<Unpacked::kGroups>([&](auto group) SCORIA_INLINED {
-        ByteSum<kCoding.bits, kGroupSteps> total;
-        total.start(kCoding.affine ? 0 : x->terms[group]);
-        unroll<kGroupSteps>([&](auto i) SCORIA_INLINED {
-          const int step = group * kGroupSteps + i;
-          total.template add<i>(piece.codes[step], codesOf(*x, step));
-        });
-        sum = addGroup(sum, total.total(), piece, *x, group);
-      });
-      ++x;
+      take(piece);
     });
   }
+}
+
+template <Format kFormat>
+void dotInPlace(float* sums, const BlockRows& rows, const std::byte* rounded, const std::byte* ahead) {
+  const auto* x = reinterpret_cast<const Rounded*>(rounded);
+  V sum = hn::Zero(kF);
+  forPiecesInPlace<kFormat>(rows, ahead,
+                            [&](const auto& piece) SCORIA_INLINED { sum = addPiece<kFormat>(sum, piece, *x++); });
   store(sums, sum);
+}
+
+// The piece stays in registers and the sums in the first-level cache, so one loop serves any number of rows.
+template <Format kFormat>
+void dotsInPlace(const RoundedStrip& strip, const BlockRows& rows, const std::byte* ahead) {
+  const int64_t count = strip.rowCount;
+  std::array<V, kMostRoundedRows> sums;
+  for (int64_t row = 0; row < count; ++row) sums[row] = hn::Zero(kF);
+  int64_t at = 0;
+  forPiecesInPlace<kFormat>(rows, ahead, [&](const auto& piece) SCORIA_INLINED {
+    int64_t row = 0;
+    do {
+      sums[row] = addPiece<kFormat>(sums[row], piece, *reinterpret_cast<const Rounded*>(strip.rows[row] + at));
+    } while (++row < count);
+    at += sizeof(Rounded);
+  });
+  for (int64_t row = 0; row < count; ++row) store(strip.sums + row * strip.sumStride, sums[row]);
 }
 
 template <int kGroup, bool kAffine, int kOffset>
@@ -85,6 +115,7 @@ QuantizedKernels kernelsOf() {
       kernels.roundedBytes = sizeof(Rounded);
       kernels.round = roundRow;
       kernels.dot = dotInPlace<kFormat>;
+      kernels.dots = dotsInPlace<kFormat>;
       kernels.strips = kernels.tallStrips = stripsFor(kCoding);
     }
     return kernels;
