@@ -16,5 +16,5 @@ func ShapeOf(e *oa.Engine) Shape {
 	if e.Device().IsGPU() {
 		return Shape{Tokens: 4096, Workers: 1}
 	}
-	return Shape{Tokens: 256, Workers: e.Threads()}
+	return Shape{Tokens: 384, Workers: e.Threads()}
 }

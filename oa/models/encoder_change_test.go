@@ -19,7 +19,7 @@ import (
 )
 
 // batchTexts fill a batch, which is then fused, and leave some over.
-var batchTexts = slices.Repeat([]string{"gas", "the lava", strings.Repeat("rock gas ", 8)}, 12)
+var batchTexts = slices.Repeat([]string{"gas", "the lava", strings.Repeat("rock gas ", 8)}, 18)
 
 // expectOneForward compares serving with the model's plain Forward, and returns the vectors.
 func expectOneForward(t *testing.T, what string, m *models.Encoder) []float32 {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,6 +40,10 @@ func NewProjections(ctx context.Context, mix *Mix, bound *checkpoint.Bound) (*Pr
 	}
 	if len(p.formats) == 0 && mix.usual != quant.F32 {
 		return nil, fmt.Errorf("%s is %w for this model, which has no blocks of projections", mix.Name, oa.ErrUnsupported)
+	}
+	hasBlocks := func(f quant.Format) bool { return f.BlockLen() > 1 }
+	if hasBlocks(mix.usual) && !slices.ContainsFunc(slices.Collect(maps.Values(p.formats)), hasBlocks) {
+		return nil, fmt.Errorf("%s is %w for this model: no projection's rows are a multiple of 32", mix.Name, oa.ErrUnsupported)
 	}
 	var err error
 	p.scratch, err = oa.NewEngine(oa.WithDevice("cpu"), oa.WithThreads(1))

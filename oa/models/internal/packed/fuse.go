@@ -10,7 +10,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/nn"
 )
 
-// A batch's layout changes at every call, so a whole model cannot be one plan. But a block's tail, all from attention's
+// Where a batch's layout decides the kernels, a whole model cannot be one plan. But a block's tail, all from attention's
 // last projection on, takes each token by itself. Blocks of one form share a plan of the tail, with their weights as
 // its inputs, so that one arena serves them all. Any other block runs as it is.
 type tails struct {

@@ -36,13 +36,17 @@ type Network struct {
 	engine *oa.Engine
 	survey *oa.Plan
 	width  atomic.Int64
-	tails  tails
+	whole  *oa.Plan // of a large batch on the CPU back end; nil on others
+	tails  tails    // of a full batch on those
 }
 
 // New takes a model that has its weights, and checks that it runs.
 func New(ctx context.Context, e *oa.Engine, d Description) (*Network, error) {
 	n := &Network{Description: d, engine: e, BatchTokens: batching.ShapeOf(e).Tokens}
 	n.survey = oa.Capture(n.traceSurvey)
+	if e.Device().Spec() == "cpu" {
+		n.whole = oa.Capture(n.traceWhole)
+	}
 	if err := n.measure(ctx); err != nil {
 		n.Close()
 		return nil, err
@@ -55,7 +59,7 @@ func (n *Network) Engine() *oa.Engine { return n.engine }
 
 // Close frees the plans.
 func (n *Network) Close() {
-	_ = n.survey.Close()
+	_, _ = n.survey.Close(), n.whole.Close()
 	n.tails.close()
 }
 
@@ -78,10 +82,7 @@ func (n *Network) measure(ctx context.Context) error {
 
 // traceSurvey returns a vector as long as a hidden state. Nothing uses what the model computes, so the plan drops that.
 func (n *Network) traceSurvey(...*oa.Matrix) ([]*oa.Matrix, error) {
-	tensor.GuardPointee(n.Model)
-	for _, module := range nn.Modules(n.Model) {
-		tensor.GuardPointee(module)
-	}
+	n.guard()
 	zero := oa.Chain(oa.FullOf(n.engine, oa.I32, []int{1, 1}, 0))
 	hidden := n.Model.Forward(zero, nn.Pass{Positions: zero})
 	if err := checkHidden(hidden, zero); err != nil {
@@ -89,6 +90,14 @@ func (n *Network) traceSurvey(...*oa.Matrix) ([]*oa.Matrix, error) {
 	}
 	result, err := oa.Zeros(n.engine, []int{hidden.Size(2)})
 	return []*oa.Matrix{result}, err
+}
+
+// guard makes a trace depend on every module, even one that does not guard itself.
+func (n *Network) guard() {
+	tensor.GuardPointee(n.Model)
+	for _, module := range nn.Modules(n.Model) {
+		tensor.GuardPointee(module)
+	}
 }
 
 func checkHidden(hidden, tokens *oa.Matrix) error {
@@ -116,36 +125,6 @@ type Text struct {
 // Pool makes rows [texts, dimensions] of the hidden states [texts, length, width] of texts of one length. A tagger's
 // makes a row for each token, [texts*length, dimensions].
 type Pool func(hidden *oa.Matrix) *oa.Matrix
-
-// Encode returns the rows of each text, in order. It must run in [Inference].
-//
-// Only attention and pooling need to know where a text stops, and they take each run of equal lengths by itself. So
-// sorted texts are the fastest, and no text affects another.
-func (n *Network) Encode(ctx context.Context, texts []Text, pool Pool) (*oa.Matrix, error) {
-	ids, positions, types, runs := lay(texts)
-	apart := &separator{ctx: ctx, runs: runs}
-	// A little filler costs less than running the batch unfused.
-	if lacking := n.BatchTokens - len(ids); lacking > 0 && lacking <= n.BatchTokens/16 {
-		apart.runs = append(slices.Clip(runs), run{start: len(ids), texts: lacking, length: 1})
-		ids, positions = append(ids, make([]int32, lacking)...), append(positions, make([]int32, lacking)...)
-		types = append(types, make([]int32, lacking)...)
-	}
-	model := n.Model
-	if len(ids) == n.BatchTokens { // one size, so that it is traced once
-		model = n.tails.fuse(ctx, model)
-	}
-	all := oa.Chain(oa.FromSlice(n.engine, []int{3, len(ids)}, slices.Concat(ids, positions, types)))
-	tokens := all.Narrow(0, 0, 1)
-	hidden := model.Forward(tokens, nn.Pass{Positions: all.Narrow(0, 1, 2), Types: all.Narrow(0, 2, 3), Cache: apart})
-	if err := checkHidden(hidden, tokens); err != nil {
-		return nil, err
-	}
-	pooled := make([]*oa.Matrix, len(runs))
-	for i, r := range runs {
-		pooled[i] = pool(r.of(hidden))
-	}
-	return oa.Concat(pooled, 0)
-}
 
 // EncodePadded is Encode for training: it pads the texts and masks the padding, and gradients flow through it.
 func (n *Network) EncodePadded(texts []Text, pool Pool) (*oa.Matrix, error) {

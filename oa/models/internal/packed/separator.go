@@ -9,20 +9,6 @@ import (
 // run is a stretch of the row whose texts have one length.
 type run struct{ start, texts, length int }
 
-func lay(texts []Text) (ids, positions, types []int32, runs []run) {
-	for _, text := range texts {
-		if len(runs) == 0 || runs[len(runs)-1].length != len(text.IDs) {
-			runs = append(runs, run{start: len(ids), length: len(text.IDs)})
-		}
-		runs[len(runs)-1].texts++
-		for position, id := range text.IDs {
-			ids, positions = append(ids, id), append(positions, int32(position))
-		}
-		types = append(append(types, text.Types...), make([]int32, len(text.IDs)-len(text.Types))...)
-	}
-	return ids, positions, types, runs
-}
-
 // of views the run's part of a row [1, time, ...] as [texts, length, ...].
 func (r run) of(row *oa.Matrix) *oa.Matrix {
 	part := row.Narrow(1, r.start, r.start+r.texts*r.length)
@@ -44,8 +30,22 @@ func (r run) square(m *oa.Matrix) *oa.Matrix {
 
 // separator is the nn.Cache under which each text attends to itself alone.
 type separator struct {
-	ctx  context.Context
-	runs []run
+	ctx     context.Context
+	runs    []run
+	longest int
+}
+
+// fitsAnyText reports whether a mask or a bias, which may be nil, is the same for every text: one that was made for
+// nn.Pass.Longest, or has no axis of time.
+func (s *separator) fitsAnyText(m *oa.Matrix) bool {
+	return m == nil || max(m.Size(-1), m.Size(-2)) <= s.longest
+}
+
+func (s *separator) partOf(m *oa.Matrix, r run) *oa.Matrix {
+	if s.fitsAnyText(m) {
+		r.start = 0
+	}
+	return r.square(m)
 }
 
 // Attend frees each run's result at once. Their sizes vary without end, and the pool keeps as many blocks of each size
@@ -58,12 +58,12 @@ func (s *separator) Attend(q, k, v *oa.Matrix, options oa.AttentionOptions) *oa.
 	if len(runs) == 1 && runs[0].texts == 1 {
 		return q.Attention(k, v, options)
 	}
-	if options.Mask != nil || options.Bias != nil {
+	if !s.fitsAnyText(options.Mask) || !s.fitsAnyText(options.Bias) {
 		runs = singly(runs)
 	}
 	attend := func(r run) *oa.Matrix {
 		own := options
-		own.Mask, own.Bias = r.square(options.Mask), r.square(options.Bias)
+		own.Mask, own.Bias = s.partOf(options.Mask, r), s.partOf(options.Bias, r)
 		return r.of(q).Attention(r.of(k), r.of(v), own)
 	}
 	shape := []int{1, q.Size(1), q.Size(2), v.Size(3)}
