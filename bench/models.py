@@ -42,6 +42,8 @@ def decoding(model: str, *peers: str) -> Workload:
     return Workload({"model": model, "prompt": PROMPT, "tokens": TOKENS}, TOKENS - 1, "tokens/s", list(peers))
 
 
+# Texts are sorted, and a batch takes about this many tokens with its padding: each library's best of 256 to 2048.
+BATCH_TOKENS = {"onnxruntime": 256, "torch": 1024}
 MINILM = {"model": "sentence-transformers/all-MiniLM-L6-v2", "texts": sentences()}
 WORKLOADS = {
     "minilm": Workload(MINILM, TEXTS, "texts/s", ["onnxruntime", "torch"]),
@@ -77,10 +79,11 @@ class Benchmark:
         if peer not in self.peers:
             self.peers[peer] = self.start(peer, Program(command, KEEP_FREED_MEMORY))
         process = self.peers[peer]
-        process.ask(do="load", **request)
-        if not np.allclose(process.ask(do="run")["answer"], answer, rtol=0, atol=1e-4):
+        process.ask(do="load", **request | ({"precision": "f32", "streams": 1} if "texts" in request else {}))
+        run = {"do": "run"} | ({"batch_tokens": BATCH_TOKENS[peer]} if "texts" in request else {})
+        if not np.allclose(process.ask(**run)["answer"], answer, rtol=0, atol=1e-4):
             raise BenchError(f"{peer}'s answer differs from Scoria's")
-        return lambda: float(process.ask(do="run")["seconds"])
+        return lambda: float(process.ask(**run)["seconds"])
 
     def measure(self, name: str, workload: Workload) -> None:
         # A process for each model, so that the peak memory is that model's.

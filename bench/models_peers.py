@@ -1,78 +1,20 @@
-"""usage: models_peers.py torch|onnxruntime    Answers models.py as internal/cmd/modelworker does, all in F32."""
+"""usage: models_peers.py torch|onnxruntime|openvino    Answers as internal/cmd/modelworker does."""
 
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from models_embedders import embedding
+
 Reply = dict[str, object]
-Network = Callable[[NDArray[np.int64], NDArray[np.int64]], Any]  # from ids and mask to the last hidden states
-
-THREADS = int(os.environ["OMP_NUM_THREADS"])
-# The same weights as sentence-transformers/all-MiniLM-L6-v2, exported without quantization.
-ONNX_EXPORT = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-MAX_TOKENS = 256
-COMPARED_VECTORS = 32
-# Texts are sorted, and a batch takes about this many tokens with its padding: each library's best of 256 to 2048.
-BATCH_TOKENS = {"onnxruntime": 256, "torch": 1024}
 
 
-def onnx_network(_model: str) -> Network:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(hf_hub_download(*ONNX_EXPORT), options, ["CPUExecutionProvider"])
-    return lambda ids, mask: session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
-
-
-def torch_network(model: str) -> Network:
-    import torch
-    from transformers import AutoModel
-
-    bert = AutoModel.from_pretrained(model).requires_grad_(False)
-
-    @torch.inference_mode()
-    def network(ids: NDArray[np.int64], mask: NDArray[np.int64]) -> Any:
-        return bert(torch.from_numpy(ids), torch.from_numpy(mask)).last_hidden_state.numpy()
-
-    return network
-
-
-def embedding(library: str, model: str, texts: list[str]) -> Callable[[], Reply]:
-    network = {"torch": torch_network, "onnxruntime": onnx_network}[library](model)
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
-
-    def run() -> Reply:
-        start = time.perf_counter()
-        tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
-        waiting = sorted(range(len(texts)), key=lambda i: -len(tokens[i]))
-        vectors: dict[int, Any] = {}
-        while waiting:
-            longest = len(tokens[waiting[0]])
-            count = max(BATCH_TOKENS[library] // longest, 1)
-            batch, waiting = waiting[:count], waiting[count:]
-            ids, mask = np.zeros((2, len(batch), longest), np.int64)
-            for row, i in enumerate(batch):
-                ids[row, : len(tokens[i])], mask[row, : len(tokens[i])] = tokens[i], 1
-            sums = (mask[:, None].astype(np.float32) @ network(ids, mask))[:, 0]
-            vectors.update(zip(batch, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
-        seconds = time.perf_counter() - start
-        return {"seconds": seconds, "answer": [vectors[i].tolist() for i in range(min(len(texts), COMPARED_VECTORS))]}
-
-    return run
-
-
-def decoding(model: str, prompt: str, tokens: int) -> Callable[[], Reply]:
+def decoding(model: str, prompt: str, tokens: int) -> Callable[[int], Reply]:
     import torch
     from transformers import AutoModelForCausalLM
 
@@ -81,7 +23,7 @@ def decoding(model: str, prompt: str, tokens: int) -> Callable[[], Reply]:
 
     # A bare loop, since generate() adds work of its own.
     @torch.inference_mode()
-    def run() -> Reply:
+    def run(_batch_tokens: int) -> Reply:
         unread, cache, start = prompt_ids, None, 0.0
         ids: list[int] = []
         while len(ids) < tokens:
@@ -100,10 +42,11 @@ def serve(library: str) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         if request["do"] == "load" and "texts" in request:
-            job = embedding(library, request["model"], request["texts"])
+            job = embedding(library, request["model"], request["texts"], request["precision"], request["streams"])
         elif request["do"] == "load":
             job = decoding(request["model"], request["prompt"], request["tokens"])
-        print(json.dumps(job() if request["do"] == "run" else {}), file=replies, flush=True)
+        reply = job(request.get("batch_tokens", 0)) if request["do"] == "run" else {}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-.PHONY: check-models bench-models model-fixtures
+.PHONY: check-models bench-models bench-encoders model-fixtures
 
 QUIET_HUB := HF_HUB_DISABLE_PROGRESS_BARS=1 TRANSFORMERS_VERBOSITY=error
 
@@ -11,6 +11,9 @@ check-models: build peers ## Download 13 published models (8 GB), and compare th
 
 bench-models: build llama-cpp ## Time them against PyTorch, ONNX Runtime and llama.cpp; ARGS=--help
 	$(QUIET_HUB) $(PYTHON) bench/models.py $(ARGS)
+
+bench-encoders: build peers ## Time MiniLM over HTTP against OpenVINO, ONNX Runtime and PyTorch, in every precision; ARGS=--help
+	$(QUIET_HUB) $(PYTHON) bench/models_encoders.py $(ARGS)
 
 model-fixtures: peers ## Remake the tiny models that oa/models is tested on
 	$(QUIET_HUB) $(PYTHON) scripts/models/fixtures.py oa/models/testdata
