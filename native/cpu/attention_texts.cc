@@ -6,6 +6,9 @@
 namespace scoria::cpu {
 namespace {
 
+// Threads share a text only by its heads. Longer ones lose little by the general method.
+constexpr int64_t kLongestText = 1024;
+
 struct Text {
   int64_t batch;
   Range rows;
@@ -24,6 +27,7 @@ std::vector<Text> textsUnderMask(const Heads& heads) {
     };
     for (int64_t start = 0; start < heads.queries; start = texts.back().rows.end) {
       const Range seen = heads.loops.trim(rowOf(start), {0, heads.keys});
+      if (lengthOf(seen) > kLongestText) return {};
       if (seen.begin != start || lengthOf(seen) < 1 || std::memchr(rowOf(start) + start, 0, lengthOf(seen)) != nullptr)
         return {};
       for (int64_t query = start + 1; query < seen.end; ++query) {
