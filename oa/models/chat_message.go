@@ -110,8 +110,11 @@ type ToolCallPiece struct {
 	ToolCall
 }
 
-// Add appends a piece to the reply.
+// Add appends a piece to the reply. A nil one discards it.
 func (r *Reply) Add(piece ReplyPiece) {
+	if r == nil {
+		return
+	}
 	r.Role, r.Finish, r.Usage = RoleAssistant, piece.Finish, piece.Usage
 	r.Reasoning += piece.Reasoning
 	r.Content += piece.Content
