@@ -28,5 +28,5 @@ func TestQuantizeWritesWhatTheOtherCommandsMakeAtLoad(t *testing.T) {
 	expectRefusal(t, "--out", "quantize", "--model", out)
 	expectRefusal(t, `"iq1_s" is`, "generate", "--model", out, "--quantize", "iq1_s")
 	expectRefusal(t, "not a GGUF file", "generate", "--model", text)
-	expectRefusal(t, "only encoders", "serve", "--listen", "127.0.0.1:0", "--model", tinyEncoder, "--quantize", "q8_0")
+	expectRefusal(t, "multiple of 32", "serve", "--listen", "127.0.0.1:0", "--model", tinyEncoder, "--quantize", "q8_0")
 }

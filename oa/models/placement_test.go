@@ -37,8 +37,11 @@ func testHostedAnswers(t *testing.T, e *oa.Engine) {
 			t.Errorf("%s: %v", c.Name, p)
 		}
 		c.Gradient = ""
-		c.compare(t, m)
-		if must(t, m.Close()); e.Stats().LiveBytes > 1<<16 {
+		enginetest.Must(oa.Scope(func() ([]*oa.Matrix, error) { // for the comparison's own matrices
+			c.compare(t, m)
+			return nil, nil
+		}))
+		if must(t, m.Close()); e.Stats().LiveBytes != 0 {
 			t.Errorf("%s left %d bytes", c.Name, e.Stats().LiveBytes)
 		}
 	}
