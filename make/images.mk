@@ -1,8 +1,8 @@
 .PHONY: check-images bench-images image-fixtures
 
 # Photographs that come with the peers.
-PEER_PACKAGES = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-PHOTOS = $(PEER_PACKAGES)/sklearn/datasets/images/*.jpg $(PEER_PACKAGES)/matplotlib/mpl-data/sample_data/*.jpg
+PEER_SITE = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+PHOTOS = $(PEER_SITE)/sklearn/datasets/images/*.jpg $(PEER_SITE)/matplotlib/mpl-data/sample_data/*.jpg
 
 check-images: build peers ## Compare decoding and resizing with PIL's, and ResNet-50 and ViT (450 MB) with transformers
 	$(PYTHON) scripts/models/image_files.py $(CACHE)/image-answers --photos $(PHOTOS)

@@ -60,7 +60,7 @@ bool isShortText(const Heads& heads) {
 // Pairs number the batches and their key heads.
 void attendShort(const Simd& simd, const Heads& heads, Range pairs, Workspace& space) {
   const Attention& a = heads.family;
-  const LayerLoops& loops = layerLoops(simd);
+  const LayerLoops& loops = *simd.layers;
   auto* room = space.take<float>(kShortTextQueries * (heads.keys + heads.width));
   for (int64_t pair = pairs.begin; pair < pairs.end; ++pair) {
     const int64_t batch = pair / heads.keyHeads, first = pair % heads.keyHeads * heads.group;

@@ -30,7 +30,7 @@ std::vector<Slab> slabsOf(const Layout& patch) {
 class Direct {
  public:
   Direct(const Machine& machine, const Kernel& kernel, const std::optional<Outlet>& outlet)
-      : loops_(convolutionLoopsOf(machine.simd)),
+      : loops_(*machine.simd.convolution),
         gemm_(std::get<Gemm>(kernel.family)),
         outlet_(outlet),
         slabs_(slabsOf(gemm_.a.depth)),

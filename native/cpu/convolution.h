@@ -6,8 +6,6 @@
 
 namespace scoria::cpu {
 
-const ConvolutionLoops& convolutionLoopsOf(const Simd& simd);
-
 bool suitsConvolution(const Kernel& kernel);
 void runConvolution(const Machine& machine, const Kernel& kernel);
 

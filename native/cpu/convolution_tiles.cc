@@ -21,7 +21,7 @@ bool slidesThreeByThree(const Factor& a) {
 class Tiled {
  public:
   Tiled(const Machine& machine, const Gemm& gemm, const Outlet& outlet)
-      : loops_(convolutionLoopsOf(machine.simd)),
+      : loops_(*machine.simd.convolution),
         gemm_(gemm),
         outlet_(outlet),
         channels_(gemm.a.outer.strides.back()),

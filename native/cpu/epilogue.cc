@@ -55,7 +55,7 @@ void Epilogue::endLayer(const Patch& patch, const std::byte* sums) const {
   LayerEnd end{
       blockOf(*layer_->result, patch), reinterpret_cast<const float*>(sums), {}, layer_->addendCount, layer_->gelu};
   for (int i = 0; i < end.addendCount; ++i) end.addends[i] = blockOf(*layer_->addends[i], patch);
-  layerLoops(simd_).endLayer(end);
+  simd_.layers->endLayer(end);
 }
 
 Epilogue::Finisher::Finisher(const Epilogue& epilogue, Workspace& space) : epilogue_(epilogue) {

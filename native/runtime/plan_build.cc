@@ -86,6 +86,7 @@ void Plan::fuseSegments(std::vector<Step> steps, BufferSet lasting) {
 
 void Plan::formGangs() {
   std::vector<const Kernel*> kernels;
+  kernels.reserve(steps_.size());
   for (const Step& step : steps_) kernels.push_back(step.onHost ? nullptr : &step.kernel);
   for (auto next = kernels.begin(), end = next; next < kernels.end(); ++next) {
     if (end <= next) end = std::find(next, kernels.end(), nullptr);

@@ -34,4 +34,4 @@ for chip in "${chips[@]}"; do
     "${pretend[@]}" timeout 600 "$build/scoria_tests" --gtest_filter='-Audits.*:CacheFolder.*:Tiles.*' || true
   } >"$build/amd/$chip.log" 2>&1
 done
-python3 scripts/amd/report.py native/vulkan/shaders.h "${files[@]}"
+python3 scripts/amd/occupancy.py native/vulkan/shaders.h "${files[@]}"

@@ -10,6 +10,5 @@ namespace scoria::cpu::SCORIA_ISA {
 HWY_INLINE V rectified(V x) { return hn::IfThenZeroElse(x <= hn::Zero(kF), x); }
 
 void multiplyPanel(const PanelTile& tile);
-extern const ConvolutionLoops kConvolutionLoops;
 
 }  // namespace scoria::cpu::SCORIA_ISA

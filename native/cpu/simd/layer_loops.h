@@ -36,6 +36,4 @@ struct LayerLoops {
   void (*attend)(const ShortText& text);
 };
 
-const LayerLoops& layerLoops(const Simd& simd);
-
 }  // namespace scoria::cpu

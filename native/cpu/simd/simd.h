@@ -192,6 +192,8 @@ using Sorters = std::pair<Sorter<int32_t>, Sorter<int64_t>>;
 inline constexpr int64_t kPhiloxBlock = 1024;
 
 struct AttentionLoops;
+struct ConvolutionLoops;
+struct LayerLoops;
 struct PagedMeeting;
 struct Share;
 struct QuantizedKernels;
@@ -218,6 +220,8 @@ struct Simd {
   void (*philox)(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
   const AttentionLoops* attention;
   void (*attendPages)(const PagedMeeting& meeting, const Share& share);
+  const ConvolutionLoops* convolution;
+  const LayerLoops* layers;
   // With `tiles`, those of AVX-512 use AMX. See quantizedKernels.
   QuantizedKernels (*quantized)(Format format, bool tiles);
 };

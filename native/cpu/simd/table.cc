@@ -21,6 +21,8 @@ const Simd& table() {
                          philox,
                          &kAttentionLoops,
                          attendPages,
+                         &kConvolutionLoops,
+                         &kLayerLoops,
                          quantizedFor};
   return simd;
 }

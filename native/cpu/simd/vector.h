@@ -122,6 +122,8 @@ RowFunctions rowFunctions();
 Sorters sorters();
 void philox(const Philox& philox, uint64_t seed, uint64_t counter, void* out, int64_t n);
 extern const AttentionLoops kAttentionLoops;
+extern const ConvolutionLoops kConvolutionLoops;
+extern const LayerLoops kLayerLoops;
 void attendPages(const PagedMeeting& meeting, const Share& share);
 QuantizedKernels quantizedFor(Format format, bool tiles);
 

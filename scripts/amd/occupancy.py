@@ -1,4 +1,4 @@
-"""usage: report.py SHADERS_HEADER STATISTICS_FILE...    Prints the worst of each shader's pipelines on each chip."""
+"""usage: occupancy.py SHADERS_HEADER STATISTICS_FILE...    Prints the worst of each shader's pipelines on each chip."""
 
 import re
 import sys
