@@ -258,9 +258,11 @@ void run(const Machine& machine, const Kernel& /*kernel*/, const Sample& family)
   }
   machine.pool.forRanges(rows, n, [&](int64_t begin, int64_t end, Workspace& space) {
     Row sampler(machine.simd, family, space);
+    // A search trusts what an earlier pass found, while another thread may overwrite the logits.
+    auto* copy = space.take<float>(n);
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t drawn = sampler.draw(dataOf<float>(family.logits) + row * n, draws[row]);
-      dataOf<int32_t>(family.result)[row] = static_cast<int32_t>(drawn);
+      std::copy_n(dataOf<const float>(family.logits) + row * n, n, copy);
+      dataOf<int32_t>(family.result)[row] = static_cast<int32_t>(sampler.draw(copy, draws[row]));
     }
   });
 }

@@ -84,10 +84,13 @@ func BenchmarkPromptLookup(b *testing.B) {
 		"gas escapes from lava as it cools. Farmers grow grapes and lemons near Etna, because the soil is rich in minerals. Each " +
 		"summer, guides lead visitors along the rim, where steam drifts out of cracks in the ground. Scientists watch Etna day and " +
 		"night with cameras and tiltmeters, and they warn the villages whenever the mountain begins to swell.")
+	prompt += "Hekla is"
+	// So small a model would rather copy than edit.
+	bans := &models.LogitBias{m.Tokenizer().EncodeBare(" Etna")[0]: -100}
 	var ratios []float64
 	for b.Loop() {
-		want, plain := decode(b, m, prompt, models.GenerateOptions{MaxTokens: 110, NoSpeculation: true})
-		got, guessing := decode(b, m, prompt, models.GenerateOptions{MaxTokens: 110})
+		want, plain := decode(b, m, prompt, models.GenerateOptions{MaxTokens: 110, LogitBias: bans, NoSpeculation: true})
+		got, guessing := decode(b, m, prompt, models.GenerateOptions{MaxTokens: 110, LogitBias: bans})
 		if ratios = append(ratios, plain/guessing); got != want {
 			b.Fatalf("guessing gave %q for %q", got, want)
 		} else if len(ratios) == 1 {
