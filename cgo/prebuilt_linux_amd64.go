@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "12b7ebd0bcfdf59a23ecab89e3c7e2b535818d5457d70ab9dabd73d48ad493d4"
+var prebuiltArchive = "7e7a29b7cb9854e0e41ec85f64daf49b741c53cdf72f5f2ec40d605af609ba8a"
 
-// Sources: f89bfacd4e49c68732b8864e47f89d099263597ad72759b636f554f4af162d50
+// Sources: c8420835189d23b892a3b9d86f11ca6f83ed7c0527f0b7b108a19f4dddec6221

@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "4a39530cc1a1914dc600325ce43c0dcef0fc11ab0ba34ecce0b49dc2d25bc758"
+var prebuiltArchive = "eb9f36a0f38f0ffeae11c3a0d80d785225e4a1325df55a6c3bfa936a5b36a344"
 
-// Sources: f89bfacd4e49c68732b8864e47f89d099263597ad72759b636f554f4af162d50
+// Sources: c8420835189d23b892a3b9d86f11ca6f83ed7c0527f0b7b108a19f4dddec6221
