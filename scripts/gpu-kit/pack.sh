@@ -35,7 +35,7 @@ for package in "${loaders[@]}"; do
 done
 
 # Every program holds the core. A dictionary larger than a program lets xz store it once.
-tar -C "$stage" -c . | xz --threads=1 --x86 --lzma2=preset=1,dict=64MiB >"$kit/kit.tar.xz"
+tar -C "$stage" -c . | xz --threads=1 --x86 --lzma2=preset=4,dict=64MiB >"$kit/kit.tar.xz"
 cp scripts/gpu-kit/run.sh "$kit"
 size_mb=$(($(stat -c %s "$kit/kit.tar.xz") / 1000000 + 1))
 if ((size_mb >= limit_mb)); then
