@@ -6,7 +6,7 @@
 namespace scoria::cpu {
 namespace {
 
-float* headOf(const Operand& operand, int64_t row, int64_t head) {
+float* floatsOfHead(const Operand& operand, int64_t row, int64_t head) {
   return dataOf<float>(operand) + row * operand.layout.strides[0] + head * operand.layout.strides[1];
 }
 
@@ -29,9 +29,9 @@ void PagedHeads::store(const PagedQueries& queries, Range positions) const {
   for (int64_t at = positions.begin; at < positions.end; ++at) {
     const int64_t row = queries.row + at - queries.positions.begin, slot = at % kPageTokens;
     transfer.store({pageOf(family.keyPages, queries, at) + slot * size, 0, kPageTokens, 1, width},
-                   headOf(family.keys, row, queries.head));
+                   floatsOfHead(family.keys, row, queries.head));
     transfer.store({pageOf(family.valuePages, queries, at) + slot * valueWidth * size, 0, 1, 1, valueWidth},
-                   headOf(family.values, row, queries.head));
+                   floatsOfHead(family.values, row, queries.head));
   }
 }
 
@@ -54,12 +54,12 @@ void PagedBlock::open(const PagedQueries& queries) {
   unset_ = true;
   for (int64_t member = 0; member < group; ++member) {
     const int64_t head = queries.head * group + member;
-    const HeadRows own{reinterpret_cast<const std::byte*>(headOf(family.queries, queries.row, head)), DType::F32,
+    const HeadRows own{reinterpret_cast<const std::byte*>(floatsOfHead(family.queries, queries.row, head)), DType::F32,
                        family.queries.layout.strides[0], count, heads_.width};
     heads_.simd.attention->widen(scaled_ + member * heads_.pitch, group * heads_.pitch, own, family.scale);
     const float sink = family.sinks ? dataOf<const float>(family.sinks)[head] : -INFINITY;
     for (int64_t i = 0, row = member; i < count; ++i, row += group) {
-      results_[row] = headOf(family.result, queries.row + i, head);
+      results_[row] = floatsOfHead(family.result, queries.row + i, head);
       tally_.peaks[row] = std::max(sink, std::numeric_limits<float>::lowest());
       tally_.totals[row] = sink == -INFINITY ? 0 : std::isfinite(sink) ? kPeakWeight : NAN;
     }

@@ -9,7 +9,7 @@ constexpr int64_t kTerms = 16;
 // Tiles and filters that are multiplied together.
 constexpr int64_t kBlockTiles = 64;
 constexpr int64_t kBlockFilters = 4 * kStripRows;
-constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
+constexpr int64_t kOddLine = kCacheLine / sizeof(float);
 
 // The sizes of a GEMM whose b has the axes [images, height, width] by [channels, 3, 3].
 struct Geometry {
@@ -41,9 +41,9 @@ class Convolution {
         size_(gemm_),
         multiplier_(simd_.multiplier(DType::F32)),
         // The odd lines keep terms from sharing cache sets.
-        filterPitch_(size_.filters * size_.channels + kLineFloats),
+        filterPitch_(size_.filters * size_.channels + kOddLine),
         panelPitch_((size_.channels + 1) * multiplier_.panelWidth),
-        inputPitch_(kBlockTiles / multiplier_.panelWidth * panelPitch_ + kLineFloats),
+        inputPitch_(kBlockTiles / multiplier_.panelWidth * panelPitch_ + kOddLine),
         filterTerms_(machine.scratch, kTerms * filterPitch_ * static_cast<int64_t>(sizeof(float))) {}
 
   void splitFilter(int64_t filter) const {
@@ -90,7 +90,7 @@ class Convolution {
   }
 
  private:
-  static constexpr int64_t kProductPitch = kBlockFilters * kBlockTiles + kLineFloats;
+  static constexpr int64_t kProductPitch = kBlockFilters * kBlockTiles + kOddLine;
 
   TileRun* listRuns(Range tiles, int64_t firstResult, TileRun* runs) const {
     const int64_t panelWidth = multiplier_.panelWidth;

@@ -58,7 +58,7 @@ bool checkGather(Call& c) {
   return true;
 }
 
-Tensors runGather(Call& c) {
+Tensors runMoEGather(Call& c) {
   Tensor token = column(c.context, Routes(c, 1).token);
   // Either way a token past 2^31 is outside, and a plan can hand I32 picks straight to the experts' product.
   if (token.dtype == DType::U32) token.dtype = DType::I32;
@@ -120,8 +120,8 @@ Tensors combineGradient(Backward& b) {
 
 }  // namespace
 
-constinit const Op kMoEGather{"MoEGather",  Op::Primitive, runGather, gatherGradient,
-                              kSavesInputs, checkGather,   runGather};
+constinit const Op kMoEGather{"MoEGather",  Op::Primitive, runMoEGather, gatherGradient,
+                              kSavesInputs, checkGather,   runMoEGather};
 constinit const Op kMoECombine{"MoECombine", Op::Primitive, runCombine,  combineGradient,
                                kSavesInputs, checkCombine,  combineByOps};
 

@@ -25,7 +25,7 @@ enum : uint16_t {
   UGreaterThanEqual = 174,
   ULessThanEqual = 178,
   SelectionMerge = 247,
-  Branch = 249,
+  BranchAlways = 249,
   BranchConditional = 250,
   Return = 253,
 };
@@ -187,7 +187,7 @@ class Instrumenter {
       append(code_, OpLabel, {report});
       const uint32_t field = pointerTo(word_, entry(0), 4 * i);
       append(code_, StoreValue, {field, wordOf(static_cast<uint32_t>(key_.shader) + 1), kAligned, 4});
-      append(code_, Branch, {after});
+      append(code_, BranchAlways, {after});
       append(code_, OpLabel, {after});
     }
     append(code_, Return, {});

@@ -9,7 +9,7 @@ constexpr int64_t kSegment = 128;
 constexpr int64_t kMostSlots = 16;
 constexpr int64_t kFloatsForQuad = 8;
 // The most floats of segments that are kept side by side.
-constexpr int64_t kPartialsBudget = 1 << 24;
+constexpr int64_t kSegmentsBudget = 1 << 24;
 // Below the limit at which some drivers end an invocation's loops.
 constexpr int64_t kMostLoops = 49152;
 
@@ -41,7 +41,7 @@ class PagedLowering {
     if (attention_.window > 0) segments = std::min(segments, (attention_.window + tileRows_) / kSegment + 2);
     const Dims sums{rows_ * heads_ * quads_, kFloatsForQuad};
     const bool idles = tuning_.alwaysSplits || grid_.product() < 8 * tuning_.units;
-    if (segments > 1 && tileRows_ == 1 && idles && segments * sums.product() <= kPartialsBudget) {
+    if (segments > 1 && tileRows_ == 1 && idles && segments * sums.product() <= kSegmentsBudget) {
       const Operand partials = lowering_.reserve(DType::F32, sums.inserted(0, segments));
       addPass(partials, {0, segments}, true, false);
       return addMerge(partials, segments);

@@ -7,7 +7,7 @@ namespace {
 constexpr int64_t kChunk = 512;
 constexpr int64_t kChunkLanes = 32;
 // More would leave an invocation too few registers.
-constexpr int64_t kMostLanes = 512;
+constexpr int64_t kMostSamplingLanes = 512;
 
 }  // namespace
 
@@ -23,7 +23,8 @@ void lower(Lowering& lowering, const Kernel& /*kernel*/, const Sample& sample) {
   survey.put(n);
 
   Dispatch& draw = lowering.add(Shader::Sample, 24 * rows * n);
-  draw.key.groupSize = std::bit_floor(static_cast<uint64_t>(std::min(lowering.target.limits.invocations, kMostLanes)));
+  draw.key.groupSize =
+      std::bit_floor(static_cast<uint64_t>(std::min(lowering.target.limits.invocations, kMostSamplingLanes)));
   draw.groups = rows;
   for (const Operand* operand : {&sample.logits, &peaks, &sample.state}) draw.putAddress(*operand, Access::Read);
   draw.putAddress(sample.result, Access::Write);

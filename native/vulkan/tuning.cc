@@ -9,7 +9,7 @@ namespace scoria::vulkan {
 namespace {
 
 constexpr std::string_view kFormat = "scoria-vulkan-tuning 1";
-constexpr size_t kLargestFile = 4096;
+constexpr size_t kLargestTuningFile = 4096;
 
 // Starting points from the vendors' register and shared-memory sizes. None has been timed on a GPU.
 const char* tableRowOf(const Adapter& adapter) {
@@ -35,7 +35,7 @@ int64_t sliceOf(const Adapter& adapter) {
 
 // A file that is damaged, or of another version, counts for nothing.
 void applyStored(Tuning& tuning, const std::string& path) {
-  const std::string stored = readFile(path, kLargestFile);
+  const std::string stored = readFile(path, kLargestTuningFile);
   const size_t lineEnd = stored.find_first_of("\r\n");
   if (lineEnd == stored.npos || stored.substr(0, lineEnd) != kFormat) return;
   const Tuning before = tuning;

@@ -7,7 +7,7 @@ namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
 // Six rows of this many vectors, those vectors of b and one of a fill 16 or 32 registers.
-constexpr int kTileVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+constexpr int kStripVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 
 template <class T>
 constexpr int64_t kLanesOf = kLanes * sizeof(float) / sizeof(T);
@@ -42,11 +42,11 @@ HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 
 // Returns what is left of the lookahead. A kDepthStride other than 0 is a's, and saves an instruction in each step.
 template <class T, bool kPairs, int kRows, int kVectors, int kDepthStride = 0>
-HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
-                                     Lookahead* ahead) {
+HWY_NOINLINE Lookahead* multiplyPanel(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
+                                      Lookahead* ahead) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kStep = kLanesOf<T>;
-  constexpr int64_t kWidth = kTileVectors * kStep;
+  constexpr int64_t kWidth = kStripVectors * kStep;
   std::array<std::array<hn::Vec<decltype(d)>, kVectors>, kRows> sums;
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
@@ -112,28 +112,29 @@ HWY_NOINLINE Lookahead* multiplyTile(const Strip& strip, const T* b, T* c, int64
 }
 
 template <class T, bool kPairs, int... kIndex>
-constexpr auto listTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{multiplyTile<T, kPairs, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+constexpr auto listPanelTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{multiplyPanel<T, kPairs, kIndex / kStripVectors + 1, kIndex % kStripVectors + 1>...};
 }
 
 template <class T, bool kPairs = false>
 void multiplyFloats(const Strip& strip) {
-  constexpr int64_t kWidth = kTileVectors * kLanesOf<T>;
-  static constexpr auto kTiles = listTiles<T, kPairs>(std::make_integer_sequence<int, kStripRows * kTileVectors>());
+  constexpr int64_t kWidth = kStripVectors * kLanesOf<T>;
+  static constexpr auto kTiles =
+      listPanelTiles<T, kPairs>(std::make_integer_sequence<int, kStripRows * kStripVectors>());
   const T* b = static_cast<const T*>(strip.b);
   Lookahead none;
   Lookahead* ahead = strip.ahead != nullptr ? strip.ahead : &none;
   int64_t col = 0;
   const bool isPacked = strip.aRowStride == 1 && strip.aDepthStride == kStripRows;
   if (strip.rows == kStripRows && (isPacked || strip.aDepthStride == 1)) {
-    const auto tile = isPacked ? multiplyTile<T, kPairs, kStripRows, kTileVectors, kStripRows>
-                               : multiplyTile<T, kPairs, kStripRows, kTileVectors, 1>;
+    const auto tile = isPacked ? multiplyPanel<T, kPairs, kStripRows, kStripVectors, kStripRows>
+                               : multiplyPanel<T, kPairs, kStripRows, kStripVectors, 1>;
     for (; col + kWidth <= strip.cols; col += kWidth, b += strip.panelPitch)
       ahead = tile(strip, b, static_cast<T*>(strip.c) + col, strip.cRowStride, strip.accumulate, ahead);
   }
   for (; col < strip.cols; col += kWidth, b += strip.panelPitch) {
     const int64_t cols = std::min(kWidth, strip.cols - col);
-    const auto tile = kTiles[(strip.rows - 1) * kTileVectors + ceilDiv(cols, kLanesOf<T>) - 1];
+    const auto tile = kTiles[(strip.rows - 1) * kStripVectors + ceilDiv(cols, kLanesOf<T>) - 1];
     T* c = static_cast<T*>(strip.c) + col;
     if (cols % kLanesOf<T> == 0) {
       ahead = tile(strip, b, c, strip.cRowStride, strip.accumulate, ahead);
@@ -204,11 +205,11 @@ Multiplier multiplierFor(DType type) {
 #ifdef __AVX512F__
   // Intel's cores take longer over a pair than over two widened products.
   if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel"))
-    return {kTileVectors * kLanes, multiplyFloats<float, true>};
+    return {kStripVectors * kLanes, multiplyFloats<float, true>};
 #endif
   if (type == DType::BF16) return {};
-  if (type == DType::F32) return {kTileVectors * kLanesOf<float>, multiplyFloats<float>};
-  if (type == DType::F64) return {kTileVectors * kLanesOf<double>, multiplyFloats<double>};
+  if (type == DType::F32) return {kStripVectors * kLanesOf<float>, multiplyFloats<float>};
+  if (type == DType::F64) return {kStripVectors * kLanesOf<double>, multiplyFloats<double>};
   return {kIntegerWidth, sizeOf(type) == 4 ? multiplyIntegers<uint32_t> : multiplyIntegers<uint64_t>};
 }
 

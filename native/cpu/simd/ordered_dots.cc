@@ -4,7 +4,7 @@
 namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
-constexpr int kMostRows = 4;
+constexpr int kMostOrderedRows = 4;
 
 // The depths that a word of each lane holds.
 template <class T>
@@ -78,10 +78,11 @@ HWY_NOINLINE void sumColumns(const Dots& dots, int64_t block, int64_t firstRow, 
 
 template <class T>
 void sumAlong(const Dots& dots, int64_t block) {
-  static constexpr std::array kByRows{sumColumns<T, 1>, sumColumns<T, 2>, sumColumns<T, 3>, sumColumns<T, kMostRows>};
+  static constexpr std::array kByRows{sumColumns<T, 1>, sumColumns<T, 2>, sumColumns<T, 3>,
+                                      sumColumns<T, kMostOrderedRows>};
   for (int64_t col = 0; col < dots.cols; col += 2 * kLanes) {
-    for (int64_t row = 0; row < dots.rows; row += kMostRows)
-      kByRows[std::min<int64_t>(dots.rows - row, kMostRows) - 1](dots, block, row, col);
+    for (int64_t row = 0; row < dots.rows; row += kMostOrderedRows)
+      kByRows[std::min<int64_t>(dots.rows - row, kMostOrderedRows) - 1](dots, block, row, col);
   }
 }
 

@@ -5,20 +5,20 @@ namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
 using Pairs = hn::ScalableTag<uint64_t>;
-using Words = hn::ScalableTag<uint32_t>;
-using Pair = hn::Vec<Pairs>;
+using WordLanes = hn::ScalableTag<uint32_t>;
+using WordPair = hn::Vec<Pairs>;
 constexpr int64_t kCounters = kLanes / 2;
 
 // One counter in each 64-bit lane. Only a lane's low half counts, which spares every round its masking.
 struct State {
-  Pair x0, x1, x2, x3;
+  WordPair x0, x1, x2, x3;
 
   explicit State(uint64_t first)
       : x0(hn::Set(Pairs(), first) + hn::Iota(Pairs(), 0)), x1(hn::ShiftRight<32>(x0)), x2(hn::Zero(Pairs())), x3(x2) {}
 
-  HWY_INLINE void mix(Pair key0, Pair key1) {
-    const Pair a = hn::MulEven(hn::BitCast(Words(), x0), hn::Set(Words(), 0xD2511F53U));
-    const Pair b = hn::MulEven(hn::BitCast(Words(), x2), hn::Set(Words(), 0xCD9E8D57U));
+  HWY_INLINE void mix(WordPair key0, WordPair key1) {
+    const WordPair a = hn::MulEven(hn::BitCast(WordLanes(), x0), hn::Set(WordLanes(), 0xD2511F53U));
+    const WordPair b = hn::MulEven(hn::BitCast(WordLanes(), x2), hn::Set(WordLanes(), 0xCD9E8D57U));
     x0 = hn::Xor(hn::ShiftRight<32>(b), hn::Xor(x1, key0));
     x2 = hn::Xor(hn::ShiftRight<32>(a), hn::Xor(x3, key1));
     x1 = b;
@@ -26,14 +26,14 @@ struct State {
   }
 };
 
-HWY_INLINE Pair join(Pair low, Pair high) {
+HWY_INLINE WordPair join(WordPair low, WordPair high) {
   return hn::Or(hn::And(low, hn::Set(Pairs(), 0xffffffffU)), hn::ShiftLeft<32>(high));
 }
 
 // The first two or all four words of each counter, in order. Writes whole vectors.
 template <int kWords>
 void generate(uint64_t* out, uint64_t seed, uint64_t counter, int64_t words) {
-  std::array<Pair, 20> keys;
+  std::array<WordPair, 20> keys;
   for (uint32_t round = 0; round < 10; ++round) {
     keys[2 * round] = hn::Set(Pairs(), static_cast<uint32_t>(seed) + round * 0x9E3779B9U);
     keys[2 * round + 1] = hn::Set(Pairs(), static_cast<uint32_t>(seed >> 32) + round * 0xBB67AE85U);
@@ -58,9 +58,9 @@ void generate(uint64_t* out, uint64_t seed, uint64_t counter, int64_t words) {
 
 // min(float(word) * 2^-32, 1 - 2^-24). Both halves convert exactly, so the sum rounds once.
 HWY_INLINE V unit(V word) {
-  const auto bits = hn::BitCast(Words(), word);
+  const auto bits = hn::BitCast(WordLanes(), word);
   const V high = hn::ConvertTo(kF, hn::BitCast(kI, hn::ShiftRight<16>(bits)));
-  const V low = hn::ConvertTo(kF, hn::BitCast(kI, hn::And(bits, hn::Set(Words(), 0xffffU))));
+  const V low = hn::ConvertTo(kF, hn::BitCast(kI, hn::And(bits, hn::Set(WordLanes(), 0xffffU))));
   return hn::Min(hn::MulAdd(high, splat(0x1p-16F), low * splat(0x1p-32F)), splat(1 - 0x1p-24F));
 }
 

@@ -5,7 +5,7 @@ namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
 // With two panels, the integer and the float sums just fill the registers.
-constexpr int kTileRows = kLanes == 8 ? 3 : 6;
+constexpr int kRoundedRows = kLanes == 8 ? 3 : 6;
 
 template <int kGroup, bool kAffine, int kBits, int kRows>
 HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
@@ -51,7 +51,7 @@ HWY_NOINLINE void multiplyTiles(const RoundedStrip& strip) {
 
 template <int kGroup, bool kAffine, int kBits>
 void multiplyStrip(const RoundedStrip& strip) {
-  unroll<kTileRows>([&](auto i) {
+  unroll<kRoundedRows>([&](auto i) {
     // Only AVX2 cares how many bits a code has.
     if (strip.rowCount == i + 1) multiplyTiles<kGroup, kAffine, kLanes == 8 ? std::max(kBits, 4) : 8, i + 1>(strip);
   });
@@ -67,7 +67,7 @@ QuantizedKernels::Strips stripsFor(const Coding& coding) {
     if (coding.bits == 8) return &multiplyStrip<32, false, 8>;
     return coding.bits == 4 ? &multiplyStrip<32, false, 4> : &multiplyStrip<32, false, 5>;
   };
-  return {choose(), kTileRows};
+  return {choose(), kRoundedRows};
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA

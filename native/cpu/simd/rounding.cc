@@ -4,7 +4,7 @@
 namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
-constexpr int kVectors = kPiece / kLanes;
+constexpr int kRoundedVectors = kPiece / kLanes;
 
 // Lane i of the result folds all the lanes of vector i, or from `count` on of an earlier one.
 template <int kCount = kLanes, class Vector, class F>
@@ -29,7 +29,7 @@ HWY_INLINE VInt nearest(V x) {
 #endif
 }
 
-HWY_INLINE void storeCodes(int8_t* to, const std::array<VInt, kVectors>& codes) {
+HWY_INLINE void storeCodes(int8_t* to, const std::array<VInt, kRoundedVectors>& codes) {
 #if defined(__AVX512F__)
   const __m512i words = _mm512_packs_epi32(codes[0].raw, codes[1].raw);
   const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
@@ -42,7 +42,7 @@ HWY_INLINE void storeCodes(int8_t* to, const std::array<VInt, kVectors>& codes) 
                       _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
 #else
   const hn::Rebind<int8_t, Ints> bytes;
-  for (int v = 0; v < kVectors; ++v) hn::StoreU(hn::DemoteTo(bytes, codes[v]), bytes, to + v * kLanes);
+  for (int v = 0; v < kRoundedVectors; ++v) hn::StoreU(hn::DemoteTo(bytes, codes[v]), bytes, to + v * kLanes);
 #endif
 }
 
@@ -51,7 +51,7 @@ bool roundPieces(Rounded* out, const float* x, int64_t count, const Coding& codi
   const auto magnitudesOf = [&](int64_t piece) SCORIA_INLINED {
     const auto bitsAt = [&](int v) { return hn::BitCast(kI, hn::Abs(load(x + piece * kPiece + v * kLanes))); };
     VInt most = bitsAt(0);
-    for (int v = 1; v < kVectors; ++v) most = hn::Max(most, bitsAt(v));
+    for (int v = 1; v < kRoundedVectors; ++v) most = hn::Max(most, bitsAt(v));
     return most;
   };
   const VInt largest = foldEach(0, count, magnitudesOf, [](VInt a, VInt b) { return hn::Max(a, b); });
@@ -67,12 +67,12 @@ bool roundPieces(Rounded* out, const float* x, int64_t count, const Coding& codi
   // The two halves' sums share one reduction.
   const int shift = coding.group < kPiece ? 16 : 0;
   const auto roundPiece = [&](int64_t piece) SCORIA_INLINED {
-    std::array<VInt, kVectors> codes;
-    for (int v = 0; v < kVectors; ++v)
+    std::array<VInt, kRoundedVectors> codes;
+    for (int v = 0; v < kRoundedVectors; ++v)
       codes[v] = nearest(load(x + piece * kPiece + v * kLanes) * splat(factors[piece]));
     storeCodes(out[piece].codes.data(), codes);
-    VInt low = codes[0], high = codes[kVectors / 2];
-    for (int v = 1; v < kVectors / 2; ++v) low = low + codes[v], high = high + codes[kVectors / 2 + v];
+    VInt low = codes[0], high = codes[kRoundedVectors / 2];
+    for (int v = 1; v < kRoundedVectors / 2; ++v) low = low + codes[v], high = high + codes[kRoundedVectors / 2 + v];
     return low + hn::ShiftLeftSame(high, shift);
   };
   const VInt both = foldEach(0, count, roundPiece, [](VInt a, VInt b) { return a + b; });
