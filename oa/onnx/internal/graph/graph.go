@@ -10,7 +10,7 @@ import (
 const ML = "ai.onnx.ml"
 
 // Newest holds the last opset of each domain whose operators have been compared with ours.
-var Newest = map[string]int{"": 29, ML: 5}
+var Newest = map[string]int{"": 29, ML: 5, "ai.onnx.preview": 1, "com.microsoft": 1}
 
 // Model is a file's content.
 type Model struct {

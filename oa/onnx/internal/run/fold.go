@@ -112,7 +112,7 @@ func (s *scope) foldLarge(st *step, inputs []*Value) (outputs []*Value, err erro
 	plan := oa.Capture(func(...*oa.Matrix) (results []*oa.Matrix, err error) {
 		outputs, err = st.call(context.Background(), s.program.engine, inputs)
 		for _, v := range outputs {
-			results = v.matrices(results)
+			results = v.Matrices(results)
 		}
 		return results, err
 	})

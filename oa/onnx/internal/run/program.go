@@ -115,7 +115,7 @@ func (p *Program) Run(ctx context.Context, inputs []*Value) (outputs []*Value, e
 			err = attempt(func() {
 				for i, v := range outputs {
 					outputs[i] = p.handOver(v, given)
-					kept = outputs[i].matrices(kept)
+					kept = outputs[i].Matrices(kept)
 				}
 			})
 			return kept, err

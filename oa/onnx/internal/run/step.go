@@ -63,11 +63,14 @@ func (st *step) run(ctx context.Context, p *Program, f frame) error {
 	outputs, err := st.onHost(ctx, p, inputs)
 	switch {
 	case outputs != nil || err != nil:
+	case !tensor.Tracing() && slices.ContainsFunc(inputs, func(v *Value) bool { return v != nil && v.Kind == Sequence }):
+		// A scope would have to list a growing sequence's items on each trip of a loop.
+		outputs, err = st.call(ctx, p.engine, inputs)
 	case !tensor.Tracing():
 		_, err = oa.Scope(func() (kept []*oa.Matrix, err error) {
 			outputs, err = st.call(ctx, p.engine, inputs)
 			for _, v := range outputs {
-				kept = v.matrices(kept)
+				kept = v.Matrices(kept)
 			}
 			return kept, err
 		})

@@ -175,7 +175,7 @@ func (s *segment) trace(g *Subgraph, f frame, first int) (results []*oa.Matrix, 
 	slots := g.living(nil, f, g.firstSlot(first), g.firstSlot(end), end)
 	outputs := make([]*Value, len(slots))
 	for i, slot := range slots {
-		results = f[slot].matrices(results)
+		results = f[slot].Matrices(results)
 		outputs[i] = f[slot].with(func() *oa.Matrix { return nil }, false)
 	}
 	if !s.traced {

@@ -191,8 +191,8 @@ func (v *Value) floats() []float64 {
 	return values
 }
 
-// matrices appends those that a run has made for the value.
-func (v *Value) matrices(to []*oa.Matrix) []*oa.Matrix {
+// Matrices appends those that a run has made for the value, which an [oa.Scope] must return for it to last.
+func (v *Value) Matrices(to []*oa.Matrix) []*oa.Matrix {
 	if v == nil || v.IsKnown() {
 		return to
 	}
@@ -200,12 +200,12 @@ func (v *Value) matrices(to []*oa.Matrix) []*oa.Matrix {
 		return append(to, v.matrix)
 	}
 	for _, item := range v.Items {
-		to = item.matrices(to)
+		to = item.Matrices(to)
 	}
 	return to
 }
 
-// with returns the value with other matrices, which next gives in the order of [Value.matrices].
+// with returns the value with other matrices, which next gives in the order of [Value.Matrices].
 func (v *Value) with(next func() *oa.Matrix, fresh bool) *Value {
 	if v.IsKnown() {
 		return v
