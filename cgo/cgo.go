@@ -29,6 +29,8 @@ package cgo
 #cgo nocallback scoria_tensor_do
 #cgo noescape scoria_apply
 #cgo nocallback scoria_apply
+#cgo noescape scoria_draw_seed
+#cgo nocallback scoria_draw_seed
 #cgo noescape scoria_gradient_reached
 #cgo nocallback scoria_gradient_reached
 #cgo noescape scoria_pull_back
@@ -154,6 +156,11 @@ func TensorDo(c *abi.Call, action abi.TensorAction, tensor, other abi.Handle, re
 func Apply(c *abi.Call, op abi.Op, inputs []abi.Handle, ints []int, reals []float64, results []abi.Tensor) abi.Status {
 	return abi.Status(C.scoria_apply(record(c), C.int32_t(op), handles(inputs), count(inputs), integers(ints), count(ints),
 		as[C.double](unsafe.SliceData(reals)), count(reals), tensors(results), count(results)))
+}
+
+// DrawSeed calls scoria_draw_seed.
+func DrawSeed(c *abi.Call, seed uint64, result *abi.Tensor) abi.Status {
+	return abi.Status(C.scoria_draw_seed(record(c), C.uint64_t(seed), as[C.scoria_tensor](result)))
 }
 
 // GradientReached calls scoria_gradient_reached.

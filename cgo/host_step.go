@@ -5,6 +5,8 @@ package cgo
 #cgo nocallback scoria_host_step
 #cgo noescape scoria_host_memory
 #cgo nocallback scoria_host_memory
+#cgo noescape scoria_host_tensors
+#cgo nocallback scoria_host_tensors
 #cgo noescape scoria_host_gradient
 #cgo nocallback scoria_host_gradient
 #cgo noescape scoria_host_question
@@ -29,9 +31,9 @@ import (
 )
 
 // HostStep calls scoria_host_step.
-func HostStep(c *abi.Call, inputs []abi.Handle, outlines []int, results []abi.Tensor) abi.Status {
+func HostStep(c *abi.Call, inputs []abi.Handle, outlines []int, lends int, results []abi.Tensor) abi.Status {
 	return abi.Status(C.scoria_host_step(record(c), handles(inputs), count(inputs), integers(outlines), count(outlines),
-		tensors(results), count(results)))
+		C.int32_t(lends), tensors(results), count(results)))
 }
 
 // HostMemory calls scoria_host_memory, for a step that has that many inputs and results.
@@ -44,9 +46,14 @@ func HostMemory(c *abi.Call, operands int) ([][]byte, abi.Status) {
 	return memory, abi.Status(status)
 }
 
+// HostTensors calls scoria_host_tensors.
+func HostTensors(c *abi.Call, lent []abi.Tensor) abi.Status {
+	return abi.Status(C.scoria_host_tensors(record(c), tensors(lent), count(lent)))
+}
+
 // HostGradient calls scoria_host_gradient.
-func HostGradient(c *abi.Call, function uint64, inputs, saved, results []abi.Handle) abi.Status {
-	return abi.Status(C.scoria_host_gradient(record(c), C.uint64_t(function), handles(inputs), count(inputs),
+func HostGradient(c *abi.Call, function uint64, portable int, inputs, saved, results []abi.Handle) abi.Status {
+	return abi.Status(C.scoria_host_gradient(record(c), C.uint64_t(function), C.int32_t(portable), handles(inputs), count(inputs),
 		handles(saved), count(saved), handles(results), count(results)))
 }
 
@@ -62,9 +69,9 @@ func UnusedFunctions(room []uint64) []uint64 {
 }
 
 // InnerPullBack calls scoria_inner_pull_back.
-func InnerPullBack(c *abi.Call, values, weights, watched []abi.Handle, results []abi.Tensor) abi.Status {
+func InnerPullBack(c *abi.Call, values, weights, watched []abi.Handle, once int, results []abi.Tensor) abi.Status {
 	return abi.Status(C.scoria_inner_pull_back(record(c), handles(values), handles(weights), count(values),
-		handles(watched), count(watched), tensors(results)))
+		handles(watched), count(watched), C.int32_t(once), tensors(results)))
 }
 
 // Resume calls scoria_resume.

@@ -25,6 +25,9 @@ func ShardMap(
 ) func(args ...*Array) ([]*Array, error) {
 	in, out := cloneSpecs(inSpecs), cloneSpecs(outSpecs)
 	return func(args ...*Array) ([]*Array, error) {
+		if err := tensor.RefuseOnTape("tenzr.ShardMap"); err != nil {
+			return nil, err
+		}
 		results, err := mesh.core().ShardMap(overTensors(f), in, out, tensorsOf(args))
 		return arraysOf(results), err
 	}

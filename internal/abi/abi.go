@@ -109,6 +109,7 @@ const (
 	ReleaseCache
 	InjectFaults
 	SteadyTrace
+	PinTrace
 )
 
 // TensorAction is a scoria_tensor_action.
@@ -127,6 +128,7 @@ const (
 	Watch
 	Keep
 	MarkWritten
+	Alias
 )
 
 // Rule is what an index must keep to. See native/runtime/fault.h.

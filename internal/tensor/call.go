@@ -32,7 +32,9 @@ func (c *call) begin(name string, e *Engine, inputs []*Tensor, handles []abi.Han
 	} else if err := e.Check(name); err != nil {
 		return nil, err
 	}
-	c.name, c.engine, c.Engine, c.state = name, e, e.handle, current()
+	if c.name, c.engine, c.Engine = name, e, e.handle; c.state == nil {
+		c.state = current()
+	}
 	if c.state.noGrad {
 		c.NoGrad = 1
 	}
@@ -170,7 +172,10 @@ func Apply(name string, op abi.Op, args Args, inputs ...*Tensor) (*Tensor, error
 
 // ApplyOn is Apply for ops that may have no input to name the engine.
 func ApplyOn(name string, e *Engine, op abi.Op, args Args, inputs ...*Tensor) (*Tensor, error) {
-	var c call
+	c := call{state: current()}
+	if c.state.observes() {
+		return only(invokeOp(name, e, op, args, 1, inputs))
+	}
 	var made [1]abi.Tensor
 	if err := c.apply(name, e, op, args, inputs, made[:]); err != nil {
 		return nil, err
@@ -180,7 +185,10 @@ func ApplyOn(name string, e *Engine, op abi.Op, args Args, inputs ...*Tensor) (*
 
 // ApplyMany runs an op that has that many results.
 func ApplyMany(name string, op abi.Op, args Args, results int, inputs ...*Tensor) ([]*Tensor, error) {
-	var c call
+	c := call{state: current()}
+	if c.state.observes() {
+		return invokeOp(name, nil, op, args, results, inputs)
+	}
 	made := make([]abi.Tensor, results)
 	if err := c.apply(name, nil, op, args, inputs, made); err != nil {
 		return nil, err
@@ -190,12 +198,26 @@ func ApplyMany(name string, op abi.Op, args Args, results int, inputs ...*Tensor
 
 // Mutate runs an op that writes in place and has no result.
 func Mutate(name string, op abi.Op, args Args, inputs ...*Tensor) error {
-	var c call
+	c := call{state: current()}
+	if c.state.observes() {
+		_, err := invokeOp(name, nil, op, args, 0, inputs)
+		return err
+	}
 	return c.apply(name, nil, op, args, inputs, nil)
 }
 
 // Do performs an action on the tensor, and returns its result if it has one. Only AddGradient takes other.
 func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tensor, error) {
+	if action == abi.Watch || action == abi.Alias {
+		return only(Invoke(name, Action(action), t))
+	}
+	if err := current().recorder.noteAction(name, t); err != nil {
+		return nil, err
+	}
+	return t.do(name, action, other)
+}
+
+func (t *Tensor) do(name string, action abi.TensorAction, other *Tensor) (*Tensor, error) {
 	inputs := []*Tensor{t, t}
 	if action == abi.AddGradient {
 		inputs[1] = other
@@ -216,7 +238,7 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 	if made.Handle == 0 {
 		return nil, nil
 	}
-	if action == abi.Watch {
+	if action == abi.Watch || action == abi.Alias {
 		return c.adopt(&made), nil
 	}
 	// An accumulator lives as long as its leaf, whatever scope asks for it.

@@ -1,6 +1,8 @@
 package tensor
 
 import (
+	"slices"
+
 	"github.com/scoria-ml/scoria/cgo"
 	"github.com/scoria-ml/scoria/internal/abi"
 )
@@ -9,28 +11,77 @@ import (
 // each argument. It touches no accumulator, and nests. Everything else that f made is freed.
 func ValueAndGrad(name string, f func(arguments []*Tensor) *Tensor, arguments []*Tensor) ([]*Tensor, error) {
 	defer sweepFunctions()
-	return Scope(func() (_ []*Tensor, err error) {
-		inputs := make([]*Tensor, 1+len(arguments))
-		for i, argument := range arguments {
-			if inputs[1+i], err = argument.Do(name, abi.Watch, nil); err != nil {
-				return nil, err
-			}
-		}
-		within(func(s *state) {
-			s.noGrad, s.differentiating = false, true
-			inputs[0] = f(append([]*Tensor(nil), inputs[1:]...))
-		})
-
-		var c call
-		handles, err := c.begin(name, nil, inputs, nil)
+	return Scope(func() ([]*Tensor, error) {
+		watched, err := Each(name, arguments, watch)
 		if err != nil {
 			return nil, err
 		}
-		made := make([]abi.Tensor, len(inputs))
-		c.run(func() abi.Status { return cgo.PullBack(&c.Call, handles[0], handles[1:], made) })
-		if err := c.endWalk(inputs, made); err != nil {
-			return nil, err
-		}
-		return c.adoptAll(made), nil
+		var value *Tensor
+		within(func(s *state) {
+			s.noGrad, s.differentiating = false, true
+			value = f(slices.Clone(watched))
+		})
+		return Invoke(name, Gradient{}, slices.Insert(watched, 0, value)...)
 	})
+}
+
+// Gradient is the primitive that takes a value of one element and watched tensors, and gives that value and its gradients.
+type Gradient struct{}
+
+// Outlines returns those of the inputs.
+func (Gradient) Outlines(name string, inputs []*Tensor) ([]Outline, error) {
+	switch value := inputs[0]; {
+	case !value.Outline().IsFloat():
+		return nil, Errorf(abi.ErrDType, name, "the function's result must be a float type, got %v", value.dtype)
+	case value.Count() != 1:
+		return nil, Errorf(abi.ErrShape, name, "the function's result must have one element, got shape %v", value.Shape())
+	}
+	return OutlinesOf(inputs), nil
+}
+
+// Apply walks the graph.
+func (Gradient) Apply(name string, inputs []*Tensor) ([]*Tensor, error) {
+	return walk(name, inputs, len(inputs), func(c *abi.Call, handles []abi.Handle, made []abi.Tensor) abi.Status {
+		return cgo.PullBack(c, handles[0], handles[1:], made)
+	})
+}
+
+// PullBack is the primitive that takes values, a weight for each, and watched tensors. It gives the gradients of the sum of
+// values[i] * weights[i] with respect to those.
+type PullBack struct{ Values int }
+
+// Outlines returns those of the watched tensors.
+func (p PullBack) Outlines(_ string, inputs []*Tensor) ([]Outline, error) {
+	return OutlinesOf(inputs[2*p.Values:]), nil
+}
+
+// Apply walks the graph.
+func (p PullBack) Apply(name string, inputs []*Tensor) ([]*Tensor, error) {
+	return pullBack(name, inputs, p.Values, true)
+}
+
+// InnerGradients is for a GradientFunc that keeps a graph of its own. It returns the gradients of the sum of
+// values[i] * weights[i] with respect to the watched tensors, which must be all in that graph that require one.
+func InnerGradients(name string, values, weights, watched []*Tensor) ([]*Tensor, error) {
+	return pullBack(name, slices.Concat(values, weights, watched), len(values), false)
+}
+
+func pullBack(name string, inputs []*Tensor, n int, once bool) ([]*Tensor, error) {
+	return walk(name, inputs, len(inputs)-2*n, func(c *abi.Call, handles []abi.Handle, made []abi.Tensor) abi.Status {
+		return cgo.InnerPullBack(c, handles[:n], handles[n:2*n], handles[2*n:], Flag(once), made)
+	})
+}
+
+func walk(name string, inputs []*Tensor, results int, f func(*abi.Call, []abi.Handle, []abi.Tensor) abi.Status) ([]*Tensor, error) {
+	var c call
+	handles, err := c.begin(name, nil, inputs, nil)
+	if err != nil {
+		return nil, err
+	}
+	made := make([]abi.Tensor, results)
+	c.run(func() abi.Status { return f(&c.Call, handles, made) })
+	if err := c.endWalk(inputs, made); err != nil {
+		return nil, err
+	}
+	return c.adoptAll(made), nil
 }

@@ -70,7 +70,7 @@ func (t *trace) touch(used *Tensor) *guardedTensor {
 // noteAction follows an action of the function's, which may have given a result.
 func (t *trace) noteAction(on *Tensor, action abi.TensorAction, found bool) {
 	switch {
-	case action == abi.Watch || action == abi.MarkWritten || action == abi.Keep:
+	case action == abi.Watch || action == abi.Alias || action == abi.MarkWritten || action == abi.Keep:
 	case t.pinned[on]:
 		// Another handle of the same storage may come next time.
 		t.needsCalls = true

@@ -9,7 +9,11 @@ import (
 )
 
 // Upload makes a tensor from row-major bytes.
-func Upload(name string, e *Engine, dtype abi.DType, shape []int, data []byte) (*Tensor, error) {
+func Upload(name string, e *Engine, dtype abi.DType, shape []int, data []byte) (t *Tensor, err error) {
+	if r := sketching(); r != nil {
+		r.outside(func() { t, err = Upload(name, e, dtype, shape, data) })
+		return t, err
+	}
 	var c call
 	var made abi.Tensor
 	if _, err := c.begin(name, e, nil, nil); err != nil {

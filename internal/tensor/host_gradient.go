@@ -13,7 +13,9 @@ import (
 // gradientFunction is the Go half of a node of a gradient graph.
 type gradientFunction struct {
 	HostStep
-	inputs int
+	inputs, saved int
+	portable      bool // it is a Custom's
+	rounding      bool // a gradient has the precision of its function
 }
 
 // The core names gradient functions by number, and lists the numbers whose nodes have gone.
@@ -32,28 +34,29 @@ func (t *Tensor) RequiresGrad() bool {
 
 // Attach is the second half of Apply: it makes the step's Gradient that of new results, which no graph holds yet.
 func (s HostStep) Attach(inputs, results []*Tensor) error {
+	return gradientFunction{HostStep: s}.attach(inputs, Pick(slices.Concat(inputs, results), s.Saves), results)
+}
+
+func (s gradientFunction) attach(inputs, saved, results []*Tensor) error {
 	if s.Gradient == nil || !slices.ContainsFunc(inputs, (*Tensor).RequiresGrad) {
 		s.release()
 		return nil
 	}
 	sweepFunctions()
-	all := slices.Concat(inputs, results)
+	all := slices.Concat(inputs, saved, results)
 	var c call
 	handles, err := c.begin(s.Name, nil, all, nil)
 	if err != nil {
 		s.release()
 		return err
 	}
-	saved := make([]abi.Handle, len(s.Saves))
-	for i, place := range s.Saves {
-		saved[i] = handles[place]
-	}
+	s.inputs, s.saved, s.rounding = len(inputs), len(saved), c.state.rounding
 	number := functions.last.Add(1)
-	functions.byNumber.Store(number, gradientFunction{s, len(inputs)})
+	functions.byNumber.Store(number, s)
 	functions.count.Add(1)
 	sweepAfterCollection()
 	c.status = c.pass(func() abi.Status {
-		return cgo.HostGradient(&c.Call, number, handles[:len(inputs)], saved, handles[len(inputs):])
+		return cgo.HostGradient(&c.Call, number, Flag(s.portable), handles[:s.inputs], handles[s.inputs:][:s.saved], handles[s.inputs+s.saved:])
 	})
 	if c.status != abi.OK {
 		dropFunction(number)
@@ -118,13 +121,13 @@ func (c *call) endWalk(inputs []*Tensor, made []abi.Tensor) error {
 func (c *call) answer(made []abi.Tensor) error {
 	found, _ := functions.byNumber.Load(c.Function)
 	function := found.(gradientFunction)
-	question, recorded, err := c.question(function)
+	question, err := c.question(function)
 	if err != nil {
 		return err
 	}
 	var gradients []*Tensor
 	within(func(s *state) {
-		s.noGrad = !recorded
+		s.noGrad, s.rounding = !question.Recorded, function.rounding
 		gradients, err = function.Gradient(question)
 	})
 	if err != nil {
@@ -145,9 +148,9 @@ func (c *call) answer(made []abi.Tensor) error {
 	return c.resume(handles, nil, made)
 }
 
-func (c *call) question(function gradientFunction) (question Pullback, recorded bool, err error) {
+func (c *call) question(function gradientFunction) (Pullback, error) {
 	results := len(function.Results)
-	given, flags := make([]abi.Tensor, results+len(function.Saves)), make([]int32, 1+function.inputs)
+	given, flags := make([]abi.Tensor, results+function.saved), make([]int32, 1+function.inputs)
 	c.status = c.pass(func() abi.Status { return cgo.HostQuestion(&c.Call, given, flags) })
 	tensors := make([]*Tensor, len(given))
 	for i := range given {
@@ -155,32 +158,12 @@ func (c *call) question(function gradientFunction) (question Pullback, recorded 
 			tensors[i] = newTensor(c.engine, current().scope, &given[i])
 		}
 	}
-	err = c.end(nil)
-	for i, result := range function.Results {
-		if err == nil && tensors[i] == nil && result.DType >= abi.F16 {
-			tensors[i], err = ApplyOn(function.Name, c.engine, abi.OpFull, Reals(0).And(int(result.DType)).Lists(result.Shape))
-		}
-	}
-	question = Pullback{Gradients: tensors[:results:results], Saved: tensors[results:]}
+	question := Pullback{Gradients: tensors[:results:results], Saved: tensors[results:], Recorded: flags[0] != 0, Engine: c.engine}
 	for _, flag := range flags[1:] {
 		question.Wanted = append(question.Wanted, flag != 0)
 	}
-	return question, flags[0] != 0, err
-}
-
-// InnerGradients is for a GradientFunc that keeps a graph of its own. It returns the gradients of the sum of
-// values[i] * weights[i] with respect to the watched tensors, which must be all in that graph that require one.
-func InnerGradients(name string, values, weights, watched []*Tensor) ([]*Tensor, error) {
-	inputs := slices.Concat(values, weights, watched)
-	var c call
-	handles, err := c.begin(name, nil, inputs, nil)
-	if err != nil {
-		return nil, err
+	if err := c.end(nil); err != nil || function.portable {
+		return question, err
 	}
-	made, n := make([]abi.Tensor, len(watched)), len(values)
-	c.run(func() abi.Status { return cgo.InnerPullBack(&c.Call, handles[:n], handles[n:2*n], handles[2*n:], made) })
-	if err := c.endWalk(inputs, made); err != nil {
-		return nil, err
-	}
-	return c.adoptAll(made), nil
+	return question, question.FillGradients(function.Name, function.Results)
 }

@@ -12,11 +12,18 @@ import (
 // hostWork is what a program keeps of a host step.
 type hostWork struct {
 	run             HostFunc
+	control         *Control // in place of that
 	inputs, results int
 }
 
 // serve does the work for which the call has paused, and resumes it.
 func (c *call) serve(ctx context.Context, work hostWork, cancel *atomic.Int32, made []abi.Tensor) error {
+	if work.control != nil {
+		if err := c.lend(ctx, work); err != nil {
+			return err
+		}
+		return c.resume(nil, cancel, made)
+	}
 	var memory [][]byte
 	if memory, c.status = cgo.HostMemory(&c.Call, work.inputs+work.results); c.status != abi.OK {
 		return c.end(nil)

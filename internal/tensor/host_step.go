@@ -53,11 +53,43 @@ type Pullback struct {
 	Saved []*Tensor
 	// Wanted says which inputs need a gradient.
 	Wanted []bool
+	// Recorded says that the gradients may be differentiated in turn.
+	Recorded bool
+	Engine   *Engine
+}
+
+// FillGradients puts zeros for the gradients of floats that nothing used.
+func (p *Pullback) FillGradients(name string, results []Outline) (err error) {
+	for i, result := range results {
+		if err == nil && p.Gradients[i] == nil && result.IsFloat() {
+			p.Gradients[i], err = result.Full(name, p.Engine, 0)
+		}
+	}
+	return err
 }
 
 // Apply runs or records the step, and returns its results. The engine is the inputs' if e is nil.
 func (s HostStep) Apply(e *Engine, inputs ...*Tensor) ([]*Tensor, error) {
-	results, err := s.exchange(e, inputs)
+	if s.Release == nil {
+		return Invoke(s.Name, stepOn{s, e}, inputs...)
+	}
+	if err := RefuseOnTape(s.Name); err != nil {
+		s.release()
+		return nil, err
+	}
+	return stepOn{s, e}.Apply(s.Name, inputs)
+}
+
+// stepOn is a host step as a primitive.
+type stepOn struct {
+	HostStep
+	engine *Engine
+}
+
+func (stepOn) HasEffect() {}
+
+func (s stepOn) Apply(_ string, inputs []*Tensor) ([]*Tensor, error) {
+	results, err := s.exchange(s.engine, inputs, nil)
 	if err != nil {
 		s.release()
 		return nil, err
@@ -68,7 +100,7 @@ func (s HostStep) Apply(e *Engine, inputs ...*Tensor) ([]*Tensor, error) {
 	return results, nil
 }
 
-func (s HostStep) exchange(e *Engine, inputs []*Tensor) ([]*Tensor, error) {
+func (s HostStep) exchange(e *Engine, inputs []*Tensor, control *Control) ([]*Tensor, error) {
 	c := call{lane: awaitingDevice}
 	handles, err := c.begin(s.Name, e, inputs, nil)
 	if err != nil {
@@ -79,11 +111,11 @@ func (s HostStep) exchange(e *Engine, inputs []*Tensor) ([]*Tensor, error) {
 		outlines = outlines.And(int(result.DType)).Lists(result.Shape)
 	}
 	made := make([]abi.Tensor, len(s.Results))
-	c.run(func() abi.Status { return cgo.HostStep(&c.Call, handles, outlines.Ints, made) })
+	c.run(func() abi.Status { return cgo.HostStep(&c.Call, handles, outlines.Ints, Flag(control != nil), made) })
 	if err := c.end(inputs); err != nil {
 		return nil, err
 	}
-	work := hostWork{s.Run, len(inputs), len(made)}
+	work := hostWork{s.Run, control, len(inputs), len(made)}
 	if recording := c.state.trace; recording != nil {
 		recording.steps = append(recording.steps, work)
 		return c.adoptAll(made), nil

@@ -55,7 +55,7 @@ func (p *Plan) Run(ctx context.Context, name string, inputs []*Tensor) (results 
 		return nil, err
 	}
 	err = cancellable(ctx, name, func(cancel *atomic.Int32) error {
-		if s := current(); s.trace != nil || s.differentiating || s.calling {
+		if s := current(); s.trace != nil || s.differentiating || s.calling || s.observes() {
 			results, err = p.inline(name, inputs)
 			return err
 		}

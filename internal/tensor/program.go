@@ -27,6 +27,11 @@ type program struct {
 func (p *program) release() {
 	p.cleanup.Stop()
 	release(p.handle)
+	for _, step := range p.steps {
+		if step.control != nil {
+			step.control.release()
+		}
+	}
 	for _, branch := range p.branches {
 		branch.release()
 	}

@@ -13,11 +13,17 @@ type state struct {
 	trace           *trace
 	replica         Replica
 	listener        func(any)
+	recorder        *recorder
+	site            *site // of the step of a tape that is being replayed
 	noGrad          bool
 	evaluating      bool // inside NoGrad, even where a Grad records again
 	differentiating bool
+	rounding        bool // matrix products round their factors to BF16
 	calling         bool // a plan calls its function, so others are inlined as in its trace
 }
+
+// observes reports whether ops must go through Invoke.
+func (s *state) observes() bool { return s.recorder != nil }
 
 // openState keeps the goroutine's id apart from its state, because other goroutines read the id.
 type openState struct {

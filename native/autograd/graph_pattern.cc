@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "autograd/host_gradient.h"
+
 namespace scoria {
 
 class GraphPattern::Builder {
@@ -63,7 +65,8 @@ class GraphPattern::Builder {
     const auto record = node.record();
     if (!record) return entry;
     // The caller's gradient function may hold traced tensors of its own.
-    if (record->host) trace_.replayable = false;
+    if (record->host && !record->host->portable) trace_.replayable = false;
+    entry.host = record->host;
     entry.op = &record->op;
     entry.attributes = record->attributes;
     entry.outputCount = record->outputCount;
@@ -135,6 +138,7 @@ class GraphPattern::Copier {
     for (size_t i = 0; i + 1 < entry.values.size(); ++i) inputs.push_back(tensorOf(entry.values[i]));
     outputs[0] = tensorOf(entry.values.back());
     auto record = std::make_shared<Record>(*entry.op, entry.origin, inputs, entry.attributes, outputs);
+    record->host = entry.host;
     for (size_t i = 0; i < entry.values.size(); ++i) {
       if (entry.values[i].storage.kind == Place::Overwritten) record->versions[i] = Record::kOverwritten;
     }

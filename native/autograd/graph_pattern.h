@@ -42,6 +42,7 @@ class GraphPattern {
     Attributes attributes;
     std::vector<Value> values;  // the inputs, then the output
     size_t outputCount = 0;
+    std::shared_ptr<const HostGradient> host;
   };
   class Builder;
   class Copier;

@@ -32,12 +32,14 @@ int HostGradient::takeUnused(std::span<uint64_t> numbers) {
   return count;
 }
 
-std::shared_ptr<Node> hostNode(uint64_t function, Tensors inputs, const Tensors& saved, const Tensors& results) {
+std::shared_ptr<Node> hostNode(uint64_t function, bool portable, Tensors inputs, const Tensors& saved,
+                               const Tensors& results) {
   const size_t inputCount = inputs.size();
   inputs.insert(inputs.end(), saved.begin(), saved.end());
-  auto record = std::make_shared<Record>(kHostStep, kHostStep.name, inputs, Attributes{}, results);
+  auto record =
+      std::make_shared<Record>(kHostStep, portable ? "Function" : kHostStep.name, inputs, Attributes{}, results);
   for (size_t i = 0; i < inputCount; ++i) record->inputs[i].storage = nullptr;
-  record->host = std::make_shared<const HostGradient>(function, inputCount);
+  record->host = std::make_shared<const HostGradient>(function, portable, inputCount);
   return std::make_shared<Node>(Node::Kind::Op, std::move(record));
 }
 

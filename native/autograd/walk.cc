@@ -209,7 +209,7 @@ void Walk::answer(Recorder& recorder, const Tensors& gradients) {
     const Tensor& input = visit.record->inputs.at(i);
     const Tensor& gradient = gradients[i];
     require(!gradient || !input.edge || (gradient.dtype == input.dtype && gradient.shape() == input.shape()),
-            Status::Shape, "a host step's input is ", input.dtype, " ", input.shape(), ", but its gradient is ",
+            Status::Shape, "input ", i, " is ", input.dtype, " ", input.shape(), ", but its gradient is ",
             gradient.dtype, " ", gradient.shape());
   }
   const Override mode(recorder.recording, recorded_);

@@ -70,6 +70,7 @@ int scoria_engine_do(scoria_call* call, int32_t action, uint64_t value) {
       case SCORIA_ENGINE_INJECT_FAULTS:
         return engine->pool.injectFaults(static_cast<uint32_t>(value >> 32), static_cast<uint32_t>(value));
       case SCORIA_ENGINE_STEADY_TRACE: return keepRowsSteady(*call);
+      case SCORIA_ENGINE_PIN_TRACE: return Handles::all().shared<Trace>(call->trace, "the trace")->pin(value != 0);
       default: fail(Status::Internal, "unknown action ", action);
     }
   });

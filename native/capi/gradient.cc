@@ -96,6 +96,7 @@ int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle handle, sc
         break;
       case SCORIA_KEEP: keep(session, handle, variable); break;
       case SCORIA_MARK_WRITTEN: countWrite(variable.tensor.storage); break;
+      case SCORIA_ALIAS: *result = session.issue(variable.tensor); break;
       default: fail(Status::Internal, "unknown action ", action);
     }
   });

@@ -64,6 +64,7 @@ class PlanTask : public Task {
 
   std::optional<Tensors> advance(Session& /*session*/, const Tensors& /*answer*/, Cancel cancel) override {
     memory = run_.advance(cancel);
+    lent = &run_.lent();
     if (memory != nullptr) return std::nullopt;
     Tensors results = run_.takeResults();
     plan_.graph.attach(results, edges_, [&](size_t input, const Tensor& traced) { return run_.locate(input, traced); });

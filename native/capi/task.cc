@@ -81,6 +81,15 @@ int scoria_host_memory(scoria_call* call, scoria_span* spans, int64_t count) {
   });
 }
 
+int scoria_host_tensors(scoria_call* call, scoria_tensor* tensors, int64_t count) {
+  return guarded(call, [&] {
+    const Session session(*call);
+    const Tensors* lent = Pauses::all().find(call->paused).lent;
+    require(lent != nullptr, Status::Internal, "another step has paused");
+    session.issue(*lent, tensors, count);
+  });
+}
+
 int scoria_host_question(scoria_call* call, scoria_tensor* tensors, int64_t tensor_count, int32_t* flags,
                          int64_t flag_count) {
   return guarded(call, [&] {

@@ -16,7 +16,8 @@ class Task {
   // What it has paused with: one or the other.
   const HostMemory* memory = nullptr;
   std::optional<Walk::Question> question;
-  bool recorded = false;  // the answer must be
+  const Tensors* lent = nullptr;  // in place of the memory
+  bool recorded = false;          // the answer must be
 };
 
 // Advances the task, and then issues its results or sets call.paused.

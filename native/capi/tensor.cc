@@ -32,6 +32,18 @@ int scoria_download(scoria_call* call, scoria_handle tensor, void* data, int64_t
   });
 }
 
+int scoria_draw_seed(scoria_call* call, uint64_t seed, scoria_tensor* result) {
+  return guarded(call, [&] {
+    Session session(*call);
+    try {
+      *result = session.issue(session.seed(seed));
+    } catch (...) {
+      session.giveBackSeeds();
+      throw;
+    }
+  });
+}
+
 int scoria_describe(scoria_call* call, scoria_handle handle, scoria_details* details) {
   return guarded(call, [&] {
     Handles::all().with<Variable>(handle, "a tensor", [&](const Variable& variable) {

@@ -65,6 +65,7 @@ enum scoria_engine_action {
   SCORIA_ENGINE_RELEASE_CACHE,
   SCORIA_ENGINE_INJECT_FAULTS,  // for tests: the high word counts allocations to spare, the low word those to refuse
   SCORIA_ENGINE_STEADY_TRACE,   // in the call's trace, no row's bits may depend on how many rows there are
+  SCORIA_ENGINE_PIN_TRACE,      // 1 begins, and 0 ends, work of the call's trace that fusion may not move elsewhere
 };
 
 enum scoria_tensor_action {
@@ -79,6 +80,7 @@ enum scoria_tensor_action {
   SCORIA_WATCH,  // an alias for scoria_pull_back
   SCORIA_KEEP,   // make a traced tensor lasting state
   SCORIA_MARK_WRITTEN,
+  SCORIA_ALIAS,  // another handle of the same values, at the same place in the gradient graph
 };
 
 // What scoria_trace_finish has found out, as bits.
@@ -119,6 +121,8 @@ SCORIA_API int scoria_tensor_do(scoria_call* call, int32_t action, scoria_handle
 SCORIA_API int scoria_apply(scoria_call* call, int32_t op, const scoria_handle* inputs, int64_t input_count,
                             const int64_t* integers, int64_t integer_count, const double* reals, int64_t real_count,
                             scoria_tensor* results, int64_t result_count);
+// The U64 [2] seed and round that a random op with this seed would draw now, and can be given as a further input.
+SCORIA_API int scoria_draw_seed(scoria_call* call, uint64_t seed, scoria_tensor* result);
 // Whether anything has written a leaf's accumulator since it was made or cleared, and whether the trace has settled
 // that.
 SCORIA_API int scoria_gradient_reached(scoria_call* call, scoria_handle leaf, int32_t* reached, int32_t* settled);
@@ -156,14 +160,18 @@ typedef struct {
 } scoria_span;
 
 // `outlines` has a dtype, a rank and the extents for each result. In a trace this records the step, and does not pause.
+// A step that lends, which only a trace may have, leaves its operands on the device.
 SCORIA_API int scoria_host_step(scoria_call* call, const scoria_handle* inputs, int64_t input_count,
-                                const int64_t* outlines, int64_t outline_length, scoria_tensor* results,
+                                const int64_t* outlines, int64_t outline_length, int32_t lends, scoria_tensor* results,
                                 int64_t result_count);
 // The memory of the step's inputs, then of its results. It lasts for as long as the pause.
 SCORIA_API int scoria_host_memory(scoria_call* call, scoria_span* spans, int64_t count);
+// The same for a step that lends, as tensors. They must be released before the pause ends.
+SCORIA_API int scoria_host_tensors(scoria_call* call, scoria_tensor* tensors, int64_t count);
 
-// Makes new results the outputs of a node whose gradient is the caller's function of that number.
-SCORIA_API int scoria_host_gradient(scoria_call* call, uint64_t function, const scoria_handle* inputs,
+// Makes new results the outputs of a node whose gradient is the caller's function of that number. A portable one
+// holds no tensor of its own, so it can serve every run of a plan.
+SCORIA_API int scoria_host_gradient(scoria_call* call, uint64_t function, int32_t portable, const scoria_handle* inputs,
                                     int64_t input_count, const scoria_handle* saved, int64_t saved_count,
                                     const scoria_handle* results, int64_t result_count);
 // Gives the gradient of each result, with handle 0 for zero, and then the saved tensors. The flags say whether the walk
@@ -173,9 +181,10 @@ SCORIA_API int scoria_host_question(scoria_call* call, scoria_tensor* tensors, i
 // Gives functions that no node needs any more, each once, and returns how many.
 SCORIA_API int scoria_unused_functions(uint64_t* functions, int32_t capacity);
 // The gradients of the sum of values[i] * weights[i] with respect to the watched tensors, for a function that keeps a
-// graph of its own. Unlike scoria_pull_back, it may be repeated, and is recorded unless call->no_grad is set.
+// graph of its own. Unlike scoria_pull_back, it may be repeated, and is recorded unless call->no_grad is set. With
+// `once`, it follows the rules of scoria_pull_back instead.
 SCORIA_API int scoria_inner_pull_back(scoria_call* call, const scoria_handle* values, const scoria_handle* weights,
-                                      int64_t value_count, const scoria_handle* watched, int64_t count,
+                                      int64_t value_count, const scoria_handle* watched, int64_t count, int32_t once,
                                       scoria_tensor* results);
 
 // The answer to a question is a gradient for each input, where 0 is zero. The pause ends even if this fails.

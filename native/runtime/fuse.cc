@@ -51,9 +51,10 @@ std::string Fuser::labelOf(int from, int at) const {
 }
 
 int Fuser::merge(int from, int at, Kernel kernel) {
-  const int position = !schedule_.isBlocked(schedule_[at].kernel, from, at)     ? from
-                       : !schedule_.isBlocked(schedule_[from].kernel, from, at) ? at
-                                                                                : -1;
+  const auto moves = [&](int step, int to) {
+    return schedule_.mayMove(step, to) && !schedule_.isBlocked(schedule_[step].kernel, from, at);
+  };
+  const int position = moves(at, from) ? from : moves(from, at) ? at : -1;
   if (position < 0) return -1;
   Step step{std::move(kernel), labelOf(from, at)};
   schedule_.remove(from);

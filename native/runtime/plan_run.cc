@@ -154,8 +154,7 @@ const HostMemory* Plan::Run::runSegments(Cancel cancel) {
     if (segment.begin == plan_->firstWrite_ && !plan_->writes_.empty()) beginWriting();
     if (nextSegment_ == plan_->segments_.size() && !plan_->stopsAnywhere_) saved_.clear();
     runSegment(index, hasTakenEffect() ? Cancel() : cancel);
-    if (segment.pauses) doubt().settle();
-    if (segment.pauses) return &hostMemory_.emplace(*plan_->engine_, instance_->kernels[segment.end].sweep.operands);
+    if (segment.pauses) return pause(segment.end);
   }
   for (size_t i = 0; i < bound_.size(); ++i) {
     if (plan_->writesInput(i) && bound_[i].storage != inputs_[i].storage) stream_.copy(inputs_[i], bound_[i]);
@@ -164,6 +163,25 @@ const HostMemory* Plan::Run::runSegments(Cancel cancel) {
   finished_ = true;
   countWrites();
   return nullptr;
+}
+
+const HostMemory* Plan::Run::pause(size_t step) {
+  doubt().settle();
+  const std::vector<Operand>& operands = instance_->kernels[step].sweep.operands;
+  if (!plan_->steps_[step].lends) return &hostMemory_.emplace(*plan_->engine_, operands);
+  for (const Operand& operand : operands) {
+    auto storage = std::make_shared<Storage>(plan_->engine_, *operand.buffer, plan_);
+    storage->format = operand.format;
+    lent_.push_back({std::move(storage), operand.dtype, operand.layout});
+  }
+  return &hostMemory_.emplace(*plan_->engine_, std::span<const Operand>());
+}
+
+// The checks of the caller's work cannot follow its values into the plan, so they end here.
+void Plan::Run::takeBack() {
+  Doubt all;
+  for (const Tensor& tensor : std::exchange(lent_, {})) all.add(*tensor.storage);
+  all.settle();
 }
 
 // The run's own checks, and those behind all that it reads.
@@ -206,6 +224,7 @@ const HostMemory* Plan::Run::advance(Cancel cancel) {
     if (hostMemory_) hostMemory_->commit();
     else drawSeeds();
     hostMemory_.reset();
+    takeBack();
     return runSegments(cancel);
   } catch (const Error& error) {
     // A call that fails in this way is not repeated.

@@ -21,6 +21,8 @@ class Plan::Run {
 
   // Runs up to the next host step, and returns its memory, or null at the end of the plan.
   const HostMemory* advance(Cancel cancel);
+  // The operands of the step at which it has paused, if that lends them.
+  const Tensors& lent() const { return lent_; }
   Tensors takeResults() { return std::move(results_); }
   // The tensor that stands in this run for one that lay in the stand-in of that input.
   Tensor locate(size_t input, const Tensor& traced);
@@ -41,6 +43,8 @@ class Plan::Run {
   void beginWriting();
   void runSegment(size_t index, Cancel cancel);
   const HostMemory* runSegments(Cancel cancel);
+  const HostMemory* pause(size_t step);
+  void takeBack();
   void countWrites() const;
   Doubt doubt() const;
   void passOnDoubt();
@@ -57,6 +61,7 @@ class Plan::Run {
   Tensors results_;
   size_t nextSegment_ = 0;
   std::optional<HostMemory> hostMemory_;
+  Tensors lent_;
 
   std::vector<Saved> saved_;
   uint64_t stateBeforeSeeds_ = 0;

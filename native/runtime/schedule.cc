@@ -25,6 +25,8 @@ bool overwrites(const Operand& later, const Operand& earlier) {
 }  // namespace
 
 Schedule::Schedule(std::vector<Step> steps, const BufferSet& lasting) : steps_(steps.size()), lasting_(lasting) {
+  phases_.reserve(steps.size());
+  for (const Step& step : steps) phases_.push_back(step.phase);
   for (int at = 0; at < size(); ++at) replace(at, std::move(steps[at]));
 }
 

@@ -27,6 +27,8 @@ class Schedule {
   int lastWriter(const Operand& operand, int at) const;
   // Whether a step between the two positions must stay on its side of the kernel.
   bool isBlocked(const Kernel& kernel, int after, int before) const;
+  // Whether a step may leave its position for another, as far as their phases say.
+  bool mayMove(int at, int to) const { return phases_[at].pins == 0 || phases_[at].number == phases_[to].number; }
   // Whether no step but `reader` sees what the step at `at` writes there. With no reader, whether the write is dead.
   bool isSeenOnlyBy(const Operand& written, int at, int reader = -1) const;
   // Drops the stores and the steps that nothing sees.
@@ -34,6 +36,7 @@ class Schedule {
 
  private:
   std::vector<std::optional<Step>> steps_;
+  std::vector<Phase> phases_;  // of the positions
   std::unordered_map<const Buffer*, std::set<int>> users_;
   std::unordered_map<const Buffer*, std::set<int>> writers_;  // so that a search passes no readers, which may be many
   const BufferSet& lasting_;

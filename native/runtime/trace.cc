@@ -80,7 +80,7 @@ void Trace::record(Kernel kernel, std::string label) {
     hold(static_cast<Storage&>(*operand.buffer));
     if (operand.writes()) blank_[operand.buffer] = false;
   });
-  steps_.push_back({std::move(kernel), std::move(label)});
+  steps_.push_back({.kernel = std::move(kernel), .label = std::move(label), .phase = phase_});
 }
 
 void Trace::addCheck(const Tensor& code) {
@@ -101,9 +101,10 @@ std::optional<bool> Trace::leftBlank(const Storage& storage) const {
   return found == blank_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Trace::recordHostStep(std::vector<Operand> operands) {
-  record({Pointwise{}, {.operands = std::move(operands)}}, "HostStep");
+void Trace::recordHostStep(std::vector<Operand> operands, bool lends) {
+  record({Pointwise{}, {.operands = std::move(operands)}}, lends ? "Control" : "HostStep");
   steps_.back().onHost = true;
+  steps_.back().lends = lends;
 }
 
 }  // namespace scoria

@@ -11,11 +11,19 @@ namespace scoria {
 // Kernels may rely on this of the memory that is bound to a stand-in.
 inline constexpr int64_t kInputAlignment = 16;
 
+// A stretch of a trace. Recomputation is pinned: moved to another phase, its values would take memory all the way.
+struct Phase {
+  int number = 0;
+  int pins = 0;
+};
+
 // A recorded kernel, and the ops that it serves.
 struct Step {
   Kernel kernel;
   std::string label;
   bool onHost = false;  // the caller does the work, and the kernel's sweep only lists its dense operands
+  bool lends = false;   // the caller gets those as tensors, which need not be dense
+  Phase phase;
 };
 
 // What a traced storage holds before any kernel writes it.
@@ -48,7 +56,8 @@ class Trace {
   Tensor addSource(Tensor traced, Source source);
   Tensor addSeed(Tensor traced, uint64_t seed);
   void record(Kernel kernel, std::string label);
-  void recordHostStep(std::vector<Operand> operands);
+  void recordHostStep(std::vector<Operand> operands, bool lends);
+  void pin(bool begins) { phase_ = {phase_.number + 1, phase_.pins + (begins ? 1 : -1)}; }
 
   // A run's checks share one code, which is absent while there are none: see fault.h.
   void addCheck(const Tensor& code);
@@ -90,6 +99,7 @@ class Trace {
   const std::shared_ptr<Engine> engine_;
   const uint64_t id_;
   std::vector<Step> steps_;
+  Phase phase_;
   std::unordered_map<const Buffer*, std::shared_ptr<Storage>> held_;
   std::unordered_map<const Buffer*, Source> sources_;
   std::vector<TracedSeed> seeds_;

@@ -1,0 +1,5 @@
+package tensor
+
+type site struct{}
+
+func (r *recorder) siteOfStep() *site { return nil }
