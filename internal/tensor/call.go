@@ -161,7 +161,8 @@ func (c *call) apply(name string, e *Engine, op abi.Op, args Args, inputs []*Ten
 	if err != nil {
 		return err
 	}
-	c.run(func() abi.Status { return cgo.Apply(&c.Call, op, handles, args.Ints, args.Reals, made) })
+	ints := c.state.withPrecision(op, args.Ints)
+	c.run(func() abi.Status { return cgo.Apply(&c.Call, op, handles, ints, args.Reals, made) })
 	return c.end(inputs)
 }
 

@@ -27,7 +27,7 @@ func keyOf(inputs []*Tensor, fit fit) (_ string, faithful fit) {
 		}
 	}
 	grid, replica := placeOfCaller()
-	add(int(fit), Flag(current().noGrad), Flag(Evaluating()), replica, len(grid))
+	add(int(fit), Flag(current().noGrad), Flag(Evaluating()), Flag(current().rounding), replica, len(grid))
 	key = append(key, grid...)
 	_, places := distinct(inputs)
 	for i, t := range inputs {

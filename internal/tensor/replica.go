@@ -36,6 +36,7 @@ type Stretch struct {
 	noGrad    bool
 	evaluates bool
 	inlines   bool
+	rounding  bool
 	branch    *trace
 	end       int // of the branch's host steps
 }
@@ -43,7 +44,7 @@ type Stretch struct {
 // NewStretch takes the calling goroutine's modes and trace. In a stretch that is differentiated, plans are inlined.
 func NewStretch(name string, e *Engine, differentiated bool, f func() error) *Stretch {
 	s := current()
-	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, evaluates: Evaluating(), inlines: differentiated}
+	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, evaluates: Evaluating(), inlines: differentiated, rounding: s.rounding}
 	if s.trace != nil {
 		stretch.branch = s.trace.branch(e)
 	}
@@ -82,6 +83,7 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
 		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, evaluating: s.evaluates, differentiating: s.inlines}
+		inner.rounding = s.rounding
 		_, err = inner.runScope(func() (_ []*Tensor, err error) {
 			replicaScopes.Store(inner.scope, nil)
 			defer replicaScopes.Delete(inner.scope)

@@ -1,6 +1,5 @@
 // Cuts a GEMM into tasks that share nothing.
-#include <optional>
-
+#include "cpu/brain_product.h"
 #include "cpu/convolution.h"
 #include "cpu/product.h"
 #include "cpu/team.h"
@@ -128,32 +127,6 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
   });
 }
 
-// The same product with each two BF16 depths as one word, if the processor multiplies such pairs and the strides allow.
-std::optional<Kernel> inPairs(const Simd& simd, const Kernel& kernel, const Gemm& gemm) {
-  if (gemm.left.dtype != DType::BF16 || gemm.right.dtype != DType::BF16) return std::nullopt;
-  const bool thin = kernel.sweep.shape[1] <= 8 || gemm.b.outer.count() <= 4;
-  if (thin || gemm.steady || gemm.grouping == Grouping::Depth || simd.multiplier(DType::BF16).multiply == nullptr)
-    return std::nullopt;
-
-  Kernel paired = kernel;
-  bool even = true;
-  const auto halve = [&](int64_t& elements) {
-    even &= elements % 2 == 0;
-    elements /= 2;
-  };
-  Gemm& words = std::get<Gemm>(paired.family);
-  for (const auto& [factor, operand] : {std::tie(words.a, words.left), std::tie(words.b, words.right)}) {
-    even &= factor.depth.rank() == 1 && factor.depth.strides[0] == 1;
-    halve(factor.depth.shape[0]);
-    for (int64_t& stride : factor.outer.strides) halve(stride);
-    if (factor.batch.count() > 1) std::ranges::for_each(factor.batch.strides, halve);
-    halve(operand.layout.offset);
-    halve(operand.pickStride);
-    operand.dtype = DType::F32;
-  }
-  return even ? std::optional(std::move(paired)) : std::nullopt;
-}
-
 void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
   const Product product(machine, kernel, pairs);
   const auto& family = std::get<Gemm>(kernel.family);
@@ -182,6 +155,7 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
+  if (runBrainProduct(machine, kernel)) return;
   if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
     return;
   if (family.right.format == Format::BF16) {
@@ -192,8 +166,7 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
     return runProduct(machine, plain, false);
   }
   if (suitsConvolution(kernel)) return runConvolution(machine, kernel);
-  const std::optional<Kernel> paired = inPairs(machine.simd, kernel, family);
-  runProduct(machine, paired ? *paired : kernel, paired.has_value());
+  runProduct(machine, kernel, false);
 }
 
 }  // namespace scoria::cpu

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "cpu/simd/quantized.h"
+#include "cpu/simd/brain_loops.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -23,7 +23,7 @@ const Simd& table();
 namespace {
 
 struct Table {
-  Table(const Simd& simd, bool tiles, bool dots) {
+  Table(const Simd& simd, bool tiles, bool dots) : hasTiles(tiles) {
 #define X(name, number, length, bytes) kernels[number] = simd.quantized(Format::name, tiles);
     SCORIA_FORMATS(X)
 #undef X
@@ -32,6 +32,7 @@ struct Table {
   }
 
   std::array<QuantizedKernels, 64> kernels{};
+  bool hasTiles;
 };
 
 #ifdef __x86_64__
@@ -70,6 +71,8 @@ const Table& tableFor(const Simd& simd) {
 #endif
 
 }  // namespace
+
+bool usesTiles(const Simd& simd) { return tableFor(simd).hasTiles; }
 
 const QuantizedKernels& quantizedKernels(const Simd& simd, Format format) {
   return tableFor(simd).kernels[static_cast<size_t>(format)];

@@ -1,5 +1,7 @@
 #include "cpu/team.h"
 
+#include "kernel/rounding.h"
+
 namespace scoria::cpu {
 namespace {
 
@@ -53,6 +55,7 @@ std::vector<Task> listBands(const Kernel& kernel, int64_t threads) {
 const QuantizedKernels* roundedKernelsFor(const Simd& simd, const Kernel& kernel) {
   const auto* gemm = std::get_if<Gemm>(&kernel.family);
   if (gemm == nullptr || !gemm->right.isEncoded() || gemm->b.depth.strides[0] != 1) return nullptr;
+  if (gemm->right.format == Format::BF16 && roundsFactors(kernel)) return nullptr;
   if (const int64_t depth = gemm->b.depth.count(); depth == 0 || depth % kPiece != 0) return nullptr;
   const int64_t groups = gemm->grouping == Grouping::Rows ? gemm->b.batch.count() : 1;
   // A few rows go at the speed of memory without being rounded to BF16.

@@ -1,27 +1,26 @@
 // Products in which each run of rows has a matrix of its own.
-#include "ops/compose.h"
+#include "ops/rounding.h"
 
 namespace scoria::ops {
 namespace {
 
-Tensor launchGrouped(Stream& stream, Gemm gemm, const Tensors& inputs, const Dims& sweepShape, const Dims& shape) {
-  Tensor result = stream.empty(inputs[0].dtype, shape);
-  gemm.left = inputs[0].operand();
-  gemm.right = inputs[1].operand();
-  gemm.offsets = inputs[2].operand();
+Tensor launchGrouped(Call& c, Gemm gemm, const GemmFactors& factors, const Dims& sweepShape, const Dims& shape) {
+  Tensor result = c.context.empty(c[0].dtype, shape);
+  gemm.left = factors.left.operand();
+  gemm.right = factors.right.operand();
+  gemm.offsets = c[2].operand();
   Kernel kernel{gemm, {sweepShape}};
-  Program& program = kernel.sweep.program;
-  kernel.sweep.store(result.operand(sweepShape),
-                     emit(program, {.code = Code::Product, .type = computeType(result.dtype)}));
-  stream.launch(std::move(kernel));
+  kernel.sweep.store(result.operand(sweepShape), emit(kernel.sweep.program, factors.accumulator));
+  c.context.launch(std::move(kernel));
   return result;
 }
 
-// x [R, D] and weights [E, N, D] give [R, N].
+// x [R, D] and weights [E, N, D] give [R, N]. The attribute of both ops is whether the factors are rounded to BF16.
 Tensors runByRows(Call& c) {
   const Dims shape{c[0].size(0), c[1].size(1)};
-  const Gemm gemm{Factor::of(c[0].layout, 0, 1), Factor::of(c[1].layout, 1, 2), Grouping::Rows};
-  return {launchGrouped(c.context, gemm, c.inputs, shape.inserted(0, 1), shape)};
+  const GemmFactors factors(c.context, c[0], c[1], c.flag());
+  const Gemm gemm{Factor::of(factors.left.layout, 0, 1), Factor::of(factors.right.layout, 1, 2), Grouping::Rows};
+  return {launchGrouped(c, gemm, factors, shape.inserted(0, 1), shape)};
 }
 
 // y [R, N] and x [R, D] give [E, N, D]: for each group, the sum of its rows' outer products.
@@ -31,7 +30,8 @@ Tensors runByDepth(Call& c) {
     return Factor::of(rows.layout.permuted({1, 0}).broadcast({groups, rows.size(1), rows.size(0)}), 1, 2);
   };
   const Dims shape{groups, c[0].size(1), c[1].size(1)};
-  return {launchGrouped(c.context, {factorOf(c[0]), factorOf(c[1]), Grouping::Depth}, c.inputs, shape, shape)};
+  const GemmFactors factors(c.context, c[0], c[1], c.flag());
+  return {launchGrouped(c, {factorOf(factors.left), factorOf(factors.right), Grouping::Depth}, factors, shape, shape)};
 }
 
 Tensors byRowsGradient(Backward& b);
@@ -41,17 +41,19 @@ constinit const Op kByDepth{"GroupedDepth", Op::Primitive, runByDepth, byDepthGr
 
 Tensors byRowsGradient(Backward& b) {
   Context& c = b.context;
+  const bool rounds = b.flag();
   Tensors gradients(3);
-  if (b.wants(0)) gradients[0] = c.call(kByRows, {b.gradient(), permute(c, b.input(1), {0, 2, 1}), b.input(2)});
-  if (b.wants(1)) gradients[1] = c.call(kByDepth, {b.gradient(), b.input(0), b.input(2)});
+  if (b.wants(0)) gradients[0] = c.call(kByRows, {b.gradient(), permute(c, b.input(1), {0, 2, 1}), b.input(2)}, rounds);
+  if (b.wants(1)) gradients[1] = c.call(kByDepth, {b.gradient(), b.input(0), b.input(2)}, rounds);
   return gradients;
 }
 
 Tensors byDepthGradient(Backward& b) {
   Context& c = b.context;
+  const bool rounds = b.flag();
   Tensors gradients(3);
-  if (b.wants(0)) gradients[0] = c.call(kByRows, {b.input(1), b.gradient(), b.input(2)});
-  if (b.wants(1)) gradients[1] = c.call(kByRows, {b.input(0), permute(c, b.gradient(), {0, 2, 1}), b.input(2)});
+  if (b.wants(0)) gradients[0] = c.call(kByRows, {b.input(1), b.gradient(), b.input(2)}, rounds);
+  if (b.wants(1)) gradients[1] = c.call(kByRows, {b.input(0), permute(c, b.gradient(), {0, 2, 1}), b.input(2)}, rounds);
   return gradients;
 }
 
@@ -69,12 +71,12 @@ Tensors runGroupedMatMulNT(Call& call) {
   needShape(offsets, {weights.size(0) + 1}, "offsets");
   const bool takenRaw = offsets.dtype == DType::U32 || (offsets.dtype == DType::I32 && c.backend().extendsGemm());
   if (takenRaw && offsets.layout.isDense() && !c.tracks(x) && !c.tracks(weights))
-    return {c.call(kByRows, {x, weights, offsets})};
+    return {c.call(kByRows, {x, weights, offsets}, asksRounding(call))};
   // Checking the offsets would take a trip to the host, so they are made valid on the device instead.
   const auto withinRows = [&](Expr offset) { return min(max(toIndex(offset), 0), static_cast<double>(x.size(0))); };
   const Tensor ascending =
       scan(c, reshape(c, map(c, DType::I32, withinRows, offsets), {1, offsets.count()}), Combiner::Max);
-  return {c.call(kByRows, {x, weights, reshape(c, ascending, offsets.shape())})};
+  return {c.call(kByRows, {x, weights, reshape(c, ascending, offsets.shape())}, asksRounding(call))};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/elementwise.h"
+#include "ops/rounding.h"
 
 namespace scoria::ops {
 namespace {
@@ -23,7 +24,7 @@ void checkMatMulNT(const Tensor& a, const Tensor& b) {
 
 Tensors runMatMulNT(Call& c) {
   checkMatMulNT(c[0], c[1]);
-  return {product(c.context, c[0], c[1], 0, 1)};
+  return {product(c.context, c[0], c[1], 0, 1, asksRounding(c))};
 }
 
 // Inputs: a, b, then those of the row scale, the column scale and the diagonal that are present.
@@ -66,7 +67,7 @@ Tensors runEpilogue(Call& call) {
   }
   if (call.flag()) y = powerOf(y, call.real());
   emit(program, {.code = Code::Store, .type = a.dtype, .slot = static_cast<int16_t>(inputs.size() - 1)}, y);
-  if (!call.flag()) return {c.call(kProduct, inputs, 0, 1, false, program)};
+  if (!call.flag()) return {c.call(kProduct, inputs, 0, 1, false, asksRounding(call), program)};
 
   const int64_t length = std::min(a.size(0), b.size(0));
   const Tensor given = nextVector(length, "diagonal");
@@ -75,7 +76,7 @@ Tensors runEpilogue(Call& call) {
   const bool overlaps =
       std::ranges::any_of(inputs, [&](const Tensor& x) { return x.operand().overlaps(diagonal.operand()); });
   inputs.push_back(overlaps ? c.empty(a.dtype, {length}) : diagonal);
-  const Tensor result = c.call(kProduct, inputs, 0, 1, true, program);
+  const Tensor result = c.call(kProduct, inputs, 0, 1, true, asksRounding(call), program);
   if (overlaps) c.invoke(kCopyFrom, {diagonal, inputs.back()}, {});
   return {result};
 }
@@ -89,10 +90,10 @@ Tensors runMatMul(Call& call) {
   needLeastRank(b, 2, "right matrix");
   checkInner(a, b, a.shape().back(), b.size(b.rank() - 2));
   const Tensor turned = moveAxis(c, b, b.rank() - 2, b.rank() - 1);
-  if (b.rank() == 2) return {product(c, a, turned, 0, 1)};
+  if (b.rank() == 2) return {product(c, a, turned, 0, 1, asksRounding(call))};
   const Dims batch = broadcastShapes(a.shape().slice(0, a.rank() - 2), b.shape().slice(0, b.rank() - 2));
   const auto batched = [&](const Tensor& x) { return expand(c, x, batch + x.shape().slice(x.rank() - 2, x.rank())); };
-  return {product(c, batched(a), batched(turned), batch.size(), 1)};
+  return {product(c, batched(a), batched(turned), batch.size(), 1, asksRounding(call))};
 }
 
 // Inputs: x [..., K], the weight [N, K], and optionally a bias [N].
@@ -102,12 +103,12 @@ Tensors runLinear(Call& c) {
   needRank(c[1], 2, "weight");
   const Tensor weight = weightFor(c.context, x, c[1]);
   checkInnerSizes(x, weight, x.shape().back(), weight.size(1));
-  if (c.inputs.size() == 2) return {product(c.context, x, weight, 0, 1)};
+  if (c.inputs.size() == 2) return {product(c.context, x, weight, 0, 1, asksRounding(c))};
   const Tensor bias = weightFor(c.context, x, c[2]);
   needShape(bias, {weight.size(0)}, "bias");
   const auto addBias = [](Expr y, Expr b) { return y + b; };
   const Program epilogue = programOf(x.dtype, addBias, computeType(x.dtype), bias.dtype);
-  return {c.context.call(kProduct, {x, weight, bias}, 0, 1, false, epilogue)};
+  return {c.context.call(kProduct, {x, weight, bias}, 0, 1, false, asksRounding(c), epilogue)};
 }
 
 Tensors runDotGeneral(Call& c) {
@@ -124,7 +125,7 @@ Tensors runDotGeneral(Call& c) {
   const auto arranged = [&](const Tensor& x, const Dims& used) {
     return permute(c.context, x, used.slice(0, batch) + otherAxes(used, x.rank()) + used.slice(batch, used.size()));
   };
-  return {product(c.context, arranged(a, aUsed), arranged(b, bUsed), batch, aDepth.size())};
+  return {product(c.context, arranged(a, aUsed), arranged(b, bUsed), batch, aDepth.size(), asksRounding(c))};
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The one dense product, on which matrix products and convolutions are built.
-#include "ops/compose.h"
+#include "ops/rounding.h"
 
 namespace scoria::ops {
 namespace {
@@ -7,27 +7,28 @@ namespace {
 // How the axes of a [batch..., rows..., depth...] and b [batch..., cols..., depth...] divide.
 struct Axes {
   int batch, depth, rows, cols;
+  bool rounds;
 
   Axes(AttributeReader& reader, int aRank, int bRank)
       : batch(static_cast<int>(reader.integer())),
         depth(static_cast<int>(reader.integer())),
         rows(aRank - batch - depth),
-        cols(bRank - batch - depth) {}
+        cols(bRank - batch - depth),
+        rounds(reader.attributes.integers.size() > 3 && reader.attributes.integers[3] != 0) {}
 };
 
 // Inputs: a, b, the epilogue's tensors, which broadcast to [M, N], then the diagonal's target if there is one.
-// Attributes: the ranks of batch and depth, whether there is a diagonal, and optionally the epilogue, a program whose
-// first load is the product.
+// Attributes: the ranks of batch and depth, whether there is a diagonal, optionally whether the factors are rounded to
+// BF16, and optionally the epilogue, a program whose first load is the product.
 Tensors runProduct(Call& c) {
-  const Tensor& a = c[0];
-  const Tensor& b = c[1];
-  const Axes axes(c, a.rank(), b.rank());
+  const Axes axes(c, c[0].rank(), c[1].rank());
+  const auto [a, b, accumulator] = GemmFactors(c.context, c[0], c[1], axes.rounds);
   Gemm gemm{Factor::of(a.layout, axes.batch, axes.batch + axes.rows),
             Factor::of(b.layout, axes.batch, axes.batch + axes.cols), Grouping::None, a.operand(), b.operand()};
   const bool diagonal = c.flag();
   const Program epilogue = c.attributes.program ? *c.attributes.program
                                                 : programOf(
-                                                      a.dtype, [](Expr x) { return x; }, a.dtype);
+                                                      c[0].dtype, [](Expr x) { return x; }, c[0].dtype);
   const Dims shape = a.shape().slice(0, axes.batch + axes.rows) + b.shape().slice(axes.batch, axes.batch + axes.cols);
   Tensor result = c.context.empty(epilogue.code.back().type, shape);
 
@@ -36,7 +37,7 @@ Tensors runProduct(Call& c) {
   for (Instruction& instruction : sweep.program.code) {
     if (!usesOperand(instruction.code)) continue;
     if (instruction.code == Code::Load && instruction.slot == 0) {
-      instruction = {.code = Code::Product, .type = computeType(a.dtype)};
+      instruction = accumulator;
       continue;
     }
     Operand operand =
@@ -64,11 +65,12 @@ Tensor swapGroups(Context& c, const Tensor& x, int batch, int first) {
 Tensor factorGradient(Context& c, const Tensor& factor, const Tensor& g, const Tensor& other, const Axes& axes) {
   const int own = factor.rank() - axes.batch - axes.depth;
   const int summed = other.rank() - axes.batch - axes.depth;
-  const Tensor turned = swapGroups(c, other, axes.batch, summed);
+  const Tensor turned = swapGroups(c, other, axes.batch, summed, axes.rounds);
   const bool transposed =
       own > 0 && axes.depth > 0 && factor.layout.strides[axes.batch + own - 1] == 1 && factor.layout.strides.back() > 1;
-  if (!transposed || other.dtype != g.dtype || other.isEncoded()) return product(c, g, turned, axes.batch, summed);
-  return swapGroups(c, product(c, turned, g, axes.batch, summed), axes.batch, axes.depth);
+  if (!transposed || other.dtype != g.dtype || other.isEncoded())
+    return product(c, g, turned, axes.batch, summed, axes.rounds);
+  return swapGroups(c, product(c, turned, g, axes.batch, summed, axes.rounds), axes.batch, axes.depth);
 }
 
 Tensors productGradient(Backward& b) {
@@ -90,7 +92,7 @@ Tensors productGradient(Backward& b) {
     const auto input = [&](size_t i) {
       if (i > 0) return b.input(i + 1);
       const DType wide = computeType(dtype);
-      return c.call(kProduct, {b.input(0), b.input(1)}, axes.batch, axes.depth, false,
+      return c.call(kProduct, {b.input(0), b.input(1)}, axes.batch, axes.depth, false, axes.rounds,
                     programOf(
                         wide, [](Expr x) { return x; }, wide));
     };

@@ -123,10 +123,10 @@ void execute(int /*signal*/, siginfo_t* /*info*/, void* context) {
     tiles = {};
   } else if (is(0x49, 3)) {
     configured(code.reg).data = {};
-  } else if (is(0x4b, 3) || is(0x4b, 2)) {
+  } else if (is(0x4b, 3) || is(0x4b, 1) || is(0x4b, 2)) {
     Tile& tile = configured(code.reg);
     for (int row = 0; row < tile.rows; ++row) {
-      if (code.prefix == 3) std::memcpy(tile.data[row].data(), code.base + row * code.index, tile.bytes);
+      if (code.prefix != 2) std::memcpy(tile.data[row].data(), code.base + row * code.index, tile.bytes);
       else std::memcpy(code.base + row * code.index, tile.data[row].data(), tile.bytes);
     }
   } else {

@@ -1,4 +1,5 @@
 // Strips on Intel's matrix tiles. Their integer sums, and all that follows them, are those of the vector kernels.
+#include "cpu/simd/brain_loops.h"
 #include "cpu/simd/byte_dots.h"
 
 #ifdef __AVX512F__
@@ -33,6 +34,12 @@ class Tiles {
 template <int kTile>
 HWY_INLINE void loadTile(const void* from, int64_t stride) {
   asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kTile) : "memory");
+}
+
+// For data that is read once, and should not push other data out of the first-level cache.
+template <int kTile>
+HWY_INLINE void streamTile(const void* from, int64_t stride) {
+  asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kTile) : "memory");
 }
 
 template <int kTile>
@@ -138,7 +145,68 @@ void multiplyBrains(const RoundedStrip& strip) {
   }
 }
 
+// One panel of a strip, into sums with room for as many whole tiles. Each load comes just before its first use, since
+// tile registers are not renamed and it must wait for the products that still read the old contents.
+template <bool kTall, bool kWide>
+void multiplyTilePanel(const BrainStrip& strip, const uint32_t* right, float* sums, int64_t sumStride) {
+  constexpr int64_t kLine = sizeof(Words), kWidth = kWide ? 2 : 1;
+  const int64_t sumBytes = sumStride * static_cast<int64_t>(sizeof(float));
+  const auto forSums = [&](const auto& f) SCORIA_INLINED {
+    unroll<4>([&](auto tile) SCORIA_INLINED {
+      if constexpr ((kTall || tile < 2) && (kWide || tile % 2 == 0))
+        f(tile, sums + tile / 2 * kTileHeight * sumStride + tile % 2 * kLanes);
+    });
+  };
+  if (strip.accumulate) forSums([&](auto tile, const float* at) SCORIA_INLINED { loadTile<tile>(at, sumBytes); });
+  else forSums([](auto tile, const float* /*at*/) SCORIA_INLINED { zeroTile<tile>(); });
+  Fetcher ahead = *strip.ahead;
+  const uint32_t* left = strip.left;
+  for (int64_t k = 0; k < strip.depth; k += kPiece) {
+    loadTile<4>(left, kLine);
+    streamTile<6>(right, kWidth * kLine);
+    addBrainProducts<0, 4, 6>();
+    ahead.fetchTwo();
+    if constexpr (kWide) {
+      streamTile<7>(right + kLanes, kWidth * kLine);
+      addBrainProducts<1, 4, 7>();
+    }
+    ahead.fetchTwo();
+    if constexpr (kTall) {
+      loadTile<5>(left + kTileHeight * kPieceWords, kLine);
+      addBrainProducts<2, 5, 6>();
+      ahead.fetchTwo();
+      if constexpr (kWide) addBrainProducts<3, 5, 7>();
+    }
+    left += 2 * kTileHeight * kPieceWords;
+    right += kPieceWords * kWidth * kLanes;
+  }
+  *strip.ahead = ahead;
+  forSums([&](auto tile, float* at) SCORIA_INLINED { storeTile<tile>(at, sumBytes); });
+}
+
 }  // namespace
+
+void multiplyOnTiles(const BrainStrip& strip) {
+  constexpr int64_t kSide = 2 * kTileHeight;
+  constexpr std::array kPanels{multiplyTilePanel<false, false>, multiplyTilePanel<false, true>,
+                               multiplyTilePanel<true, false>, multiplyTilePanel<true, true>};
+  const Tiles tiles(sizeof(BrainPiece));
+  for (int64_t col = 0; col < strip.cols; col += kSide) {
+    const int64_t cols = std::min(kSide, strip.cols - col);
+    const auto multiply = kPanels[(strip.rows > kTileHeight ? 2 : 0) + (cols > kLanes ? 1 : 0)];
+    const uint32_t* right = strip.panels + col * ceilDiv(strip.depth, kPiece) * kPieceWords;
+    float* sums = strip.sums + col;
+    if (strip.rows % kTileHeight == 0 && cols % kLanes == 0) {
+      multiply(strip, right, sums, strip.sumStride);
+      continue;
+    }
+    alignas(64) std::array<float, kSide * kSide> edge{};
+    for (int64_t row = 0; row < strip.rows && strip.accumulate; ++row)
+      std::copy_n(sums + row * strip.sumStride, cols, &edge[row * kSide]);
+    multiply(strip, right, edge.data(), kSide);
+    for (int64_t row = 0; row < strip.rows; ++row) std::copy_n(&edge[row * kSide], cols, sums + row * strip.sumStride);
+  }
+}
 
 void useTiles(QuantizedKernels& kernels, Format format) {
   if (format == Format::BF16) {

@@ -1,4 +1,5 @@
 // Many rows, rounded to BF16, times BF16 weights.
+#include "cpu/simd/brain_loops.h"
 #include "cpu/simd/lanes.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -79,7 +80,7 @@ void multiplyStrip(const RoundedStrip& strip) {
 }  // namespace
 
 QuantizedKernels brainStrips(bool tiles) {
-  if (!tiles && multiplierFor(DType::BF16).multiply == nullptr) return {};
+  if (!tiles && !prefersPairs()) return {};
   return {.lanes = kLanes,
           .pieceBytes = sizeof(BrainPanelPiece),
           .unpack = unpackBrains,

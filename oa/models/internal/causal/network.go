@@ -99,11 +99,13 @@ func (n *Network) Close() {
 
 var errChanged = errors.New("the model's attention layers changed in the middle of a text")
 
-// inference runs a plan without gradients.
+// inference runs a plan without gradients. A step serves many callers, so the precision of none of them applies.
 func inference(ctx context.Context, plan *oa.Plan, in ...*oa.Matrix) (results []*oa.Matrix, err error) {
 	err = oa.NoGrad(func() error {
-		results, err = plan.Run(ctx, in...)
-		return err
+		return oa.MixedPrecision(oa.F32, func() error {
+			results, err = plan.Run(ctx, in...)
+			return err
+		})
 	})
 	return results, err
 }
