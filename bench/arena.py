@@ -14,6 +14,7 @@ from worker import Array, kind_of
 
 TOLERANCE = 1e-4
 F16_TOLERANCE = 2**-11  # one rounding of the result
+BF16_TOLERANCE = 2**-8
 EXACT = ("sort", "topk", "tiny_add")
 # A peer this many times slower than the best one cannot decide the ratio, so one round is enough.
 OUT_OF_THE_RACE = 3
@@ -31,6 +32,8 @@ def disagreement(workload: str, ours: Array, theirs: Array) -> float:
         return 0.0
     error = float(np.sqrt(np.square(ours - theirs).sum(dtype=float) / np.square(theirs).sum(dtype=float)))
     tolerance = F16_TOLERANCE if kind_of(workload) == "f16_gemm" else TOLERANCE
+    if workload.startswith("bf16_"):
+        tolerance = BF16_TOLERANCE
     if not error <= (0 if workload in EXACT else tolerance):
         raise BenchError(f"the relative error is {error:.2g}")
     return error

@@ -35,9 +35,19 @@ def moe(k: int, x: Tensor, router: Tensor, up: Tensor, down: Tensor) -> Tensor:
     return result
 
 
+def even_groups(x: Tensor, weights: Tensor, _offsets: Tensor) -> Tensor:
+    """The experts' loads are even, so one batched product serves."""
+    return x.view(len(weights), -1, x.shape[1]) @ weights.mT
+
+
 FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "gemm": lambda a, b: a @ b.T,
     "f16_gemm": lambda a, b: a @ b.T,
+    "bf16_gemm": lambda a, b: a @ b.T,
+    "bf16_nn": lambda a, b: a @ b,
+    "bf16_tn": lambda a, b: a.T @ b,
+    "bf16_batched": lambda a, b: a @ b,
+    "bf16_grouped": even_groups,
     "epilogue": epilogue,
     "chain": lambda x, y: (x * 0.5).exp_().mul_(y).add_(x).abs_().sqrt_().add_(1),
     "softmax": lambda x: x.softmax(-1),
@@ -51,8 +61,7 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "sum": lambda x: x.sum(1),
     "rms_norm": lambda x, weight, _: functional.rms_norm(x, weight.shape, weight, NORM_EPSILON),
     "layer_norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias, NORM_EPSILON),
-    # The experts' loads are even, so one batched product serves.
-    "grouped_64": lambda x, weights, _: x.view(len(weights), -1, x.shape[1]) @ weights.mT,
+    "grouped_64": even_groups,
     **{name: partial(moe, k) for name, k in MOE_TOP_K.items()},
 }
 
@@ -71,14 +80,16 @@ class Library:
     def load(self, workload: str, inputs: list[Array]) -> Job | None:
         tensors = [torch.from_numpy(array).to(self.device) for array in inputs]
         if workload.startswith("train"):
-            trainer = Trainer(tensors, self.compiles)
+            trainer = Trainer(tensors, self.compiles, mixed=workload == "train_bf16")
             return Job(self.waited(trainer.step), lambda: trainer.answer().cpu())
         if kind_of(workload) not in FUNCTIONS:
             return None
         if kind_of(workload) == "f16_gemm":
             tensors = [tensor.half() for tensor in tensors]
+        if workload.startswith("bf16_"):
+            tensors = [tensor.bfloat16() for tensor in tensors]
         step = partial(FUNCTIONS[kind_of(workload)], *tensors)
-        return Job(self.waited(step), lambda: step().cpu())
+        return Job(self.waited(step), lambda: step().float().cpu())
 
     def waited(self, step: Callable[[], Any]) -> Callable[[], Any]:
         return (lambda: (step(), torch.cuda.synchronize())) if self.device == "cuda" else step

@@ -55,7 +55,7 @@ class Block(torch.nn.Module):
         return functional.linear(heads.transpose(1, 2).reshape_as(x), self.out)
 
     def mix(self, x: Tensor) -> Tensor:
-        probabilities = functional.linear(x, self.router).softmax(-1)
+        probabilities = functional.linear(x, self.router).float().softmax(-1)
         experts = (probabilities.detach() + self.bias).topk(TOP_K).indices
         weights = probabilities.gather(-1, experts)
         weights = weights / weights.sum(-1, keepdim=True)
@@ -92,8 +92,9 @@ class Model(torch.nn.Module):
 
 
 class Trainer:
-    def __init__(self, state: list[Tensor], compiles: bool) -> None:
+    def __init__(self, state: list[Tensor], compiles: bool, mixed: bool) -> None:
         self.model = Model(state)
+        self.precision = torch.autocast(state[0].device.type, torch.bfloat16, enabled=mixed)
         if compiles:
             self.model.compile()
             for block in self.model.blocks:
@@ -106,7 +107,8 @@ class Trainer:
 
     def step(self) -> float:
         self.optimizer.zero_grad()
-        loss = self.model(self.windows[torch.randint(len(self.windows), (BATCH,))])
+        with self.precision:
+            loss = self.model(self.windows[torch.randint(len(self.windows), (BATCH,))])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()

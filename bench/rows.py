@@ -19,6 +19,14 @@ TARGETS = {
     "conv": 1.0,
     "moe_e8": 2.0,
     "moe_e64": 2.5,
+    "bf16_gemm_1024": 1.0,
+    "bf16_gemm_2048": 1.0,
+    "bf16_gemm_prefill": 1.0,
+    "bf16_gemm_32": 1.0,
+    "bf16_nn": 1.0,
+    "bf16_tn": 1.0,
+    "bf16_batched": 1.0,
+    "bf16_grouped": 1.0,
     "tiny_add": 1.0,
     "train": 2.5,
 }
@@ -64,6 +72,8 @@ class Row:
 def cpu_peers(workload: str) -> tuple[str, ...]:
     if workload.startswith("train"):
         return ("torch", "torch_compile") if workload == "train" else ("torch",)
+    if workload.startswith("bf16_"):
+        return ("torch",)
     return ("numpy", "torch", "jax", *(("gonum", "gomlx") if workload.startswith("gem") else ()))
 
 

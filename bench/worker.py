@@ -37,8 +37,8 @@ class Library(Protocol):
 def kind_of(workload: str) -> str:
     """Workloads of one kind differ only in their inputs."""
     workload = workload.removeprefix("gpu/")
-    if workload.startswith("f16_gemm_"):
-        return "f16_gemm"
+    if workload.startswith(("f16_gemm_", "bf16_gemm_")):
+        return workload.rpartition("_")[0]
     return "gemm" if workload.startswith(("gemm_", "gemv_")) else workload
 
 

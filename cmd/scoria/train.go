@@ -67,6 +67,7 @@ func configFlags(c *train.Config) *pflag.FlagSet {
 	flags.IntVar(&c.Hidden, "hidden", c.Hidden, "hidden size of an expert")
 	flags.Float64Var(&c.Dropout, "dropout", c.Dropout, "dropout on each residual branch")
 	flags.Float64Var(&c.Rate, "rate", c.Rate, "peak learning rate")
+	flags.Var(&c.Precision, "precision", "the factors of a step's products: f32, or bf16, which is faster on recent processors")
 	return flags
 }
 

@@ -65,7 +65,7 @@ Tensor swapGroups(Context& c, const Tensor& x, int batch, int first) {
 Tensor factorGradient(Context& c, const Tensor& factor, const Tensor& g, const Tensor& other, const Axes& axes) {
   const int own = factor.rank() - axes.batch - axes.depth;
   const int summed = other.rank() - axes.batch - axes.depth;
-  const Tensor turned = swapGroups(c, other, axes.batch, summed, axes.rounds);
+  const Tensor turned = swapGroups(c, other, axes.batch, summed);
   const bool transposed =
       own > 0 && axes.depth > 0 && factor.layout.strides[axes.batch + own - 1] == 1 && factor.layout.strides.back() > 1;
   if (!transposed || other.dtype != g.dtype || other.isEncoded())

@@ -29,7 +29,12 @@ func NewLoRA(base *Linear, rank int, alpha float64, opts ...Option) (*LoRA, erro
 // Forward maps [..., in] to [..., out].
 func (l *LoRA) Forward(x *oa.Matrix) *oa.Matrix {
 	l = guarded(l)
-	return l.Base.Forward(x).Add(l.B.Forward(l.A.Forward(x)).Scale(l.Scale))
+	base, narrow, scale := l.Base.Forward(x), l.A.Forward(x), Scale(l.Scale)
+	if orEmpty(l.B).Bias != nil {
+		return base.Add(scale.Forward(l.B.Forward(narrow)))
+	}
+	// Scaling the few values of the rank spares the gradient a pass over the result's.
+	return base.Add(l.B.Forward(scale.Forward(narrow)))
 }
 
 // Merged returns one F32 projection that gives the same results. Its matrices are new, and frozen.

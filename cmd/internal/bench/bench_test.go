@@ -36,6 +36,7 @@ func TestStepsFreeTheirResults(t *testing.T) {
 	small := []Workload{
 		gemmStored(5, 6, 7, true, true), epilogue(5, 6, 7), chain(100), softmax(0, 4, 5), topK(2, 3, 9), sorting(50),
 		normal(50), conv(1, 2, 5), moe(16, 8, 4, 4, 2), tinyAdd(), batched(oa.F16, 2, 3, 4, 5),
+		brainProduct("A times B", []int{5, 6}, []int{6, 7}, oa.MatMul), brainGroups(12, 5, 6, 3),
 	}
 	small = append(small, modelWorkloads("tiny", modelShape{1, 256, 4, 2, 256, 300}, 3, 5)...)
 	e := enginetest.Open(t, "cpu")

@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 
+	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/tenzr/plax"
 )
@@ -11,9 +12,10 @@ const f32Bytes = 4
 
 // Table returns the workloads that are compared with other libraries.
 func Table() []Workload {
-	return append(kernels(1), tinyAdd().named("tiny_add"),
-		training("default training step", false).named("train"),
-		training("default training step, not captured", true).named("train_eager"))
+	return append(append(kernels(1), brainProducts()...), tinyAdd().named("tiny_add"),
+		training("default training step", false, train.F32).named("train"),
+		training("default training step, not captured", true, train.F32).named("train_eager"),
+		training("default training step in BF16", false, train.BF16).named("train_bf16"))
 }
 
 // kernels returns the table's kernels, each with scale times its work.

@@ -12,9 +12,9 @@ const headStartSteps = 10
 
 // training is one step of `scoria train` with its defaults. Its inputs are the model's state, sorted by name, and its
 // answer is the validation loss, in which dropout plays no part.
-func training(summary string, eager bool) Workload {
+func training(summary string, eager bool, precision train.Precision) Workload {
 	return Workload{Summary: summary, prepare: func(in *Instance) step {
-		trainer, err := train.NewDefault(in.engine)
+		trainer, err := train.NewDefault(in.engine, precision)
 		if in.err = err; err != nil {
 			return nil
 		}

@@ -24,7 +24,7 @@ import (
 const (
 	manifestName     = "checkpoint.json"
 	formatName       = "scoria-train"
-	formatVersion    = 2
+	formatVersion    = 3
 	maxManifestBytes = 1 << 20
 	lossesName       = "losses"
 )
@@ -106,6 +106,9 @@ func readManifest(dir string) (m Manifest, _ error) {
 		return m, damaged(dir, "%s does not match its checksum", manifestName)
 	case m.Step < 1:
 		return m, damaged(dir, "it is at step %d", m.Step)
+	}
+	if m.Version < 3 {
+		m.Config.Precision = F32
 	}
 	if err := m.Config.Check(); err != nil {
 		return m, damaged(dir, "%w", err)

@@ -108,7 +108,7 @@ func TestDamageIsFound(t *testing.T) {
 		{tensorsName, func(data []byte) []byte { data[len(data)-9] ^= 1; return data }, "damaged"},
 		{manifestName, halve, "damaged"},
 		{manifestName, replace(`"seed": 1`, `"seed": 2`), "damaged"},
-		{manifestName, replace(`"version": 1`, `"version": 3`), "has version 3"},
+		{manifestName, replace(`"version": 1`, `"version": 4`), "has version 4"},
 		{manifestName, replace(formatName, "other"), "not written by scoria train"},
 	} {
 		dir := copyOfFixture(t)

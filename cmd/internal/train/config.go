@@ -32,13 +32,15 @@ type Config struct {
 	Dropout float64 `json:"dropout"`
 	Rate    float64 `json:"rate"`
 	Seed    uint64  `json:"seed"`
+	// Checkpoints before version 3 have none, and their checksums must still hold.
+	Precision Precision `json:"precision,omitempty"`
 }
 
 // DefaultConfig returns the job that `scoria train` runs without flags.
 func DefaultConfig() Config {
 	return Config{
 		Layers: 4, Width: 128, Heads: 4, Context: 128, Experts: 8, TopK: 2, Hidden: 256,
-		Batch: 16, Steps: 300, Dropout: 0.1, Rate: 3e-3, Seed: 1,
+		Batch: 16, Steps: 300, Dropout: 0.1, Rate: 3e-3, Seed: 1, Precision: F32,
 	}
 }
 
@@ -66,7 +68,7 @@ func (c Config) Check() error {
 	case c.largestTensor() > math.MaxInt32:
 		return errors.New("these sizes need a tensor of more than 2^31-1 elements: lower --batch, --context, --width, --hidden or --experts")
 	}
-	return nil
+	return c.Precision.check()
 }
 
 // Tokens returns the number of tokens in one step.

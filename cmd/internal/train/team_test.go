@@ -27,7 +27,10 @@ func inTeam(t *testing.T, device string, ranks int, spread bool, work func(Team,
 }
 
 // uneven divides evenly over no team here. Its gradients are clipped, and its biases move.
-var uneven = Config{Layers: 2, Width: 16, Heads: 2, Context: 12, Experts: 3, TopK: 2, Hidden: 8, Batch: 3, Steps: 20, Rate: 0.05, Seed: 7}
+var uneven = Config{
+	Layers: 2, Width: 16, Heads: 2, Context: 12, Experts: 3, TopK: 2, Hidden: 8,
+	Batch: 3, Steps: 20, Rate: 0.05, Seed: 7, Precision: F32,
+}
 
 func TestATeamFollowsOneProcess(t *testing.T) {
 	text, alone := foxText(t), trained(t, enginetest.Open(t, "cpu"), uneven, false, uneven.Steps)

@@ -63,12 +63,14 @@ func (team Team) New(e *oa.Engine, c Config, text *Text) (*Trainer, error) {
 }
 
 // NewDefault returns a trainer of the default model on the default text. Closing the engine frees it.
-func NewDefault(e *oa.Engine) (*Trainer, error) {
+func NewDefault(e *oa.Engine, precision Precision) (*Trainer, error) {
 	text, err := ReadText("")
 	if err != nil {
 		return nil, err
 	}
-	return New(e, DefaultConfig(), text)
+	c := DefaultConfig()
+	c.Precision = precision
+	return New(e, c, text)
 }
 
 // Config returns the run's settings.
@@ -100,11 +102,13 @@ func (t *Trainer) Step() (float32, error) {
 		if err != nil {
 			return err
 		}
-		results, err := t.run(windows)
-		if err == nil {
-			loss, err = results[0].Item()
-		}
-		return err
+		return t.config.Precision.apply(func() error {
+			results, err := t.run(windows)
+			if err == nil {
+				loss, err = results[0].Item()
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return 0, err

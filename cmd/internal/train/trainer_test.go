@@ -20,7 +20,7 @@ const sentence = "the quick brown fox jumps over the lazy dog.\n"
 
 var small = Config{
 	Layers: 2, Width: 16, Heads: 2, Context: 12, Experts: 4, TopK: 2, Hidden: 8,
-	Batch: 4, Steps: 40, Dropout: 0.1, Rate: 0.05, Seed: 7,
+	Batch: 4, Steps: 40, Dropout: 0.1, Rate: 0.05, Seed: 7, Precision: F32,
 }
 
 func must[T any](value T, err error) T { return enginetest.Must(value, err) }
