@@ -36,7 +36,7 @@ set(SCORIA_COMMON_HEADERS <algorithm> <array> <atomic> <bit> <chrono> <cmath> <f
 
 # One object library for each layer.
 function(scoria_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS native/${name}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS native/${name}/*.cc native/${name}/${SCORIA_OS_FOLDER}/*.cc)
   add_library(scoria_${name} OBJECT ${sources})
   if(name STREQUAL base)
     target_precompile_headers(scoria_base PRIVATE ${SCORIA_COMMON_HEADERS})
@@ -46,7 +46,7 @@ function(scoria_layer name)
   set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
 endfunction()
 
-foreach(layer base kernel cpu vulkan runtime ops autograd capi)
+foreach(layer base os kernel cpu vulkan runtime ops autograd capi)
   scoria_layer(${layer})
 endforeach()
 

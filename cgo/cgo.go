@@ -1,5 +1,5 @@
-// Package cgo is the one package that calls Scoria's core. It takes its types from internal packages, so it is no
-// public API: use oa, tenzr or mila.
+//go:build cgo && (scoria_source || (linux && (amd64 || arm64)) || (windows && amd64) || (darwin && arm64))
+
 package cgo
 
 /*

@@ -1,3 +1,5 @@
+//go:build cgo && (scoria_source || (linux && (amd64 || arm64)) || (windows && amd64) || (darwin && arm64))
+
 package cgo
 
 /*

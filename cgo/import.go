@@ -1,3 +1,5 @@
+//go:build cgo && (scoria_source || (linux && (amd64 || arm64)) || (windows && amd64) || (darwin && arm64))
+
 package cgo
 
 /*
@@ -15,13 +17,6 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/abi"
 )
-
-// Bytes says where a tensor's bytes are: in Data, or at Offset in a File unless that is negative.
-type Bytes struct {
-	Data         []byte
-	File         int
-	Offset, Size int64
-}
 
 // Import calls scoria_import.
 func Import(c *abi.Call, dtype abi.DType, format int, shape []int, from Bytes, result *abi.Tensor) abi.Status {

@@ -1,10 +1,14 @@
+//go:build cgo && (scoria_source || (linux && (amd64 || arm64)) || (windows && amd64) || (darwin && arm64))
+
 package cgo
 
 /*
-// scoria.h declares its functions weak, so that a library of another version links and can be refused in plain words.
-// Weak names alone would not draw the library out of its archive.
+#ifdef __ELF__
+// Here scoria.h declares its functions weak, so that a library of another version links and can be refused in plain
+// words. Weak names alone would not draw the library out of its archive.
 __asm__(".globl scoria_devices");
-extern const char scoria_headers[] __attribute__((weak));
+#endif
+extern const char scoria_headers[];
 static const char* library_headers(void) { return scoria_headers; }
 */
 import "C"

@@ -6,6 +6,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux
   message(FATAL_ERROR "Scoria needs 64-bit little-endian Linux. Elsewhere, use a Linux container or virtual machine.")
 endif()
 
+set(SCORIA_OS_FOLDER posix)
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(SCORIA_ARCH amd64)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")

@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 const aboutTerminal = `In a terminal, a line that ends in \ goes on, Ctrl-C stops an answer, /clear starts anew, and Ctrl-D or /exit leaves.`
@@ -67,7 +69,8 @@ func (e editor) read() (_ string, err error) {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, term.Restore(in, state)) }()
-	if width, height, err := term.GetSize(in); err == nil && width > 0 {
+	defer system.ObeyEscapes(os.Stderr)()
+	if width, height, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
 		_ = e.SetSize(width, height) // it fails only if writing does, and then so does reading a line
 	}
 	e.SetBracketedPasteMode(true)

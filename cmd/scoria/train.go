@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/comm"
+	"github.com/scoria-ml/scoria/internal/system"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -167,11 +167,8 @@ func (o *trainOptions) adopt(saved train.Config) (err error) {
 
 // checkMemory refuses sizes that cannot fit, since the kernel would grant the memory and then kill the process.
 func checkMemory(engine *oa.Engine, need float64) error {
-	var system syscall.Sysinfo_t
-	if syscall.Sysinfo(&system) == nil && !engine.Device().IsGPU() {
-		if have := float64(system.Totalram) * float64(system.Unit); need > have {
-			return fmt.Errorf("these sizes need more than %.0f GB of memory, and this machine has %.0f GB", need/1e9, have/1e9)
-		}
+	if have := float64(system.TotalMemory()); have > 0 && need > have && !engine.Device().IsGPU() {
+		return fmt.Errorf("these sizes need more than %.0f GB of memory, and this machine has %.0f GB", need/1e9, have/1e9)
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 // ErrHeld says that someone else has the lock.
@@ -28,7 +30,11 @@ var tryFlock = (*flock.Flock).TryLock
 func Try(path string) (*Lock, error) {
 	for {
 		lock := flock.New(path, flock.SetPermissions(0o666))
-		taken, err := tryFlock(lock)
+		var taken bool
+		err := system.WhenFree(func() (err error) {
+			taken, err = tryFlock(lock)
+			return err
+		})
 		switch {
 		case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK): // as on some clusters' file systems
 			return trySoft(path)
@@ -70,6 +76,10 @@ func (l *Lock) Release() { l.release() }
 
 // Remove gives the lock up, and removes its file.
 func (l *Lock) Remove() {
+	if system.RemovesOpenFiles {
+		defer l.release()
+	} else {
+		l.release() // and if another has opened the file by now, it stays
+	}
 	_ = os.Remove(l.path) // one that stays locks nothing
-	l.release()
 }

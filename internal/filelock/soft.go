@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"syscall"
 	"time"
+
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 // The holder of a soft lock touches it, since another machine cannot ask whether the holder lives.
@@ -54,7 +55,7 @@ func isAbandoned(marker, host string) bool {
 	var pid int
 	var holderHost string
 	if _, err := fmt.Sscan(string(contents), &pid, &holderHost); err == nil && holderHost == host && pid > 0 {
-		if errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+		if system.HasEnded(pid) {
 			return true
 		}
 	}

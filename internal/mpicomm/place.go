@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/scoria-ml/scoria/internal/comm"
+	"github.com/scoria-ml/scoria/internal/system"
 	"github.com/scoria-ml/scoria/oa"
-	"golang.org/x/sys/unix"
 )
 
 // Place is a rank's share of its machine.
@@ -24,14 +24,12 @@ type Place struct {
 // seat is where a rank may run.
 type seat struct {
 	Machine [sha256.Size]byte
-	CPUs    unix.CPUSet
+	CPUs    system.CPUSet
 }
 
 func findPlace(c comm.Comm) (Place, error) {
 	host, err := os.Hostname()
-	mine := seat{Machine: sha256.Sum256([]byte(host))}
-	// This fails on a machine with more CPUs than a set holds, where the empty set then stands for all of them.
-	_ = unix.SchedGetaffinity(os.Getpid(), &mine.CPUs)
+	mine := seat{Machine: sha256.Sum256([]byte(host)), CPUs: system.AllowedCPUs()}
 	var note bytes.Buffer
 	if err := cmp.Or(err, binary.Write(&note, binary.LittleEndian, mine)); err != nil {
 		return Place{}, err

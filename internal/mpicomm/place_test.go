@@ -3,12 +3,12 @@ package mpicomm
 import (
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 func TestRanksDivideTheirMachine(t *testing.T) {
-	on := func(machine byte, cpus unix.CPUSet) seat { return seat{[32]byte{machine}, cpus} }
-	all, low, high := unix.CPUSet{0xff}, unix.CPUSet{0x0f}, unix.CPUSet{0xf0}
+	on := func(machine byte, cpus system.CPUSet) seat { return seat{[32]byte{machine}, cpus} }
+	all, low, high := system.CPUSet{0xff}, system.CPUSet{0x0f}, system.CPUSet{0xf0}
 	for name, c := range map[string]struct {
 		seats       []seat
 		cpus, quota int

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -51,5 +52,5 @@ func (x Index) Files() []string { return slices.Compact(slices.Sorted(maps.Value
 // IsInside reports whether a slash-separated name stays inside any folder that it is joined to. It looks at the name
 // alone, because the Hub's cache is made of links that lead out of the folder.
 func IsInside(name string) bool {
-	return name != "." && fs.ValidPath(name) && !strings.ContainsAny(name, "\\\x00")
+	return name != "." && fs.ValidPath(name) && !strings.ContainsAny(name, "\\\x00") && filepath.IsLocal(name)
 }

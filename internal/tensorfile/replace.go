@@ -12,15 +12,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/scoria-ml/scoria/internal/filelock"
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 // openUnnamed opens a file that vanishes with the process. Tests replace it, to stand for a file system without them.
-var openUnnamed = func(dir string) (*os.File, error) {
-	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o666)
-}
+var openUnnamed = system.OpenUnnamed
 
 // Replace gives the path what write writes, or on any failure leaves it as it was. The new file has no name while it is
 // written, so a process that is killed leaves nothing. Where the file system needs a name, and in the instant before the
@@ -45,11 +42,11 @@ func Replace(path string, write func(w io.Writer) error) error {
 	}
 	defer lock.Remove()
 	_ = os.Remove(pending) // if one stays, making the new one fails
-	if unnamed == nil || link(unnamed, pending) != nil {
+	if unnamed == nil || system.Name(unnamed, pending) != nil {
 		err = writeNamed(pending, existing, unnamed, write)
 	}
 	if err == nil {
-		err = os.Rename(pending, path)
+		err = system.Rename(pending, path)
 	}
 	if err != nil {
 		_ = os.Remove(pending) // the failure is the error to report
@@ -63,10 +60,6 @@ func WriteFile(path string, data []byte) error {
 		_, err := w.Write(data)
 		return err
 	})
-}
-
-func link(unnamed *os.File, path string) error {
-	return unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", unnamed.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
 // writeNamed copies the unnamed file if there is one, since write may be called only once.

@@ -1,8 +1,7 @@
-#include <malloc.h>
-
 #include "base/bookkeeping.h"
 #include "capi/call.h"
 #include "cpu/backend.h"
+#include "os/memory.h"
 #include "vulkan/backend.h"
 
 using namespace scoria;
@@ -15,9 +14,7 @@ void releaseCache(Engine& engine) {
   engine.pool.releaseCache();
   // A device gives memory back only when the work that used it is done.
   engine.backend->sync(Cancel());
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  os::trimHeap();
 }
 
 void keepRowsSteady(scoria_call& call) {

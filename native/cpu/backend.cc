@@ -1,12 +1,10 @@
 #include "cpu/backend.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <chrono>
-#include <cstdio>
 
 #include "cpu/sequence.h"
+#include "os/memory.h"
+#include "os/processor.h"
 
 namespace scoria::cpu {
 namespace {
@@ -14,27 +12,8 @@ namespace {
 // From this size, memory is mapped directly: it returns to the system when freed, and may use huge pages.
 constexpr int64_t kMappedBytes = 256 << 10;
 
-std::string processorName() {
-  std::string name = "CPU";
-  FILE* file = std::fopen("/proc/cpuinfo", "re");
-  if (file == nullptr) return name;
-  std::array<char, 256> line{};
-  std::array<char, 128> model{};
-  while (std::fgets(line.data(), line.size(), file) != nullptr) {
-    if (std::sscanf(line.data(), "model name : %127[^\n]", model.data()) != 1) continue;
-    name = model.data();
-    break;
-  }
-  std::fclose(file);
-  return name;
-}
-
 int64_t level2Bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#else
-  const int64_t reported = 0;
-#endif
+  const int64_t reported = os::level2CacheBytes();
   return std::clamp<int64_t>(reported > 0 ? reported : 512 << 10, 256 << 10, 2 << 20);
 }
 
@@ -46,23 +25,16 @@ class CpuBackend : public Backend {
   const DeviceInfo& device() const override { return device_; }
 
   uint64_t allocate(int64_t bytes) override {
-    void* data = nullptr;
-    if (bytes < kMappedBytes) {
-      data = std::aligned_alloc(kCacheLine, roundUp(bytes, kCacheLine));
-    } else if (data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-               data == MAP_FAILED) {
-      data = nullptr;
-    } else {
-      madvise(data, bytes, MADV_HUGEPAGE);
-    }
+    void* data =
+        bytes < kMappedBytes ? os::allocateAligned(kCacheLine, roundUp(bytes, kCacheLine)) : os::allocatePages(bytes);
     require(data != nullptr, Status::OutOfMemory, "the system has no room for ", bytes, " more bytes");
     return reinterpret_cast<uint64_t>(data);
   }
 
   void free(const Buffer& buffer) noexcept override {
     void* data = reinterpret_cast<void*>(buffer.address);
-    if (buffer.bytes < kMappedBytes) std::free(data);
-    else munmap(data, buffer.bytes);
+    if (buffer.bytes < kMappedBytes) os::freeAligned(data);
+    else os::freePages(data, buffer.bytes);
   }
 
   void write(uint64_t address, const void* data, int64_t bytes) override {
@@ -109,7 +81,7 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-DeviceInfo describeDevice() { return {"cpu", processorName(), chooseSimd().name, DeviceInfo::Cpu}; }
+DeviceInfo describeDevice() { return {"cpu", os::processorName(), chooseSimd().name, DeviceInfo::Cpu}; }
 
 std::unique_ptr<Backend> openDevice(int threads) { return std::make_unique<CpuBackend>(threads); }
 

@@ -1,8 +1,8 @@
 // Chooses the instruction set.
-#include <cstdlib>
 #include <string_view>
 
 #include "cpu/simd/simd.h"
+#include "os/environment.h"
 
 namespace scoria::cpu {
 
@@ -43,13 +43,12 @@ std::vector<Choice> choicesFromBest() {
 }  // namespace
 
 const Simd& chooseSimd() {
-  const char* setting = std::getenv("SCORIA_CPU_ISA");
-  const std::string_view wanted = setting == nullptr ? "" : setting;
+  const std::string wanted = os::variable("SCORIA_CPU_ISA");
   for (const Choice& choice : choicesFromBest()) {
     if (choice.runs && (wanted.empty() || wanted == choice.name)) return choice.table();
-    require(wanted != choice.name, Status::NoDevice, "SCORIA_CPU_ISA asks for ", setting, ", which this CPU lacks");
+    require(wanted != choice.name, Status::NoDevice, "SCORIA_CPU_ISA asks for ", wanted, ", which this CPU lacks");
   }
-  require(wanted.empty(), Status::Argument, "SCORIA_CPU_ISA is \"", setting, "\": use baseline, avx2 or avx512");
+  require(wanted.empty(), Status::Argument, "SCORIA_CPU_ISA is \"", wanted, "\": use baseline, avx2 or avx512");
   fail(Status::NoDevice, "this CPU lacks SSE4.2");
 }
 

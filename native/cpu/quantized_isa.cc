@@ -1,15 +1,12 @@
 // Chooses the kernels for quantised weights. They need more of a processor than the rest of their instruction set does.
-#include <cstdlib>
 #include <string_view>
 
 #include "cpu/simd/brain_loops.h"
+#include "os/environment.h"
+#include "os/processor.h"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 namespace scoria::cpu {
@@ -36,14 +33,12 @@ struct Table {
 };
 
 #ifdef __x86_64__
-// Linux lets a process use the tiles only once it has asked, and refuses if a signal stack is too small for them.
 bool claimTiles() {
   constexpr unsigned kBrainsTilesAndBytes = 1U << 22 | 1U << 24 | 1U << 25;
-  constexpr int kRequestPermission = 0x1023, kTileData = 18;
-  if (const char* forced = std::getenv("SCORIA_CPU_ISA"); forced != nullptr && *forced != 0) return false;
+  if (!os::variable("SCORIA_CPU_ISA").empty()) return false;
   unsigned a = 0, b = 0, c = 0, d = 0;
   return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kBrainsTilesAndBytes) == kBrainsTilesAndBytes &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+         os::permitTiles();
 }
 
 const Table& tableFor(const Simd& simd) {
@@ -62,7 +57,7 @@ const Table& tableFor(const Simd& simd) {
 #else
 const Table& tableFor(const Simd& simd) {
 #ifdef __aarch64__
-  static const Table table(simd, false, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  static const Table table(simd, false, os::hasByteDotProducts());
 #else
   static const Table table(simd, false, false);
 #endif

@@ -1,9 +1,6 @@
 #include "cpu/thread_pool.h"
 
-#include <pthread.h>
-
 #include <chrono>
-#include <csignal>
 #include <utility>
 
 namespace scoria::cpu {
@@ -59,7 +56,7 @@ ThreadPool::~ThreadPool() {
     ++posts_;
   }
   wake_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  workers_.clear();
 }
 
 void ThreadPool::run(int64_t count, const void* task, Call call, std::span<const ComingBytes> afterwards) {
@@ -98,15 +95,18 @@ void ThreadPool::run(int64_t count, const void* task, Call call, std::span<const
   if (job.failure) std::rethrow_exception(job.failure);
 }
 
+// At the process's limit of threads, fewer workers give the same results.
+void ThreadPool::startWorkers() {
+  const std::lock_guard guard(sleepMutex_);
+  while (!started_ && std::ssize(workers_) < threads_ - 1) {
+    const int thread = static_cast<int>(workers_.size()) + 1;
+    if (!workers_.emplace_back([this, thread] { work(thread); }).started()) break;
+  }
+  started_ = true;
+}
+
 void ThreadPool::share(Job& job) {
-  std::call_once(started_, [this] {
-    try {
-      while (std::ssize(workers_) < threads_ - 1)
-        workers_.emplace_back([this, thread = static_cast<int>(workers_.size()) + 1] { work(thread); });
-    } catch (const std::system_error&) {
-      // At the process's thread limit, fewer workers give the same results.
-    }
-  });
+  if (!started_) startWorkers();
   {
     const std::lock_guard guard(lock_);
     job.earlier = std::exchange(jobs_, &job);
@@ -174,13 +174,6 @@ void ThreadPool::awaitPost(uint64_t seen, ComingBytes& coming) {
 }
 
 void ThreadPool::work(int thread) {
-  // Signals are for the host program's own threads.
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-  pthread_setname_np(pthread_self(), "scoria-worker");
-
   Workspace space;
   ComingBytes coming;
   for (uint64_t seen = posts_; !stopping_; seen = posts_) {

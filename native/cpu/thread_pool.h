@@ -2,11 +2,13 @@
 
 #include <condition_variable>
 #include <exception>
+#include <list>
 #include <mutex>
 
 #include "base/spin_lock.h"
 #include "cpu/coming_bytes.h"
 #include "cpu/workspace.h"
+#include "os/thread.h"
 
 namespace scoria::cpu {
 
@@ -60,6 +62,7 @@ class ThreadPool {
   struct Job;
 
   void run(int64_t count, const void* task, Call call, std::span<const ComingBytes> afterwards);
+  void startWorkers();
   void share(Job& job);
   void drain(Job& job, Workspace& space, int thread);
   void work(int thread);
@@ -67,8 +70,8 @@ class ThreadPool {
   void awaitPost(uint64_t seen, ComingBytes& coming);
 
   const int threads_;
-  std::once_flag started_;
-  std::vector<std::thread> workers_;
+  std::atomic<bool> started_ = false;
+  std::list<os::Thread> workers_;
 
   // Each of these groups has a cache line, so that waiting workers do not take the callers' away.
   alignas(kCacheLine) SpinLock spareLock_;

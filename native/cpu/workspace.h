@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include "base/dims.h"
+#include "os/memory.h"
 
 namespace scoria::cpu {
 
@@ -20,7 +20,7 @@ class Workspace {
     const int64_t bytes = roundUp(std::max<int64_t>(count, 1) * static_cast<int64_t>(sizeof(T)), kCacheLine);
     if (piece.bytes < bytes) {
       piece = {};
-      piece.data.reset(std::aligned_alloc(kCacheLine, bytes));
+      piece.data.reset(os::allocateAligned(kCacheLine, bytes));
       require(piece.data != nullptr, Status::OutOfMemory, "no memory for ", bytes, " bytes of working space");
       piece.bytes = bytes;
     }
@@ -39,7 +39,7 @@ class Workspace {
 
  private:
   struct Free {
-    void operator()(void* data) const { std::free(data); }
+    void operator()(void* data) const { os::freeAligned(data); }
   };
   struct Piece {
     std::unique_ptr<void, Free> data;

@@ -10,8 +10,10 @@
 
 #ifdef __cplusplus
 #define SCORIA_API extern "C" __attribute__((visibility("default")))
-#else
+#elif defined(__ELF__)
 #define SCORIA_API __attribute__((weak))  // see cgo/match.go
+#else
+#define SCORIA_API
 #endif
 
 // NOLINTBEGIN(modernize-use-using)

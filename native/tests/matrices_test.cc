@@ -53,7 +53,7 @@ TEST_F(Matrices, OfBF16ByCoopmat2) { checkTiles(DType::BF16, "coopmat2", kCoopma
 bool isValid(const std::string& tools, const PipelineKey& key) {
   const std::vector<uint32_t> module = link(key, {true, true});
   const std::string path = text(testing::TempDir(), "scoria-", getpid(), ".spv");
-  replaceFile(path, {reinterpret_cast<const char*>(module.data()), module.size() * sizeof module[0]});
+  os::replaceFile(path, {reinterpret_cast<const char*>(module.data()), module.size() * sizeof module[0]});
   std::string constants = text("100:", key.groupSize);
   const std::vector<uint32_t> flags = usesCoopmat2(key.shader) ? Words{4, 5, 10, 11, 19, 20} : Words{4, 5, 10, 11};
   for (uint32_t id = 0; id < key.constants.size(); ++id) {

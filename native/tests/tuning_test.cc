@@ -121,7 +121,7 @@ class CacheFolder : public testing::Test {
 
 TEST_F(CacheFolder, HoldsATuningBetweenTheTableAndTheVariable) {
   const auto unitsWith = [&](const char* stored, const char* variable) {
-    replaceFile(root + "/Some-GPU--8-GB-.tuning", stored);
+    os::replaceFile(root + "/Some-GPU--8-GB-.tuning", stored);
     return targetFor(largeGpu(), {.tuning = variable, .cacheFolder = root}).tuning.units;
   };
   EXPECT_EQ(unitsWith("scoria-vulkan-tuning 1\nunits=7\n", ""), 7);
@@ -135,7 +135,7 @@ TEST_F(CacheFolder, HoldsPipelinesAndSurvivesDamage) {
   const std::string folder = root + "/not yet/made";
   const Variable variable("SCORIA_VULKAN_CACHE", folder);
   const std::string path = cacheFile(folder, compileSomething(), ".pipelines");
-  const std::string file = readFile(path, 1 << 30);
+  const std::string file = os::readFile(path, 1 << 30);
   ASSERT_GE(unsealCache(file).size(), sizeof(VkPipelineCacheHeaderVersionOne));
   compileSomething();
 
@@ -143,15 +143,15 @@ TEST_F(CacheFolder, HoldsPipelinesAndSurvivesDamage) {
   flipped.back() ^= 1;
   EXPECT_TRUE(unsealCache(flipped).empty());
   for (const std::string& damaged : {flipped, file.substr(0, file.size() - 1), sealCache("another driver's")}) {
-    replaceFile(path, damaged);
+    os::replaceFile(path, damaged);
     compileSomething();
-    EXPECT_GE(unsealCache(readFile(path, 1 << 30)).size(), sizeof(VkPipelineCacheHeaderVersionOne));
+    EXPECT_GE(unsealCache(os::readFile(path, 1 << 30)).size(), sizeof(VkPipelineCacheHeaderVersionOne));
   }
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
 }
 
 TEST_F(CacheFolder, MayBeImpossibleToMake) {
-  replaceFile(root + "/file", "");
+  os::replaceFile(root + "/file", "");
   const Variable variable("SCORIA_VULKAN_CACHE", root + "/file/below");
   compileSomething();
 }

@@ -1,7 +1,6 @@
 #include "vulkan/context.h"
 
-#include <malloc.h>
-
+#include "os/memory.h"
 #include "vulkan/lowering.h"
 #include "vulkan/tuning.h"
 
@@ -15,10 +14,8 @@ constexpr int64_t kMostRetiredBytes = 64 << 20;
 // glibc keeps what a dropped pipeline frees for the thread that compiled it, so each thread would come to hold a full
 // set. Trimming now and then costs little beside the compilations.
 void noteDroppedPipeline() {
-#ifdef __GLIBC__
   static constinit std::atomic<uint64_t> dropped = 0;
-  if (++dropped % 16 == 0) malloc_trim(0);
-#endif
+  if (++dropped % 16 == 0) os::trimHeap();
 }
 
 Adapter adapterAt(const Instance& instance, int index) {

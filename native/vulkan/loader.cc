@@ -1,39 +1,14 @@
 #include "vulkan/loader.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <algorithm>
 #include <cstring>
-#include <span>
+
+#include "os/environment.h"
 
 namespace scoria::vulkan {
-namespace {
-
-// The first object listed is the program, which names a dynamic linker unless it is static.
-bool isLinkedStatically() {
-  const auto inspect = [](dl_phdr_info* program, size_t /*size*/, void* /*data*/) {
-    const auto namesLinker = [](const ElfW(Phdr) & header) { return header.p_type == PT_INTERP; };
-    return std::ranges::any_of(std::span(program->dlpi_phdr, program->dlpi_phnum), namesLinker) ? 1 : -1;
-  };
-  return dl_iterate_phdr(inspect, nullptr) < 0;
-}
-
-}  // namespace
 
 void Functions::loadGlobal() {
-  // There dlopen succeeds, but brings in a second C library, in which the driver crashes.
-  require(!isLinkedStatically(), Status::NoDevice,
-          "the program is linked statically, so it cannot load a Vulkan driver: link it without -static to use a GPU");
-  // Never closed: drivers leave threads and exit handlers behind.
-  void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    const char* reason = dlerror();
-    fail(Status::NoDevice,
-         "the Vulkan loader is not installed, or is damaged: ", reason != nullptr ? reason : "libvulkan.so.1");
-  }
-  vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
-  require(vkGetInstanceProcAddr != nullptr, Status::NoDevice, "libvulkan.so.1 is not a Vulkan loader");
+  vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(os::loadVulkan());
 #define X(name)                                                               \
   name = reinterpret_cast<PFN_##name>(vkGetInstanceProcAddr(nullptr, #name)); \
   require(name != nullptr, Status::NoDevice, "the Vulkan loader is too old: it lacks " #name);

@@ -28,7 +28,7 @@ PipelineCache::PipelineCache(Device& device)
 
 Owned<VkPipelineCache> PipelineCache::load() {
   // A copy, because drivers expect aligned data.
-  std::string data(unsealCache(readFile(path_, kLargestFile)));
+  std::string data(unsealCache(os::readFile(path_, kLargestFile)));
   const VkPipelineCacheHeaderVersionOne& ours = device_.adapter.cacheHeader;
   if (!data.starts_with(std::string_view(reinterpret_cast<const char*>(&ours), sizeof ours))) data.clear();
   const VkPipelineCacheCreateInfo request{VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, nullptr, 0, data.size(),
@@ -59,7 +59,8 @@ void PipelineCache::save() noexcept {
     std::string data(size, '\0');
     if (vk.vkGetPipelineCacheData(device_.handle, merged, &size, data.data()) != VK_SUCCESS) return;
     data.resize(size);
-    if (const std::string file = sealCache(data); file != readFile(path_, kLargestFile)) replaceFile(path_, file);
+    if (const std::string file = sealCache(data); file != os::readFile(path_, kLargestFile))
+      os::replaceFile(path_, file);
   } catch (const std::exception&) {
     // The next process compiles the pipelines again.
   }

@@ -1,6 +1,6 @@
 #include "vulkan/statistics.h"
 
-#include <cstdio>
+#include "os/files.h"
 
 namespace scoria::vulkan {
 namespace {
@@ -27,10 +27,7 @@ void logStatistics(Device& device, const PipelineKey& key, VkPipeline pipeline) 
   }
   line += "\n";
   const std::string& path = device.switches.statisticsFile;
-  FILE* file = std::fopen(path.c_str(), "ae");
-  const bool written = file != nullptr && std::fputs(line.c_str(), file) >= 0;
-  require(file != nullptr && std::fclose(file) == 0 && written, Status::Argument,
-          "SCORIA_VULKAN_STATISTICS: cannot write ", path);
+  require(os::appendToFile(path, line), Status::Argument, "SCORIA_VULKAN_STATISTICS: cannot write ", path);
 }
 
 }  // namespace scoria::vulkan

@@ -1,17 +1,14 @@
 #include "vulkan/switches.h"
 
 #include <charconv>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "os/environment.h"
 
 namespace scoria::vulkan {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+using os::variable;
 
 bool isOn(const char* name, const char* on) {
   const std::string value = variable(name);
@@ -22,9 +19,8 @@ bool isOn(const char* name, const char* on) {
 
 std::string findCacheFolder() {
   if (const std::string chosen = variable("SCORIA_VULKAN_CACHE"); !chosen.empty()) return chosen == "off" ? "" : chosen;
-  if (const std::string caches = variable("XDG_CACHE_HOME"); caches.starts_with('/')) return caches + "/scoria/vulkan";
-  const std::string home = variable("HOME");
-  return home.empty() ? "" : home + "/.cache/scoria/vulkan";
+  const std::string caches = os::userCacheFolder();
+  return caches.empty() ? "" : caches + "/scoria/vulkan";
 }
 
 void readFault(Switches& switches) {
@@ -58,8 +54,8 @@ Switches Switches::fromEnvironment() {
 
 std::optional<uint32_t> parseCount(std::string_view digits) {
   uint32_t count = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
-  return error == std::errc() && end == digits.end() ? std::optional(count) : std::nullopt;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
+  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(count) : std::nullopt;
 }
 
 }  // namespace scoria::vulkan

@@ -35,7 +35,7 @@ int64_t sliceOf(const Adapter& adapter) {
 
 // A file that is damaged, or of another version, counts for nothing.
 void applyStored(Tuning& tuning, const std::string& path) {
-  const std::string stored = readFile(path, kLargestTuningFile);
+  const std::string stored = os::readFile(path, kLargestTuningFile);
   const size_t lineEnd = stored.find_first_of("\r\n");
   if (lineEnd == stored.npos || stored.substr(0, lineEnd) != kFormat) return;
   const Tuning before = tuning;

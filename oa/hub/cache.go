@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,16 +14,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/scoria-ml/scoria/internal/filelock"
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 // cacheFolder is a model's folder in the cache:
 //
 //	refs/REVISION          holds a commit
 //	blobs/ETAG             holds a file's contents
-//	snapshots/COMMIT/NAME  links to a blob
+//	snapshots/COMMIT/NAME  links to a blob; without links, it is the blob itself, moved here
 //	.no_exist/COMMIT/NAME  records that the commit has no such file
 //	trees/COMMIT.json      lists the commit's files, if Python's client has asked for them
 type cacheFolder string
@@ -112,12 +112,11 @@ func (r *repo) fetch(ctx context.Context, commit, name string, remote *remoteFil
 			return err
 		}
 	}
-	target, err := filepath.Rel(filepath.Dir(link), blob)
 	switch {
-	case err == nil && !r.noLinks && renameio.Symlink(target, link) == nil: // some file systems have no links
+	case !r.noLinks && makeLink(blob, link) == nil:
 		return nil
 	case isNew:
-		return cacheError(os.Rename(blob, link))
+		return cacheError(system.Rename(blob, link))
 	}
 	return cacheError(copyBlob(blob, link)) // another snapshot may link to it
 }
@@ -137,13 +136,35 @@ func copyBlob(blob, to string) error {
 	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), to)
+	return system.Rename(partial.Name(), to)
 }
 
 // writeRecord writes what the present call can do without, since the cache may be read-only.
 func writeRecord(path, contents string) {
 	_ = os.MkdirAll(filepath.Dir(path), 0o777)
-	_ = renameio.WriteFile(path, []byte(contents), 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	_ = replace(path, func(draft string) error { return os.WriteFile(draft, []byte(contents), 0o666) })
+}
+
+// makeLink fails on some file systems, and on Windows outside its developer mode.
+func makeLink(blob, link string) error {
+	target, err := filepath.Rel(filepath.Dir(link), blob)
+	if err != nil {
+		return err
+	}
+	return replace(link, func(draft string) error { return os.Symlink(target, draft) })
+}
+
+// replace moves to the path what create makes beside it.
+func replace(path string, create func(draft string) error) error {
+	draft := filepath.Join(filepath.Dir(path), "."+rand.Text())
+	err := create(draft)
+	if err == nil {
+		err = system.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // it may never have been made
+	}
+	return err
 }
 
 // listFolder returns the sorted names of the files below a folder, and of the links to files.

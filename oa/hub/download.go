@@ -14,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/scoria-ml/scoria/internal/system"
 )
 
 var errChecksum = errors.New("the bytes that arrived do not match the file's checksum")
@@ -63,10 +65,10 @@ func (r *repo) download(ctx context.Context, commit, name string, remote *remote
 	if err != nil {
 		return err
 	}
-	if err := partial.Sync(); err != nil {
+	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
 		return cacheError(err)
 	}
-	if err := os.Rename(partial.Name(), blob); err != nil && !exists(blob) {
+	if err := system.Rename(partial.Name(), blob); err != nil && !exists(blob) {
 		return cacheError(err)
 	}
 	removePartials(blob)

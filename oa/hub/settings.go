@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -115,17 +116,17 @@ func proxiedTransport() http.RoundTripper {
 	return &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }, IdleConnTimeout: time.Minute}
 }
 
-var mention = regexp.MustCompile(`\$(\w+|\{[^}]*\})`)
+var mention = regexp.MustCompile(`\$(\w+|\{[^}]*\})|%[^%$]+%`)
 
 // pathVariable expands a leading ~ and the variables that are set, as Python does, so that both mean the same folder.
 func pathVariable(name string) string {
 	path := os.Getenv(name)
 	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
-		owner, rest, _ := strings.Cut(rest, "/")
+		owner, rest, _ := strings.Cut(filepath.ToSlash(rest), "/")
 		path = cmp.Or(below(homeOf(owner), rest), path)
 	}
 	return mention.ReplaceAllStringFunc(path, func(written string) string {
-		if value, set := os.LookupEnv(strings.Trim(written, "${}")); set {
+		if value, set := os.LookupEnv(strings.Trim(written, "${}%")); set && (written[0] == '$' || runtime.GOOS == "windows") {
 			return value
 		}
 		return written
@@ -137,7 +138,7 @@ func homeOf(name string) string {
 	find := user.Current
 	if name != "" {
 		find = func() (*user.User, error) { return user.Lookup(name) }
-	} else if home := os.Getenv("HOME"); home != "" {
+	} else if home, err := os.UserHomeDir(); err == nil {
 		return home
 	}
 	if account, err := find(); err == nil {

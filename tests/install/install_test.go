@@ -1,4 +1,5 @@
-// Package install uses Scoria as docs/install.md tells a new user to, from outside the checkout.
+//go:build linux
+
 package install
 
 import (
@@ -58,15 +59,12 @@ func TestGoModHasNoDirectiveThatGoInstallRefuses(t *testing.T) {
 }
 
 func TestAPlatformWithoutAnArchiveGetsOneMessage(t *testing.T) {
-	// An empty header stands for a C library other than glibc, unless a case gives it a version.
+	// An empty header lets a case give glibc a version.
 	s := shell{dir: t.TempDir()}
 	check(t, os.WriteFile(s.path("stdlib.h"), nil, 0o644))
 	shell{dir: checkout}.run(t, "cp", "cgo/link.h", s.dir)
 	for name, c := range map[string]struct{ flags, advice string }{
-		"macOS":      {"-U__linux__", "needs 64-bit little-endian Linux"},
-		"32 bits":    {"-U__LP64__", "needs 64-bit little-endian Linux"},
-		"riscv64":    {"-U__x86_64__ -U__aarch64__ -D__GLIBC__=2 -D__GLIBC_MINOR__=36", "-tags scoria_source"},
-		"musl":       {"", "-tags scoria_source"},
+		"32 bits":    {"-U__SIZEOF_POINTER__", "needs a 64-bit little-endian processor"},
 		"glibc 2.27": {"-D__GLIBC__=2 -D__GLIBC_MINOR__=27", "-tags scoria_source"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,7 +98,7 @@ func TestConsumers(t *testing.T) {
 
 	for name, test := range map[string]func(t *testing.T){
 		"git URL":     func(t *testing.T) { trains(t, fetched) },
-		"without cgo": func(t *testing.T) { fails(t, fetched.with("CGO_ENABLED=0"), "CGO_ENABLED=1", "go", "build") },
+		"without cgo": func(t *testing.T) { testWithoutCgo(t, fetched.with("CGO_ENABLED=0")) },
 		"vendor":      func(t *testing.T) { testVendor(t, vendored) },
 		"tarball":     func(t *testing.T) { testTarball(t, repository, machine) },
 		"go install":  func(t *testing.T) { testCommand(t, machine.in(t.TempDir())) },
@@ -110,6 +108,11 @@ func TestConsumers(t *testing.T) {
 			test(t)
 		})
 	}
+}
+
+func testWithoutCgo(t *testing.T, consumer shell) {
+	consumer.run(t, "go", "build", "-o", "pure")
+	fails(t, consumer, "build it again with CGO_ENABLED=1", "./pure")
 }
 
 func testCommand(t *testing.T, machine shell) {

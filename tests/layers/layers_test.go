@@ -19,7 +19,8 @@ const module = "github.com/scoria-ml/scoria"
 var below = map[string][]string{
 	"include":  nil,
 	"base":     nil,
-	"kernel":   {"base"},
+	"os":       {"base"},
+	"kernel":   {"os"},
 	"cpu":      {"kernel"},
 	"vulkan":   {"kernel"},
 	"runtime":  {"kernel"},

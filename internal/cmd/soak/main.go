@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command soak loads a real `scoria serve` process with embedding requests, and checks its answers, its memory and its
 // throughput.
 //

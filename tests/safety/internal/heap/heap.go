@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package heap reaches the C++ heap of a sanitized core, which tests/safety/native/heap.cc replaces.
 package heap
 
