@@ -62,6 +62,10 @@ func Apply(c *abi.Call, op abi.Op, inputs []abi.Handle, ints []int, reals []floa
 	return refuse(c)
 }
 
+func DrawSeed(c *abi.Call, seed uint64, result *abi.Tensor) abi.Status {
+	return refuse(c)
+}
+
 func GradientReached(c *abi.Call, leaf abi.Handle) (reached, settled bool, status abi.Status) {
 	return *new(bool), *new(bool), refuse(c)
 }
@@ -90,7 +94,7 @@ func PlanDescribe(c *abi.Call, plan abi.Handle) (string, abi.Status) {
 	return *new(string), refuse(c)
 }
 
-func HostStep(c *abi.Call, inputs []abi.Handle, outlines []int, results []abi.Tensor) abi.Status {
+func HostStep(c *abi.Call, inputs []abi.Handle, outlines []int, lends int, results []abi.Tensor) abi.Status {
 	return refuse(c)
 }
 
@@ -98,7 +102,11 @@ func HostMemory(c *abi.Call, operands int) ([][]byte, abi.Status) {
 	return *new([][]byte), refuse(c)
 }
 
-func HostGradient(c *abi.Call, function uint64, inputs, saved, results []abi.Handle) abi.Status {
+func HostTensors(c *abi.Call, lent []abi.Tensor) abi.Status {
+	return refuse(c)
+}
+
+func HostGradient(c *abi.Call, function uint64, portable int, inputs, saved, results []abi.Handle) abi.Status {
 	return refuse(c)
 }
 
@@ -110,7 +118,7 @@ func UnusedFunctions(room []uint64) []uint64 {
 	return *new([]uint64)
 }
 
-func InnerPullBack(c *abi.Call, values, weights, watched []abi.Handle, results []abi.Tensor) abi.Status {
+func InnerPullBack(c *abi.Call, values, weights, watched []abi.Handle, once int, results []abi.Tensor) abi.Status {
 	return refuse(c)
 }
 

@@ -209,7 +209,7 @@ class Row {
       left -= counts[bin];
     }
     const std::span<Candidate> last = candidatesIn(bin);
-    left = std::min(left, std::ssize(last));
+    left = std::min<int64_t>(left, std::ssize(last));
     std::nth_element(last.begin(), last.begin() + left, last.end());
     for (const Candidate& candidate : last.first(left)) kept += weights_[candidate.index];
     return kept;

@@ -50,7 +50,7 @@ void Schedule::replace(int at, Step step) {
 
 std::vector<Step> Schedule::finish() {
   std::vector<Step> steps;
-  steps.reserve(std::ranges::count_if(steps_, &std::optional<Step>::has_value));
+  steps.reserve(std::ranges::count_if(steps_, [](const auto& step) { return step.has_value(); }));
   for (auto& step : steps_) {
     if (step) steps.push_back(std::move(*step));
   }
