@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"image/color"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,13 +11,11 @@ import (
 	"time"
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
+	"github.com/scoria-ml/scoria/internal/runfolder"
 	"github.com/scoria-ml/scoria/internal/tensorfile"
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
 )
 
-const plotName = "loss.png"
+const plotName = runfolder.PlotName
 
 // claimOut finds out before training whether a checkpoint can be saved. It gives no folder if this rank will save none.
 func (o *trainOptions) claimOut(resumed *train.Checkpoint) (*train.Folder, error) {
@@ -26,7 +23,7 @@ func (o *trainOptions) claimOut(resumed *train.Checkpoint) (*train.Folder, error
 		return nil, nil
 	}
 	plotPath := filepath.Join(o.out, plotName)
-	if _, err := os.Lstat(plotPath); err == nil && !train.IsCheckpoint(o.out) {
+	if _, err := os.Lstat(plotPath); err == nil && !runfolder.IsCheckpoint(o.out) {
 		return nil, fmt.Errorf("%s belongs to no checkpoint and would be replaced; move it away or choose another --out", plotPath)
 	}
 	return train.Claim(o.out, resumed)
@@ -40,7 +37,7 @@ func (o *trainOptions) checkProfile() error {
 	if o.profile == "" {
 		return nil
 	}
-	if name := filepath.Base(o.profile); train.IsCheckpointName(name) || strings.EqualFold(name, plotName) {
+	if name := filepath.Base(o.profile); runfolder.IsCheckpointName(name) || strings.EqualFold(name, plotName) {
 		return fmt.Errorf("--profile would replace %s, which is a name of a checkpoint's: choose another", name)
 	}
 	existing, _ := os.Stat(o.profile)
@@ -79,7 +76,7 @@ func (r *trainRun) saveCheckpoint() error {
 	if err := r.folder.Save(r.trainer); err != nil {
 		return err
 	}
-	if err := writeFile(filepath.Join(r.out, plotName), func(w io.Writer) error { return plotLosses(w, r.trainer.Losses()) }); err != nil {
+	if err := savePlot(r.out, "nats a byte", r.trainer.Losses(), nil); err != nil {
 		r.warn(err) // the checkpoint holds the losses
 	}
 	return nil
@@ -88,7 +85,7 @@ func (r *trainRun) saveCheckpoint() error {
 // saveOnTheWay lets the run go on after a failure that the next save may not meet, since to stop would lose its steps.
 func (r *trainRun) saveOnTheWay() error {
 	err := r.saveCheckpoint()
-	if errors.Is(err, train.ErrWorse) || errors.Is(err, train.ErrNotSaved) {
+	if errors.Is(err, train.ErrWorse) || errors.Is(err, runfolder.ErrNotSaved) {
 		r.warn(fmt.Errorf("step %d is not saved: %w", r.done(), err))
 		return nil
 	}
@@ -97,9 +94,11 @@ func (r *trainRun) saveOnTheWay() error {
 
 func (r *trainRun) warn(err error) {
 	if r.team.Leads() {
-		printError(fmt.Errorf("warning: %w", err))
+		warn(err)
 	}
 }
+
+func warn(err error) { printError(fmt.Errorf("warning: %w", err)) }
 
 func (r *trainRun) saveProfile() error {
 	if r.profile == "" {
@@ -107,27 +106,4 @@ func (r *trainRun) saveProfile() error {
 	}
 	fmt.Fprintln(os.Stderr, r.kernels)
 	return writeFile(r.profile, r.kernels.WriteChromeTrace)
-}
-
-func plotLosses(w io.Writer, losses []float32) error {
-	// A long run has more steps than the picture has pixels.
-	const mostPoints = 2000
-	var points plotter.XYs
-	for i := 0; i < len(losses); i += len(losses)/mostPoints + 1 {
-		points = append(points, plotter.XY{X: float64(i + 1), Y: float64(losses[i])})
-	}
-	line, err := plotter.NewLine(points)
-	if err != nil {
-		return err
-	}
-	line.Color = color.RGBA{R: 0xc0, G: 0x40, B: 0x20, A: 0xff}
-	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = "Training loss", "step", "nats a byte"
-	p.Add(plotter.NewGrid(), line)
-	picture, err := p.WriterTo(8*vg.Inch, 4.5*vg.Inch, "png")
-	if err != nil {
-		return err
-	}
-	_, err = picture.WriteTo(w)
-	return err
 }

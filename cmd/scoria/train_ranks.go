@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/scoria-ml/scoria/internal/comm"
 	"github.com/scoria-ml/scoria/internal/mpicomm"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/spf13/pflag"
 )
 
 // errReported marks a failure that this or another rank has printed already.
@@ -15,27 +17,39 @@ var errReported = errors.New("reported")
 
 // launch trains alone, or with the other ranks if mpirun started this process.
 func (o *trainOptions) launch(ctx context.Context) error {
-	if o.timeout <= 0 {
-		return fmt.Errorf("--timeout must be positive, got %v", o.timeout)
+	return launchRanks(o.timeout, func(world *mpicomm.World) error {
+		if world != nil {
+			o.team.Comm, o.openEngine = world, engineOfRank(world, o.flags)
+		}
+		return o.run(ctx)
+	})
+}
+
+func engineOfRank(world *mpicomm.World, flags *pflag.FlagSet) func(...oa.Option) (*oa.Engine, error) {
+	return func(...oa.Option) (*oa.Engine, error) {
+		return oa.NewEngine(world.Place.Options(flags.Lookup("device").Value.String())...)
+	}
+}
+
+// launchRanks gives run the world of ranks, which is nil unless mpirun started this process.
+func launchRanks(timeout time.Duration, run func(*mpicomm.World) error) error {
+	if timeout <= 0 {
+		return fmt.Errorf("--timeout must be positive, got %v", timeout)
 	}
 	if mpicomm.Launched() == 0 {
-		return o.run(ctx)
+		return run(nil)
 	}
-	world, err := mpicomm.Start(o.timeout)
+	world, err := mpicomm.Start(timeout)
 	if err != nil {
 		return fmt.Errorf("cannot train under mpirun: %w", err)
 	}
-	o.team.Comm = world
-	o.openEngine = func(...oa.Option) (*oa.Engine, error) {
-		return oa.NewEngine(world.Place.Options(o.flags.Lookup("device").Value.String())...)
-	}
-	err = comm.Settle(world, "finishing", o.run(ctx))
+	err = comm.Settle(world, "finishing", run(world))
 	if err == nil {
 		return world.Close("exiting")
 	}
 	// The leader knows of every rank's failure, unless it is out of reach. It prints before any rank can exit, since mpirun
 	// then ends the rest.
-	if o.team.Leads() || world.Broken() {
+	if world.Rank() == 0 || world.Broken() {
 		printError(err)
 	}
 	_ = world.Close("exiting") // it can only repeat the failure

@@ -120,6 +120,7 @@ type progress struct {
 	bar    *progressbar.ProgressBar
 	steps  int
 	silent bool
+	note   string // ends each status
 }
 
 func newProgress(done, steps int, silent bool) progress {
@@ -127,11 +128,11 @@ func newProgress(done, steps int, silent bool) progress {
 		return progress{steps: steps, silent: silent}
 	}
 	return progress{progressbar.NewOptions(steps-done, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(15),
-		progressbar.OptionThrottle(100*time.Millisecond)), steps, false}
+		progressbar.OptionThrottle(100*time.Millisecond)), steps, false, ""}
 }
 
 func (p progress) show(step int, loss float32, tokensPerSecond float64) {
-	status := fmt.Sprintf("step %d/%d  loss %.3f  %.0f tokens/s", step, p.steps, loss, tokensPerSecond)
+	status := fmt.Sprintf("step %d/%d  loss %.3f  %.0f tokens/s%s", step, p.steps, loss, tokensPerSecond, p.note)
 	if p.bar != nil {
 		p.bar.Describe(status)
 		_ = p.bar.Add(1) // a display that fails is no reason to stop training

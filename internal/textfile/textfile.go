@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -89,4 +90,24 @@ func (r *lineReader) next() (string, error) {
 			return line.String(), nil
 		}
 	}
+}
+
+// ReadAll returns a file of at most limit bytes. One with a byte order mark is converted to plain UTF-8, and any other is
+// taken byte for byte.
+func ReadAll(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	tooLong := fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return nil, tooLong
+	}
+	// A pipe has no size to check beforehand.
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLong
+	}
+	return data, err
 }

@@ -2,60 +2,33 @@ package train
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/migrate"
+	"github.com/scoria-ml/scoria/internal/runfolder"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/nn"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
-// A checkpoint is a manifest and a file of tensors that is named after its contents. Renaming a new manifest into place
-// therefore replaces the whole checkpoint at once.
-const (
-	manifestName     = "checkpoint.json"
-	formatName       = "scoria-train"
-	formatVersion    = 3
-	maxManifestBytes = 1 << 20
-	lossesName       = "losses"
-)
+const lossesName = "losses"
 
-var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
-// Manifest is the JSON part of a checkpoint. Its checksum depends on these fields, so a change needs a new version.
-type Manifest struct {
-	Format        string `json:"format"`
-	Version       int    `json:"version"`
-	Config        Config `json:"config"`
-	Step          int    `json:"step"` // the number of steps done
-	Text          Source `json:"text"`
-	TensorsSHA256 string `json:"tensors_sha256"`
-	Checksum      string `json:"checksum"`
+// Format returns that of a run's checkpoints.
+func (Config) Format() runfolder.Format {
+	return runfolder.Format{Name: "scoria-train", Version: 3, Writer: "scoria train"}
 }
 
-// checksum covers the manifest's values, however the file lays them out.
-func (m Manifest) checksum() string {
-	m.Checksum = ""
-	compact, _ := json.Marshal(m) // fails only for NaN and Inf, which neither JSON nor a checked Config holds
-	return fmt.Sprintf("%x", sha256.Sum256(compact))
+// Upgrade fills in what a checkpoint of that version lacks.
+func (c *Config) Upgrade(version int) {
+	if version < 3 {
+		c.Precision = F32
+	}
 }
 
-func (m Manifest) tensorsName() string { return "checkpoint-" + m.TensorsSHA256[:16] + ".safetensors" }
-
-// IsCheckpoint reports whether the folder has a checkpoint's manifest, whole or not.
-func IsCheckpoint(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, manifestName))
-	return err == nil
-}
+// Manifest is the JSON part of a checkpoint.
+type Manifest = runfolder.Manifest[Config]
 
 // Checkpoint is a saved run whose checksums hold.
 type Checkpoint struct {
@@ -65,66 +38,11 @@ type Checkpoint struct {
 
 // Open checks the checkpoint in a folder.
 func Open(dir string) (*Checkpoint, error) {
-	manifest, err := readManifest(dir)
+	manifest, err := runfolder.Open[Config](dir)
 	if err != nil {
 		return nil, err
 	}
-	digest, err := hashFile(filepath.Join(dir, manifest.tensorsName()))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		if newer, err := readManifest(dir); err == nil && newer != manifest { // a run has just saved there
-			return Open(dir)
-		}
-		return nil, damaged(dir, "%s is missing", manifest.tensorsName())
-	case err != nil:
-		return nil, fmt.Errorf("cannot read the checkpoint: %w", err)
-	case digest != manifest.TensorsSHA256:
-		return nil, damaged(dir, "%s does not match its checksum", manifest.tensorsName())
-	}
 	return &Checkpoint{manifest, dir}, nil
-}
-
-func damaged(dir, format string, args ...any) error {
-	return fmt.Errorf("the checkpoint in %s is damaged: %w", dir, fmt.Errorf(format, args...))
-}
-
-func readManifest(dir string) (m Manifest, _ error) {
-	data, err := readText(filepath.Join(dir, manifestName), maxManifestBytes)
-	if err != nil {
-		return m, fmt.Errorf("there is no readable checkpoint in %s: %w", dir, err)
-	}
-	// A later version may not fit the struct, and is reported as that.
-	err = json.Unmarshal(data, &m)
-	switch {
-	case m.Format == formatName && m.Version > formatVersion:
-		return m, fmt.Errorf("the checkpoint in %s has version %d, and this scoria reads up to %d", dir, m.Version, formatVersion)
-	case err != nil:
-		return m, damaged(dir, "%s: %w", manifestName, err)
-	case m.Format != formatName:
-		return m, fmt.Errorf("%s was not written by scoria train", filepath.Join(dir, manifestName))
-	case m.Checksum != m.checksum() || !hexDigest.MatchString(m.TensorsSHA256):
-		return m, damaged(dir, "%s does not match its checksum", manifestName)
-	case m.Step < 1:
-		return m, damaged(dir, "it is at step %d", m.Step)
-	}
-	if m.Version < 3 {
-		m.Config.Precision = F32
-	}
-	if err := m.Config.Check(); err != nil {
-		return m, damaged(dir, "%w", err)
-	}
-	return m, nil
-}
-
-func hashFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
 // Model loads the weights onto an engine.
@@ -191,9 +109,9 @@ func (t *Trainer) stateWith(losses *oa.Matrix) tensors {
 
 // restore reads one tensor at a time, so that the state is never held twice.
 func (c *Checkpoint) restore(m *Model, into nn.Module) error {
-	file, err := safetensors.Open(filepath.Join(c.dir, c.tensorsName()))
+	file, err := safetensors.Open(filepath.Join(c.dir, c.TensorsName()))
 	if err != nil {
-		return damaged(c.dir, "%w", err)
+		return runfolder.Damaged(c.dir, "%w", err)
 	}
 	defer file.Close()
 	for name, target := range into.State() {

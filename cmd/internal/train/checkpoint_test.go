@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/runfolder"
 	"github.com/scoria-ml/scoria/oa"
 )
 
@@ -85,7 +86,7 @@ func TestVersion1StillOpens(t *testing.T) {
 
 func TestAManifestMayBeLaidOutAnew(t *testing.T) {
 	dir := copyOfFixture(t)
-	edit(t, filepath.Join(dir, manifestName), func(data []byte) []byte {
+	edit(t, filepath.Join(dir, runfolder.ManifestName), func(data []byte) []byte {
 		var sorted map[string]any
 		check(t, json.Unmarshal(data, &sorted))
 		return append([]byte("\ufeff"), must(json.MarshalIndent(sorted, "\r", "\t"))...)
@@ -94,7 +95,7 @@ func TestAManifestMayBeLaidOutAnew(t *testing.T) {
 }
 
 func TestDamageIsFound(t *testing.T) {
-	tensorsName := must(Open(fixture)).tensorsName()
+	tensorsName := must(Open(fixture)).TensorsName()
 	halve := func(data []byte) []byte { return data[:len(data)/2] }
 	replace := func(old, with string) func([]byte) []byte {
 		return func(data []byte) []byte { return bytes.Replace(data, []byte(old), []byte(with), 1) }
@@ -106,10 +107,10 @@ func TestDamageIsFound(t *testing.T) {
 	}{
 		{tensorsName, halve, "damaged"},
 		{tensorsName, func(data []byte) []byte { data[len(data)-9] ^= 1; return data }, "damaged"},
-		{manifestName, halve, "damaged"},
-		{manifestName, replace(`"seed": 1`, `"seed": 2`), "damaged"},
-		{manifestName, replace(`"version": 1`, `"version": 4`), "has version 4"},
-		{manifestName, replace(formatName, "other"), "not written by scoria train"},
+		{runfolder.ManifestName, halve, "damaged"},
+		{runfolder.ManifestName, replace(`"seed": 1`, `"seed": 2`), "damaged"},
+		{runfolder.ManifestName, replace(`"version": 1`, `"version": 4`), "has version 4"},
+		{runfolder.ManifestName, replace(small.Format().Name, "other"), "not written by scoria train"},
 	} {
 		dir := copyOfFixture(t)
 		edit(t, filepath.Join(dir, c.file), c.change)
@@ -134,12 +135,12 @@ func TestSaveReplacesOnlyTheCheckpoint(t *testing.T) {
 		check(t, folder.Save(trainer))
 		folder.Release()
 		checkpoint := must(Open(dir))
-		want := slices.Sorted(slices.Values(append(others, manifestName, checkpoint.tensorsName())))
+		want := slices.Sorted(slices.Values(append(others, runfolder.ManifestName, checkpoint.TensorsName())))
 		if checkpoint.Config != small || !slices.Equal(namesIn(dir), want) {
 			t.Errorf("got %v with %+v", namesIn(dir), checkpoint.Config)
 		}
 	}
-	check(t, os.WriteFile(filepath.Join(dir, manifestName), []byte(`{"epoch": 3}`), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, runfolder.ManifestName), []byte(`{"epoch": 3}`), 0o600))
 	expectError(t, trainer.Save(dir), "not written by scoria train")
 }
 

@@ -15,10 +15,10 @@ import (
 func TestClaimRemovesWhatAKilledRunLeft(t *testing.T) {
 	dir, other := copyOfFixture(t), t.TempDir()
 	check(t, trained(t, enginetest.Open(t, "cpu"), small, false, 1).Save(other))
-	stray := must(Open(other)).tensorsName()
+	stray := must(Open(other)).TensorsName()
 	check(t, os.Rename(filepath.Join(other, stray), filepath.Join(dir, stray)))
 	check(t, os.Mkdir(filepath.Join(dir, ".checkpoint-123"), 0o700))
-	for _, name := range []string{".checkpoint-123/tensors", ".checkpoint.json456", stagedName, lockName, ".checkpoint-notes"} {
+	for _, name := range []string{".checkpoint-123/tensors", ".checkpoint.json456", ".checkpoint-staged", ".checkpoint-lock", ".checkpoint-notes"} {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
 	}
 	must(Claim(dir, must(Open(dir)))).Release()

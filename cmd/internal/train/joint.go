@@ -40,7 +40,7 @@ func (t *Trainer) jointUpdate(own ...*oa.Matrix) (results []*oa.Matrix, _ error)
 			}
 		}
 		loss, counts := own[0].Clone(), own[1].Clone()
-		if err := t.team.addMatrices(slices.Concat([]*oa.Matrix{counts, loss}, squares, copied)); err != nil {
+		if err := t.team.group().AddMatrices(slices.Concat([]*oa.Matrix{counts, loss}, squares, copied)); err != nil {
 			return err
 		}
 		results = []*oa.Matrix{loss}

@@ -158,3 +158,5 @@ func (t *Trainer) collect(host *oa.Engine, own *oa.Matrix, placed []int) (*oa.Ma
 	}
 	return oa.FromBytes(host, oa.F32, shape, whole)
 }
+
+func bytesOf(m *oa.Matrix) int { return m.NumElements() * m.DType().Size() }

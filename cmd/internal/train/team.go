@@ -1,14 +1,10 @@
 package train
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
-	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/comm"
-	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/internal/ranks"
 )
 
 // Team is the ranks that train one model, each on its share of every batch. They all make the same calls on their
@@ -19,28 +15,17 @@ type Team struct {
 	ExpertParallel bool
 }
 
-// Size returns the number of ranks.
-func (team Team) Size() int {
-	if team.Comm == nil {
-		return 1
-	}
-	return team.Comm.Size()
-}
+func (team Team) group() ranks.Group { return ranks.Group{Comm: team.Comm} }
 
-func (team Team) rank() int {
-	if team.Comm == nil {
-		return 0
-	}
-	return team.Comm.Rank()
-}
+// Size returns the number of ranks.
+func (team Team) Size() int { return team.group().Size() }
+
+func (team Team) rank() int { return team.group().Rank() }
 
 // Leads reports whether this is the rank that prints and writes files.
-func (team Team) Leads() bool { return team.rank() == 0 }
+func (team Team) Leads() bool { return team.group().Leads() }
 
-// shareOf returns a rank's range of that many things. The ranges differ in length by one at most, and may be empty.
-func (team Team) shareOf(rank, count int) (first, end int) {
-	return rank * count / team.Size(), (rank + 1) * count / team.Size()
-}
+func (team Team) shareOf(rank, count int) (first, end int) { return team.group().ShareOf(rank, count) }
 
 func (team Team) share(count int) (first, end int) { return team.shareOf(team.rank(), count) }
 
@@ -69,62 +54,20 @@ func (team Team) Any(condition bool) (bool, error) {
 
 // AnyOfEach is Any for several conditions, in one meeting.
 func (team Team) AnyOfEach(conditions ...bool) ([]bool, error) {
-	votes, holds := make([]float64, len(conditions)), make([]bool, len(conditions))
-	for i, condition := range conditions {
-		votes[i] = float64(tensor.Flag(condition))
-	}
-	err := team.add("deciding whether to go on", votes)
-	for i, count := range votes {
-		holds[i] = count > 0
-	}
-	return holds, err
+	return team.group().AnyOfEach(conditions...)
 }
 
-// add replaces the values with their sums over the ranks.
-func (team Team) add(doing string, values []float64) error {
-	if team.Size() == 1 {
-		return nil
-	}
-	data := tensor.AsBytes(values)
-	return team.addBytes(doing, data, data, abi.F64)
-}
-
-func (team Team) addBytes(doing string, dst, src []byte, dtype abi.DType) error {
-	if err := comm.Agree(team.Comm, comm.Call{Name: doing, DType: dtype, Shape: []int{len(src) / dtype.Size()}}); err != nil {
-		return err
-	}
-	return team.Comm.AllReduce(dst, src, dtype, abi.Add)
-}
-
-// agreeOn waits for the other ranks, and checks that they are doing the same with the same settings.
 func (team Team) agreeOn(doing string, settings ...string) error {
-	if team.Size() == 1 {
-		return nil
-	}
-	return comm.Agree(team.Comm, comm.Call{Name: doing, Settings: strings.Join(settings, " ")})
+	return team.group().AgreeOn(doing, settings...)
 }
 
-// agreeOnJob compares one setting at a time, so that an error names the one that differs.
 func (team Team) agreeOnJob(c Config, text *Text) error {
 	if err := c.Check(); err != nil {
 		return err
 	}
-	settings := map[string]json.RawMessage{}
-	encoded, err := json.Marshal(struct {
+	return team.group().AgreeOnJob(struct {
 		Config
 		ExpertParallel bool   `json:"expert-parallel"`
 		Text           string `json:"text"`
 	}{c, team.ExpertParallel, "with SHA-256 " + text.source.SHA256[:16]})
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(encoded, &settings); err != nil {
-		return err
-	}
-	for _, flag := range slices.Sorted(maps.Keys(settings)) {
-		if err := team.agreeOn("starting", "--"+flag, strings.Trim(string(settings[flag]), `"`)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"go/build"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/scoria-ml/scoria/internal/runfolder"
+	"github.com/scoria-ml/scoria/internal/textfile"
 )
 
 // maxTextBytes bounds a text, which is held in memory.
@@ -22,14 +21,8 @@ const maxTextBytes = 1 << 30
 // Text is what a model learns from. Its last tenth is held out for validation.
 type Text struct {
 	name        string // for messages
-	source      Source
+	source      runfolder.Source
 	train, held []byte
-}
-
-// Source identifies a text in a checkpoint.
-type Source struct {
-	Path   string `json:"path"` // absolute, or empty for the default text
-	SHA256 string `json:"sha256"`
 }
 
 // ReadText reads a file, or with an empty path Newton's Opticks from the Go installation. A file with a byte order mark
@@ -41,7 +34,7 @@ func ReadText(path string) (text *Text, err error) {
 	} else if text.source.Path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	data, err := readText(text.name, maxTextBytes)
+	data, err := textfile.ReadAll(text.name, maxTextBytes)
 	switch {
 	case path == "" && errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("the default text is not in the Go installation (%s): name a file with --text", text.name)
@@ -67,24 +60,6 @@ func goRoot() string {
 		return strings.TrimSpace(string(root))
 	}
 	return build.Default.GOROOT
-}
-
-func readText(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tooLong := fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
-	if info, err := file.Stat(); err == nil && info.Size() > limit {
-		return nil, tooLong
-	}
-	// A pipe has no size to check beforehand.
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLong
-	}
-	return data, err
 }
 
 // fits checks that both parts hold a window: the context and one more byte.

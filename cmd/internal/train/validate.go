@@ -54,7 +54,7 @@ func (t *Trainer) evaluate(ctx context.Context, text []byte, mostWindows int) (V
 	}
 	loss := []float64{v.Loss}
 	for _, values := range append([][]float64{loss}, v.Load...) {
-		if err := t.team.add("validating", values); err != nil {
+		if err := t.team.group().Add("validating", values); err != nil {
 			return v, err
 		}
 	}

@@ -1,4 +1,4 @@
-package train
+package ranks
 
 import (
 	"cmp"
@@ -38,21 +38,21 @@ func bucketsOf(matrices []*oa.Matrix) (buckets [][]*oa.Matrix) {
 	return buckets
 }
 
-// addMatrices replaces each matrix with its sum over the ranks, in a host step for each bucket.
-func (team Team) addMatrices(matrices []*oa.Matrix) error {
+// AddMatrices replaces each matrix with its sum over the ranks, in a host step for each bucket.
+func (g Group) AddMatrices(matrices []*oa.Matrix) error {
 	const doing = "adding up the gradients"
 	var packed []byte
 	for _, bucket := range bucketsOf(matrices) {
 		dtype := abi.DType(bucket[0].DType())
 		step := tensor.HostStep{Name: doing, Run: func(_ context.Context, inputs, results [][]byte) error {
 			if len(inputs) == 1 {
-				return team.addBytes(doing, results[0], inputs[0], dtype)
+				return g.addBytes(doing, results[0], inputs[0], dtype)
 			}
 			packed = packed[:0]
 			for _, input := range inputs {
 				packed = append(packed, input...)
 			}
-			err := team.addBytes(doing, packed, packed, dtype)
+			err := g.addBytes(doing, packed, packed, dtype)
 			rest := packed
 			for _, result := range results {
 				rest = rest[copy(result, rest):]
@@ -64,12 +64,12 @@ func (team Team) addMatrices(matrices []*oa.Matrix) error {
 			inputs[i] = (*tensor.Tensor)(m)
 			step.Results = append(step.Results, inputs[i].Outline())
 		}
-		err := scoped(func() error {
+		_, err := oa.Scope(func() ([]*oa.Matrix, error) {
 			sums, err := step.Apply(nil, inputs...)
 			for i, sum := range sums {
 				err = cmp.Or(err, bucket[i].CopyFrom((*oa.Matrix)(sum)))
 			}
-			return err
+			return nil, err
 		})
 		if err != nil {
 			return err
