@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
+	"github.com/scoria-ml/scoria/internal/runfolder"
 	"github.com/scoria-ml/scoria/oa/models"
 	"github.com/spf13/cobra"
 )
@@ -52,6 +53,7 @@ func (o *generateOptions) run(command *cobra.Command) error {
 			return fmt.Errorf("%s does not apply to a model from scoria train", o.needsPublished())
 		case err == nil:
 			return o.fromCheckpoint(command.Context(), checkpoint)
+		case errors.Is(err, runfolder.ErrOtherFormat) && isPublished: // as one from scoria finetune is
 		case !errors.Is(err, fs.ErrNotExist):
 			return err
 		case !isPublished:

@@ -101,16 +101,24 @@ func (o *drawingFlags) withDecoder(command *cobra.Command, options []models.Opti
 
 // readChatTemplate gives no option for the empty path.
 func readChatTemplate(path string) ([]models.Option, error) {
+	source, err := chatTemplateIn(path)
+	if source == "" {
+		return nil, err
+	}
+	return []models.Option{models.WithChatTemplate(source)}, nil
+}
+
+func chatTemplateIn(path string) (string, error) {
 	if path == "" {
-		return nil, nil
+		return "", nil
 	}
 	source, err := readText(path, os.Stdin)
 	if err == nil && strings.TrimSpace(source) == "" {
 		err = fmt.Errorf("%s is empty", path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--chat-template: %w", err)
+		return "", fmt.Errorf("--chat-template: %w", err)
 	}
 	// Jinja drops a last line break, and so has reading.
-	return []models.Option{models.WithChatTemplate(source + "\n")}, nil
+	return source + "\n", nil
 }

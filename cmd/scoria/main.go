@@ -26,6 +26,8 @@ func rootCommand() *cobra.Command {
 		DisableSuggestions: true,
 	}
 	root.AddCommand(trainCommand())
+	root.AddCommand(finetuneCommand())
+	root.AddCommand(mergeCommand())
 	root.AddCommand(generateCommand())
 	root.AddCommand(chatCommand())
 	root.AddCommand(embedCommand())

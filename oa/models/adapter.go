@@ -11,6 +11,7 @@ import (
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/hub"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
+	"github.com/scoria-ml/scoria/oa/models/internal/ggufmodel"
 	"github.com/scoria-ml/scoria/oa/models/internal/peft"
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
@@ -73,7 +74,7 @@ func (s *source) openBase() (err error) {
 	if s.adapter.Base == "" {
 		return fmt.Errorf("%s has no base_model_name_or_path, and there is no config.json beside it", peft.ConfigFile)
 	}
-	if s.files, err = openContainer(s.adapter.Base, s.hubAt(s.adapter.Revision)); err != nil {
+	if err = s.openBaseFiles(); err != nil {
 		return fmt.Errorf("%s: base_model_name_or_path: %w", peft.ConfigFile, err)
 	}
 	if second, err := adapterIn(s.ctx, s.files); err != nil {
@@ -86,8 +87,43 @@ func (s *source) openBase() (err error) {
 		base.words = s.adapter.files
 	}
 	if errors.Is(err, fs.ErrNotExist) {
+		return s.adoptTemplate()
+	}
+	return err
+}
+
+// openBaseFiles takes any name that a Load function does.
+func (s *source) openBaseFiles() error {
+	name, tag, isFile := parseName(s.adapter.Base)
+	if !isFile {
+		files, err := hub.Open(name, s.hubAt(s.adapter.Revision)...)
+		if s.files = (&folder{files, files}); err != nil {
+			return err
+		}
+		if tag == "" {
+			if _, err := files.File(s.ctx, "config.json"); !errors.Is(err, fs.ErrNotExist) || !hasGGUF(s.ctx, files) {
+				return nil // reading it meets any failure again
+			}
+		}
+		if name, err = ggufmodel.Fetch(s.ctx, files, tag); err != nil {
+			return err
+		}
+	}
+	file, err := ggufmodel.Open(name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	s.files, s.baseFile = ggufFile{file}, file
+	return nil
+}
+
+// adoptTemplate takes the chat template of an adapter that has no tokenizer, since it was trained with that one.
+func (s *source) adoptTemplate() error {
+	template, err := (&folder{model: s.adapter.files}).read(s.ctx, templateFile)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	s.chatTemplate = cmp.Or(s.chatTemplate, string(template))
 	return err
 }
 

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/packed"
 	"github.com/scoria-ml/scoria/oa/models/internal/sentence"
 	"github.com/scoria-ml/scoria/oa/nn"
@@ -53,17 +53,24 @@ func (s *source) classifierOf(pipeline *sentence.Pipeline) (*Classifier, error) 
 		return nil, err
 	}
 	m := &Classifier{backbone: b}
-	var c struct {
-		Padding *int32 `json:"pad_token_id"`
+	if m.scoring, err = readScoring(b.bound.Config, len(b.labels)); err == nil {
+		m.padding, err = paddingOf(b.head, b.bound.Config)
 	}
-	m.scoring, err = readScoring(b.bound.Config, len(b.labels))
-	if _, readsLast := b.head.(*lastTokenHead); readsLast {
-		err = cmp.Or(err, b.bound.Config.Read(&c))
-	}
-	if m.padding = c.Padding; err != nil {
+	if err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
+}
+
+// paddingOf returns nil unless the head is a language model's.
+func paddingOf(head nn.Layer, config checkpoint.Settings) (_ *int32, err error) {
+	var c struct {
+		Padding *int32 `json:"pad_token_id"`
+	}
+	if _, readsLast := head.(*lastTokenHead); readsLast {
+		err = config.Read(&c)
+	}
+	return c.Padding, err
 }
 
 func (m *Classifier) core() *backbone {

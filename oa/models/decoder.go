@@ -27,9 +27,10 @@ type Decoder struct {
 	templates  chatTemplates
 
 	// What Save needs.
-	config checkpoint.Config
-	files  container
-	bound  *checkpoint.Bound
+	config   checkpoint.Config
+	template string // given in place of the model's own
+	files    container
+	bound    *checkpoint.Bound
 }
 
 func (m *Decoder) loaded() bool { return m != nil && m.network != nil }

@@ -41,7 +41,7 @@ func (s *source) loadDecoder() (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Decoder{config: s.config, files: s.files}
+	m := &Decoder{config: s.config, template: s.chatTemplate, files: s.files}
 	if m.tokenizer, err = s.files.tokenizer(s.ctx); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/models/internal/causal"
 	"github.com/scoria-ml/scoria/oa/models/internal/checkpoint"
 	"github.com/scoria-ml/scoria/oa/models/internal/ggufmodel"
+	"github.com/scoria-ml/scoria/oa/models/internal/peft"
 )
 
 // QuantizationTypes lists the types that [Quantize] and [WithQuantization] take, from the largest to the smallest. Each
@@ -28,7 +29,7 @@ type QuantizeOptions struct {
 }
 
 // Quantize writes a language model, named as for [LoadDecoder], as a GGUF file that llama.cpp runs too. It works on all
-// cores, and holds at most one tensor in memory.
+// cores, and holds at most one tensor in memory. An adapter is merged into the weights, which needs the whole model there.
 //
 // The file is replaced atomically, and may not be one of the model's own. A model with a setting that GGUF cannot
 // express is [oa.ErrUnsupported].
@@ -49,9 +50,6 @@ func quantize(ctx context.Context, model string, o QuantizeOptions, opts []Optio
 	}
 	defer e.Close()
 	return withSource(ctx, e, model, append(slices.Clip(opts), WithQuantization(o.Type), WithoutGenerationRules()), func(s *source) error {
-		if s.adapter != nil {
-			return fmt.Errorf("writing a model with an adapter as GGUF is %w: merge them first, with Decoder.Save", oa.ErrUnsupported)
-		}
 		if err := s.checkNotInput(o.Path); err != nil {
 			return err
 		}
@@ -88,7 +86,12 @@ func (s *source) writeGGUF(name string, o QuantizeOptions) error {
 		return err
 	}
 	defer quantiser.Close()
-	text := ggufmodel.Text{Name: name, Tokenizer: words, Begin: rules.Begin, End: rules.End, Penalty: advice.Penalty}
+	if s.adapter != nil {
+		if quantiser.Changed, err = s.adaptedTensors(); err != nil {
+			return err
+		}
+	}
+	text := ggufmodel.Text{Name: name, Tokenizer: words, Template: s.chatTemplate, Begin: rules.Begin, End: rules.End, Penalty: advice.Penalty}
 	return quantiser.Write(o.Path, text, o.Progress)
 }
 
@@ -112,14 +115,11 @@ func (s *source) checkNotInput(path string) error {
 		if err != nil {
 			return err
 		}
-		beside, err := os.ReadDir(filepath.Dir(config))
-		if err != nil {
-			return err
-		}
-		for _, entry := range beside {
-			if slices.Contains([]string{".safetensors", ".json", ".jinja", ".model", ".txt"}, filepath.Ext(entry.Name())) {
-				inputs = append(inputs, filepath.Join(filepath.Dir(config), entry.Name()))
-			}
+		inputs = modelFilesBeside(config)
+	}
+	if s.adapter != nil {
+		if config, err := s.adapter.files.File(s.ctx, peft.ConfigFile); err == nil {
+			inputs = append(inputs, modelFilesBeside(config)...)
 		}
 	}
 	for _, input := range inputs {
@@ -128,4 +128,14 @@ func (s *source) checkNotInput(path string) error {
 		}
 	}
 	return nil
+}
+
+func modelFilesBeside(config string) (paths []string) {
+	beside, _ := os.ReadDir(filepath.Dir(config)) // loading has read from the folder
+	for _, entry := range beside {
+		if slices.Contains([]string{".safetensors", ".json", ".jinja", ".model", ".txt"}, filepath.Ext(entry.Name())) {
+			paths = append(paths, filepath.Join(filepath.Dir(config), entry.Name()))
+		}
+	}
+	return paths
 }

@@ -21,9 +21,13 @@ import (
 	"github.com/scoria-ml/scoria/oa/safetensors"
 )
 
+const (
+	templateFile     = "chat_template.jinja"
+	toolTemplateFile = "additional_chat_templates/tool_use.jinja"
+)
+
 var tokenizerFiles = []string{
-	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-	"additional_chat_templates/tool_use.jinja",
+	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", templateFile, toolTemplateFile,
 }
 
 // Those stand in for a tokenizer.json.
@@ -39,7 +43,7 @@ var errSavingConverted = fmt.Errorf("saving a model that came from GGUF, or with
 func (m *Decoder) Save(ctx context.Context, path string) error {
 	err := checkCall(ctx, m.loaded())
 	if err == nil {
-		err = packed.Inference(func() error { return m.save(ctx, path) })
+		err = packed.Inference(func() error { return m.save(ctx, m.Engine(), path) })
 	}
 	if err != nil {
 		return fmt.Errorf("models.Decoder.Save: %s: %w", path, err)
@@ -47,7 +51,7 @@ func (m *Decoder) Save(ctx context.Context, path string) error {
 	return nil
 }
 
-func (m *Decoder) save(ctx context.Context, path string) error {
+func (m *Decoder) save(ctx context.Context, e *oa.Engine, path string) error {
 	origin, isFolder := m.files.(*folder)
 	if !isFolder || m.bound.Layout.Converted {
 		return errSavingConverted
@@ -60,11 +64,15 @@ func (m *Decoder) save(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	stored, err := m.bound.Stored(m.Engine(), built.Model)
+	stored, err := m.bound.Stored(e, built.Model)
 	if err != nil {
 		return err
 	}
-	return origin.saveAs(ctx, path, m.config, stored, map[string][]byte{"generation_config.json": rules})
+	files := map[string][]byte{"generation_config.json": rules}
+	if m.template != "" {
+		files[templateFile], files[toolTemplateFile] = []byte(m.template), nil
+	}
+	return origin.saveAs(ctx, path, m.config, stored, files)
 }
 
 // Save is [Decoder.Save] for a folder that [LoadEncoder], transformers and sentence-transformers open.
@@ -106,7 +114,7 @@ func (b *backbone) save(ctx context.Context, call, path string, others func() (m
 					return err
 				}
 			}
-			return b.write(ctx, path, modules)
+			return b.write(ctx, b.engine(), path, modules)
 		})
 	}
 	if err != nil {
@@ -115,7 +123,7 @@ func (b *backbone) save(ctx context.Context, call, path string, others func() (m
 	return nil
 }
 
-func (b *backbone) write(ctx context.Context, path string, modules map[string]map[string]*oa.Matrix) error {
+func (b *backbone) write(ctx context.Context, e *oa.Engine, path string, modules map[string]map[string]*oa.Matrix) error {
 	origin, isFolder := b.files.(*folder)
 	if !isFolder || b.bound.Layout.Converted {
 		return errSavingConverted
@@ -124,7 +132,7 @@ func (b *backbone) write(ctx context.Context, path string, modules map[string]ma
 	if err != nil {
 		return err
 	}
-	stored, err := b.bound.Stored(b.engine(), built.whole)
+	stored, err := b.bound.Stored(e, built.whole)
 	if err == nil {
 		err = origin.saveAs(ctx, path, b.pipeline.Config, stored, maps.Clone(b.pipeline.Files))
 	}
@@ -142,6 +150,9 @@ func (f *folder) saveAs(ctx context.Context, path string, config []byte, stored 
 		return fmt.Errorf("%w: the folder has an %s, whose adapter would be added to the saved weights", oa.ErrArgument, peft.ConfigFile)
 	}
 	for _, name := range tokenizerFiles {
+		if _, given := files[name]; given && (name == templateFile || name == toolTemplateFile) {
+			continue
+		}
 		if files[name], err = contents(ctx, f.words, name); err != nil {
 			return err
 		}

@@ -36,9 +36,10 @@ type source struct {
 	engine     *oa.Engine
 	files      container
 	config     checkpoint.Config
-	adapter    *adapter       // or nil
-	labelsOnly bool           // [LoadAnyClassifier] refuses the other kinds
-	mix        *ggufmodel.Mix // nil unless the weights are to be quantised
+	adapter    *adapter        // or nil
+	baseFile   *ggufmodel.File // that the adapter names, or nil
+	labelsOnly bool            // [LoadAnyClassifier] refuses the other kinds
+	mix        *ggufmodel.Mix  // nil unless the weights are to be quantised
 }
 
 // withSource opens a model and calls use. Only if that succeeds does a newer revision replace the one in the Hub's cache.
@@ -50,6 +51,11 @@ func withSource(ctx context.Context, e *oa.Engine, model string, opts []Option, 
 		return err
 	}
 	s := &source{settings: settingsOf(opts), ctx: ctx, engine: e}
+	defer func() {
+		if s.baseFile != nil {
+			_ = s.baseFile.Close() // its tensors outlive it
+		}
+	}()
 	if err := s.chooseMix(); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/scoria-ml/scoria/internal/comm"
@@ -14,10 +13,9 @@ import (
 )
 
 // World is this process's place among the ranks.
-type World struct {
-	ranks  *mpicomm.World
-	closed atomic.Bool
-}
+type World mpicomm.Shared
+
+func (w *World) ranks() *mpicomm.World { return (*mpicomm.Shared)(w).World() }
 
 type settings struct{ timeout time.Duration }
 
@@ -44,27 +42,19 @@ func Init(opts ...Option) (*World, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &World{ranks: ranks}, nil
+	return (*World)(mpicomm.Share(ranks)), nil
 }
 
-func (w *World) started() bool { return w != nil && w.ranks != nil }
+func (w *World) started() bool { return w.ranks() != nil }
 
-func (w *World) check(name string) error {
-	switch {
-	case !w.started():
-		return tensor.Errorf(oa.ErrArgument, name, "the world did not come from mpi.Init")
-	case w.closed.Load():
-		return tensor.Errorf(oa.ErrClosed, name, "the world is closed")
-	}
-	return nil
-}
+func (w *World) check(name string) error { return (*mpicomm.Shared)(w).Check(name) }
 
 // Rank returns this process's number, from 0. It is its replica's number in every mesh.
 func (w *World) Rank() int {
 	if !w.started() {
 		return 0
 	}
-	return w.ranks.Rank()
+	return w.ranks().Rank()
 }
 
 // Size returns the number of ranks.
@@ -72,7 +62,7 @@ func (w *World) Size() int {
 	if !w.started() {
 		return 0
 	}
-	return w.ranks.Size()
+	return w.ranks().Size()
 }
 
 // NewEngine is [oa.NewEngine] with defaults for ranks that share a machine: they divide its CPUs among them, and take its
@@ -81,7 +71,7 @@ func (w *World) NewEngine(opts ...oa.Option) (*oa.Engine, error) {
 	if err := w.check("mpi.World.NewEngine"); err != nil {
 		return nil, err
 	}
-	return oa.NewEngine(append(w.ranks.Place.Options(""), opts...)...)
+	return oa.NewEngine(append(w.ranks().Place.Options(""), opts...)...)
 }
 
 // NewMesh arranges the ranks, in row-major order, in a grid of that shape. This rank's replica runs on the engine.
@@ -91,15 +81,15 @@ func (w *World) NewMesh(e *oa.Engine, shape []int, axisNames []string) (*tenzr.M
 	if err := w.check(name); err != nil {
 		return nil, err
 	}
-	mesh, err := spmd.NewRemoteMesh(name, w.ranks, (*tensor.Engine)(e), shape, axisNames)
+	mesh, err := spmd.NewRemoteMesh(name, w.ranks(), (*tensor.Engine)(e), shape, axisNames)
 	return (*tenzr.Mesh)(mesh), err
 }
 
 // Close waits for every rank to call it, and ends MPI. Ranks that are in a ShardMap instead get an error, and so does this
 // call. mpirun ends the whole job if a rank exits without Close. Closing again does nothing.
 func (w *World) Close() error {
-	if !w.started() || w.closed.Swap(true) {
+	if !(*mpicomm.Shared)(w).MarkClosed() {
 		return nil
 	}
-	return w.ranks.Close("mpi.World.Close")
+	return w.ranks().Close("mpi.World.Close")
 }

@@ -135,7 +135,7 @@ func oneCallAtATime(turns []Turn) (split []Turn) {
 		}
 		for place, call := range turn.Calls {
 			turn.Calls = []Call{call}
-			split, turn = append(append(split, turn), results[place]...), Turn{Role: assistant}
+			split, turn = append(append(split, turn), results[place]...), Turn{Role: assistant, Unlearned: turn.Unlearned}
 		}
 	}
 	return split

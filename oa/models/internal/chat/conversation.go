@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,8 @@ type Conversation struct {
 	Tools     []Tool
 	Uncalled  bool // no tool may be called
 	Variables map[string]jinja.Value
-	Continue  bool // the last turn is left open
+	Continue  bool      // the last turn is left open
+	Now       time.Time // zero is the clock's
 }
 
 // Turn is a message. Its role counts as the template's own text, so it must be one of the five.
@@ -30,6 +32,7 @@ type Turn struct {
 	Content                 jinja.Text
 	Name, Reasoning, CallID string
 	Calls                   []Call
+	Unlearned               bool // it gives no lesson
 }
 
 // Call is one that the assistant made earlier.
@@ -89,10 +92,10 @@ func (d *Dialect) render(ctx context.Context, c Conversation, askForReply bool) 
 		variables[key] = jinja.Own(spelling)
 	}
 	maps.Copy(variables, c.Variables)
-	text, err := d.Template.Render(ctx, variables, time.Now())
+	text, err := d.Template.Render(ctx, variables, cmp.Or(c.Now, time.Now()))
 	if err != nil && len(c.Tools) > 0 && !errors.Is(err, jinja.ErrLimit) { // some cannot do without what OpenAI leaves optional
 		variables["tools"] = toolValues(c.Tools, true)
-		text, err = d.Template.Render(ctx, variables, time.Now())
+		text, err = d.Template.Render(ctx, variables, cmp.Or(c.Now, time.Now()))
 	}
 	if refusal, ok := errors.AsType[jinja.Refusal](err); ok {
 		err = fmt.Errorf("it refuses the conversation: %w", refusal)

@@ -150,3 +150,8 @@ func (b *Bound) Fill(ctx context.Context, e *oa.Engine, from Source) error {
 	}
 	return err
 }
+
+// Converts reports whether transformers stores a tensor in another form than the layers use.
+func (b *Bound) Converts(name string) bool {
+	return b.bindings[name] != nil && b.bindings[name].Conversion != nil
+}

@@ -18,6 +18,9 @@ import (
 // Quantiser converts the tensors of a model that is bound but not loaded. It is a [checkpoint.Source] of the results.
 type Quantiser struct {
 	*checkpoint.Bound
+	// Changed makes the tensors, by name, that stand in for the source's in a file that is written.
+	Changed map[string]func() (*oa.Matrix, error)
+
 	ctx         context.Context
 	mix         *Mix
 	description causal.Description
@@ -67,10 +70,13 @@ func (m *Mix) Cache() oa.DType {
 
 // write converts one of the model's tensors, or the rows of it that from chooses.
 func (q *Quantiser) write(w io.Writer, name string, format quant.Format, shape []int, from func(int) int) error {
-	if q.file != nil {
+	load := q.Changed[name]
+	if load == nil && q.file != nil {
 		return q.file.convert(q.ctx, w, q.file.stored[name], format)
+	} else if load == nil {
+		load = func() (*oa.Matrix, error) { return q.Bound.Load(q.scratch, name) }
 	}
-	m, err := q.Bound.Load(q.scratch, name)
+	m, err := load()
 	if err != nil {
 		return err
 	}

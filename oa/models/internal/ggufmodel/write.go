@@ -19,6 +19,7 @@ import (
 type Text struct {
 	Name       string
 	Tokenizer  *tokenizer.Tokenizer
+	Template   string // for chats, in place of the tokenizer's
 	Begin, End []int32
 	Penalty    float32 // on repeated tokens; zero for none
 }
@@ -34,6 +35,11 @@ func (q *Quantiser) Write(path string, text Text, progress func(done, total int6
 		return err
 	}
 	metadata["general.file_type"], metadata["general.quantization_version"] = q.mix.fileType, uint32(2)
+	if text.Template != "" {
+		metadata["tokenizer.chat_template"] = text.Template
+		delete(metadata, "tokenizer.chat_template.tool_use")
+		delete(metadata, "tokenizer.chat_templates")
+	}
 	counted := &meter{progress: progress}
 	for i, t := range tensors {
 		counted.total += int64(byteSize(quant.Format(t.Format), t.Shape))
@@ -72,12 +78,21 @@ func (f *File) convert(ctx context.Context, w io.Writer, t gguf.Info, format qua
 }
 
 func (q *Quantiser) planCopy(Text) (map[string]any, []gguf.Tensor, error) {
+	changed := map[string]string{} // the model's names, by the file's
+	for own := range q.Changed {
+		changed[q.file.stored[own].Name] = own
+	}
 	var tensors []gguf.Tensor
 	for _, name := range q.file.file.Names() {
 		stored, _ := q.file.file.Info(name) // it is listed
 		format := q.mix.formatOf(name, stored.Shape, q.model)
 		info := gguf.Info{Name: name, Format: gguf.Format(format), Shape: stored.Shape}
-		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error { return q.file.convert(q.ctx, w, stored, format) }})
+		tensors = append(tensors, gguf.Tensor{Info: info, Write: func(w io.Writer) error {
+			if own, is := changed[name]; is {
+				return q.write(w, own, format, stored.Shape, inPlace)
+			}
+			return q.file.convert(q.ctx, w, stored, format)
+		}})
 	}
 	metadata := q.file.file.Metadata()
 	maps.DeleteFunc(metadata, func(key string, _ any) bool {

@@ -28,7 +28,7 @@ type adding struct {
 func (c *Config) Apply(bound *checkpoint.Bound, file checkpoint.Source) error {
 	a := &adding{Config: c, bound: bound, file: file, unused: map[string]string{}}
 	for _, name := range file.Names() {
-		plain := strings.Replace(strings.TrimPrefix(name, "base_model.model."), ".base_layer.", ".", 1)
+		plain := strings.Replace(strings.TrimPrefix(name, prefix), ".base_layer.", ".", 1)
 		if !bound.Skips(plain) {
 			a.unused[strings.Replace(plain, "lora_magnitude_vector.weight", "lora_magnitude_vector", 1)] = name
 		}
@@ -193,10 +193,15 @@ func (a *adding) embedding(spelled string, base *nn.Embedding) (nn.Module, error
 // paired puts the rows for a module's outputs in the model's order, if they are queries or keys whose neighbours turn
 // together.
 func (a *adding) paired(module string, rows *oa.Matrix) *oa.Matrix {
-	if !a.bound.Layout.RotatesPairs {
+	return regrouped(a.bound, module, rows, false)
+}
+
+// regrouped goes from transformers' order of rows to the model's, or back.
+func regrouped(bound *checkpoint.Bound, module string, rows *oa.Matrix, back bool) *oa.Matrix {
+	if !bound.Layout.RotatesPairs {
 		return rows
 	}
-	attention, _ := nn.Find(a.bound.Model(), strings.TrimSuffix(module, path.Ext(module))).(*nn.Attention)
+	attention, _ := nn.Find(bound.Model(), strings.TrimSuffix(module, path.Ext(module))).(*nn.Attention)
 	if attention == nil || path.Ext(module) != ".q_proj" && path.Ext(module) != ".k_proj" {
 		return rows
 	}
@@ -204,5 +209,9 @@ func (a *adding) paired(module string, rows *oa.Matrix) *oa.Matrix {
 	if path.Ext(module) == ".k_proj" {
 		heads = cmp.Or(attention.KeyHeads, heads)
 	}
-	return rows.Reshape(heads, 2, rows.Size(0)/heads/2, rows.NumElements()/max(rows.Size(0), 1)).Permute(0, 2, 1, 3).Reshape(rows.Shape()...)
+	outer, inner := 2, rows.Size(0)/heads/2
+	if back {
+		outer, inner = inner, outer
+	}
+	return rows.Reshape(heads, outer, inner, rows.NumElements()/max(rows.Size(0), 1)).Permute(0, 2, 1, 3).Reshape(rows.Shape()...)
 }

@@ -1,4 +1,4 @@
-// Package peft adds the LoRA adapters that Hugging Face's PEFT saves to a loaded model.
+// Package peft adds the LoRA adapters that Hugging Face's PEFT saves to a loaded model, and writes such adapters.
 package peft
 
 import (
