@@ -7,6 +7,16 @@ func (m *Matrix) Abs() *Matrix {
 	return Chain(Abs(m))
 }
 
+// AdaptiveAvgPool is the chaining form of [AdaptiveAvgPool].
+func (m *Matrix) AdaptiveAvgPool(size []int) *Matrix {
+	return Chain(AdaptiveAvgPool(m, size))
+}
+
+// AdaptiveMaxPool is the chaining form of [AdaptiveMaxPool].
+func (m *Matrix) AdaptiveMaxPool(size []int) *Matrix {
+	return Chain(AdaptiveMaxPool(m, size))
+}
+
 // Add is the chaining form of [Add].
 func (m *Matrix) Add(b *Matrix) *Matrix {
 	return Chain(Add(m, b))
@@ -47,6 +57,11 @@ func (m *Matrix) BCEWithLogitsLoss(targets *Matrix) *Matrix {
 	return Chain(BCEWithLogitsLoss(m, targets))
 }
 
+// BinaryCrossEntropyWithLogits is the chaining form of [BinaryCrossEntropyWithLogits].
+func (m *Matrix) BinaryCrossEntropyWithLogits(targets *Matrix, options BinaryCrossEntropyOptions) *Matrix {
+	return Chain(BinaryCrossEntropyWithLogits(m, targets, options))
+}
+
 // CategoricalAccuracyCount is the chaining form of [CategoricalAccuracyCount].
 func (m *Matrix) CategoricalAccuracyCount(labels *Matrix) *Matrix {
 	return Chain(CategoricalAccuracyCount(m, labels))
@@ -67,9 +82,19 @@ func (m *Matrix) ClampMin(s float64) *Matrix {
 	return Chain(ClampMin(m, s))
 }
 
+// Conv is the chaining form of [Conv].
+func (m *Matrix) Conv(weight *Matrix, bias *Matrix, options ConvOptions) *Matrix {
+	return Chain(Conv(m, weight, bias, options))
+}
+
 // Conv2d is the chaining form of [Conv2d].
 func (m *Matrix) Conv2d(weight *Matrix, bias *Matrix, options Conv2dOptions) *Matrix {
 	return Chain(Conv2d(m, weight, bias, options))
+}
+
+// ConvTranspose is the chaining form of [ConvTranspose].
+func (m *Matrix) ConvTranspose(weight *Matrix, bias *Matrix, options ConvTransposeOptions) *Matrix {
+	return Chain(ConvTranspose(m, weight, bias, options))
 }
 
 // Copy is the chaining form of [Copy].
@@ -85,6 +110,11 @@ func (m *Matrix) Cos() *Matrix {
 // CrossEntropy is the chaining form of [CrossEntropy].
 func (m *Matrix) CrossEntropy(labels *Matrix) *Matrix {
 	return Chain(CrossEntropy(m, labels))
+}
+
+// CrossEntropyLoss is the chaining form of [CrossEntropyLoss].
+func (m *Matrix) CrossEntropyLoss(targets *Matrix, options CrossEntropyOptions) *Matrix {
+	return Chain(CrossEntropyLoss(m, targets, options))
 }
 
 // CumSum is the chaining form of [CumSum].
@@ -115,6 +145,11 @@ func (m *Matrix) Eq(b *Matrix) *Matrix {
 // Equal is the chaining form of [Equal].
 func (m *Matrix) Equal(s float64) *Matrix {
 	return Chain(Equal(m, s))
+}
+
+// Erf is the chaining form of [Erf].
+func (m *Matrix) Erf() *Matrix {
+	return Chain(Erf(m))
 }
 
 // Exp is the chaining form of [Exp].
@@ -155,6 +190,11 @@ func (m *Matrix) GatherLastDim(indices *Matrix) *Matrix {
 // Ge is the chaining form of [Ge].
 func (m *Matrix) Ge(b *Matrix) *Matrix {
 	return Chain(Ge(m, b))
+}
+
+// GroupNorm is the chaining form of [GroupNorm].
+func (m *Matrix) GroupNorm(weight *Matrix, bias *Matrix, groups int, epsilon float64) *Matrix {
+	return Chain(GroupNorm(m, weight, bias, groups, epsilon))
 }
 
 // GroupedMatMulNT is the chaining form of [GroupedMatMulNT].
@@ -315,6 +355,11 @@ func (m *Matrix) Neg() *Matrix {
 // Norm is the chaining form of [Norm].
 func (m *Matrix) Norm(dim int) *Matrix {
 	return Chain(Norm(m, dim))
+}
+
+// Pad is the chaining form of [Pad].
+func (m *Matrix) Pad(pads []int, options PadOptions) *Matrix {
+	return Chain(Pad(m, pads, options))
 }
 
 // PhiloxNormal is the chaining form of [PhiloxNormal].

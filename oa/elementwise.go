@@ -41,6 +41,9 @@ func Sin(x *Matrix) (*Matrix, error) { return apply("oa.Sin", abi.OpSin, none, x
 // Cos returns the cosine of x.
 func Cos(x *Matrix) (*Matrix, error) { return apply("oa.Cos", abi.OpCos, none, x) }
 
+// Erf returns the error function of x.
+func Erf(x *Matrix) (*Matrix, error) { return apply("oa.Erf", abi.OpErf, none, x) }
+
 // Copy returns x in new, row-major storage.
 func Copy(x *Matrix) (*Matrix, error) { return apply("oa.Copy", abi.OpCopy, none, x) }
 

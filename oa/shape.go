@@ -1,6 +1,7 @@
 package oa
 
 import (
+	"math"
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/abi"
@@ -8,8 +9,33 @@ import (
 )
 
 // Reshape returns x under another shape with as many elements: a view if the strides allow it, and else a copy.
+// One extent may be -1, and is then whatever the others leave.
 func Reshape(x *Matrix, shape []int) (*Matrix, error) {
-	return apply("oa.Reshape", abi.OpReshape, tensor.Lists(shape), x)
+	return reshape("oa.Reshape", abi.OpReshape, x, shape)
+}
+
+func reshape(name string, op abi.Op, x *Matrix, shape []int) (*Matrix, error) {
+	open := slices.Index(shape, -1)
+	if open < 0 || x.Err() != nil {
+		return apply(name, op, tensor.Lists(shape), x)
+	}
+	others := 1.0 // cannot overflow
+	for i, extent := range shape {
+		if i == open {
+			continue
+		}
+		if extent < 0 {
+			return nil, tensor.Errorf(ErrArgument, name, "only one extent may be -1, and no other negative, got %v", shape)
+		}
+		others *= float64(extent)
+	}
+	left := float64(x.NumElements()) / others
+	if others == 0 || left != math.Trunc(left) {
+		return nil, tensor.Errorf(ErrShape, name, "cannot reshape %v to %v: no one extent fits the place of -1", x.Shape(), shape)
+	}
+	shape = slices.Clone(shape)
+	shape[open] = int(left)
+	return apply(name, op, tensor.Lists(shape), x)
 }
 
 // Reshape is the chaining form of [Reshape].
@@ -19,7 +45,7 @@ func (m *Matrix) Reshape(shape ...int) *Matrix { return Chain(Reshape(m, shape))
 func (m *Matrix) View(shape ...int) *Matrix { return m.view("oa.Matrix.View", shape) }
 
 func (m *Matrix) view(name string, shape []int) *Matrix {
-	return Chain(apply(name, abi.OpView, tensor.Lists(shape), m))
+	return Chain(reshape(name, abi.OpView, m, shape))
 }
 
 // AsMatrixView returns the matrix itself, whose description is always current.

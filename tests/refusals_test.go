@@ -78,7 +78,7 @@ func refusals(e *oa.Engine) map[error][]any {
 			errorOf(oa.Ones(e, make([]int, 9))),
 			errorOf(oa.FromF32On(e, []int{math.MaxInt, 2}, nil)), f(1<<16, 1).Add(f(1 << 16)),
 			f(1<<16, 0).MatMulNT(f(1<<16, 0)),
-			x.Reshape(-1, 3), x.Permute(0), x.Permute(0, 0), x.Permute(0, 2), x.Unsqueeze(3),
+			x.Reshape(-2, 3), x.Reshape(-1, -1), x.Permute(0), x.Permute(0, 0), x.Permute(0, 2), x.Unsqueeze(3),
 			f(1, 1, 1, 1, 1, 1, 1, 1).Unsqueeze(0),
 			x.Transpose(0, 2), x.Transpose(1, -1), x.Slice(2, 0, 1), x.Slice(1, 2, 1), x.Slice(1, -1, 2),
 			x.Narrow(1, 0, 4),

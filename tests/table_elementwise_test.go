@@ -42,6 +42,7 @@ func elementwiseRows() []row {
 		mapped("Sin", x, m.Sin, math.Sin),
 		mapped("Cos", x, m.Cos, math.Cos),
 		mapped("Tanh", x, m.Tanh, math.Tanh),
+		mapped("Erf", x, m.Erf, math.Erf),
 		mapped("Sigmoid", x, m.Sigmoid, sigmoid),
 		mapped("ReLU", x, m.ReLU, func(v float64) float64 { return max(v, 0) }),
 		withScalar("LeakyReLU", x, 0.2, m.LeakyReLU, func(v, slope float64) float64 { return max(v, v*slope) }),

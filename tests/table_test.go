@@ -125,5 +125,6 @@ func table() []row {
 	return slices.Concat(
 		elementwiseRows(), comparisonRows(), writeRows(), shapeRows(), reductionRows(), selectionRows(), orderRows(),
 		productRows(), layerRows(), lossRows(), windowRows(), expertRows(), randomRows(),
+		convolutionRows(), poolAndPadRows(), einsumRows(), weightedLossRows(),
 	)
 }

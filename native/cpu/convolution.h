@@ -9,6 +9,9 @@ namespace scoria::cpu {
 bool suitsConvolution(const Kernel& kernel);
 void runConvolution(const Machine& machine, const Kernel& kernel);
 
+// Returns false unless the GEMM is a grouped convolution with few filters in a group, or their gradient.
+bool runAsStencil(const Machine& machine, const Kernel& kernel);
+
 // The outlet that does all that the sweep does, if there is one.
 std::optional<Outlet> outletOf(const Sweep& sweep);
 

@@ -166,6 +166,7 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
     return runProduct(machine, plain, false);
   }
   if (suitsConvolution(kernel)) return runConvolution(machine, kernel);
+  if (runAsStencil(machine, kernel)) return;
   runProduct(machine, kernel, false);
 }
 

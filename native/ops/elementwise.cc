@@ -133,6 +133,7 @@ ELEMENTWISE(Sin, Floats, kSavesInputs, OF_TERMS(sin(t.x)));
 ELEMENTWISE(Cos, Floats, kSavesInputs, OF_TERMS(cos(t.x)));
 ELEMENTWISE(Tan, Floats, kSavesInputs, OF_TERMS(sin(t.x) / cos(t.x)));
 ELEMENTWISE(Tanh, Floats, kSavesInputs, OF_TERMS(tanh(t.x)));
+ELEMENTWISE(Erf, Floats, kSavesInputs, OF_TERMS(erf(t.x)));
 ELEMENTWISE(Sigmoid, Floats, kSavesInputs, OF_TERMS(sigmoid(t.x)));
 ELEMENTWISE(ReLU, Any, kSavesInputs, OF_TERMS(select(t.x <= 0, 0, t.x)));
 ELEMENTWISE(LeakyReLU, Floats, kSavesInputs, OF_TERMS(select(t.x > 0, t.x, t.x* t.real())));

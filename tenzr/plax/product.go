@@ -46,5 +46,5 @@ func Conv2d(x, w *tenzr.Array, stride, padding [2]int) *tenzr.Array {
 func (c *call) convolve(lhs, rhs *tenzr.Array, cfg ConvConfig) *tenzr.Array {
 	c.sameDType(sides, lhs, rhs)
 	args := tensor.Lists(cfg.Strides, cfg.LHSDilation, cfg.RHSDilation, cfg.PadLow, cfg.PadHigh, cfg.LHSSpec, cfg.RHSSpec, cfg.OutSpec)
-	return c.apply(abi.OpConv, args, lhs, rhs)
+	return c.apply(abi.OpConv, args.And(1), lhs, rhs)
 }

@@ -1,7 +1,7 @@
 // The inner loops of a convolution whose channels come last, and whose filters lie in panels.
 #pragma once
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/stencil.h"
 
 namespace scoria::cpu {
 
@@ -67,6 +67,7 @@ struct ConvolutionLoops {
   void (*splitFilters)(float* terms, int64_t pitch, const float* taps, int64_t tapPitch, int64_t pair);
   // An image is `width` rows of the outlet wide. Returns whether the sums were finite.
   bool (*join)(const Outlet& corner, int64_t width, const float* terms, int64_t pitch, TileExtent results);
+  const StencilLoops* stencil;
 };
 
 }  // namespace scoria::cpu

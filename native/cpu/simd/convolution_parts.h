@@ -10,5 +10,6 @@ namespace scoria::cpu::SCORIA_ISA {
 HWY_INLINE V rectified(V x) { return hn::IfThenZeroElse(x <= hn::Zero(kF), x); }
 
 void multiplyPanel(const PanelTile& tile);
+extern const StencilLoops kStencilLoops;
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -131,6 +131,6 @@ bool join(const Outlet& corner, int64_t width, const float* terms, int64_t pitch
 
 }  // namespace
 
-const ConvolutionLoops kConvolutionLoops{multiplyPanel, splitInputs, splitFilters, join};
+const ConvolutionLoops kConvolutionLoops{multiplyPanel, splitInputs, splitFilters, join, &kStencilLoops};
 
 }  // namespace scoria::cpu::SCORIA_ISA

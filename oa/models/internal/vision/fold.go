@@ -31,7 +31,7 @@ type folds map[origin]fold
 func originOf(l *nn.ConvNorm) (o origin, conv *nn.Conv2d, plain bool) {
 	conv, _ = l.Conv.(*nn.Conv2d)
 	norm, _ := l.Norm.(*nn.BatchNorm)
-	if conv == nil || norm == nil || conv.Weight.Rank() != 4 || conv.Weight.IsEmpty() {
+	if conv == nil || norm == nil || conv.Weight.Rank() != 4 || conv.Weight.IsEmpty() || conv.Options.Groups != 0 && conv.Options.Groups != 1 {
 		return o, nil, false
 	}
 	oa.Guard(conv)
