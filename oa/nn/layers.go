@@ -32,7 +32,7 @@ func (l *Linear) State() map[string]*oa.Matrix {
 
 // Conv2d is a convolution over images.
 type Conv2d struct {
-	Weight  *oa.Matrix `nn:"weight"` // [out, in, height, width]
+	Weight  *oa.Matrix `nn:"weight"` // [out, in/groups, height, width]
 	Bias    *oa.Matrix `nn:"bias"`   // [out], or nil
 	Options oa.Conv2dOptions
 }
@@ -40,7 +40,7 @@ type Conv2d struct {
 // NewConv2d returns a map from in channels to out, by filters of that height and width. It starts as a [Linear] does.
 func NewConv2d(e *oa.Engine, in, out int, size [2]int, placing oa.Conv2dOptions, opts ...Option) (*Conv2d, error) {
 	b := newBuilder("nn.NewConv2d", e, opts)
-	return finish(b, &Conv2d{b.fanIn(out, in, size[0], size[1]), b.bias(out), placing})
+	return finish(b, &Conv2d{b.fanIn(b.filters(out, in, size[:], placing.Groups)...), b.bias(out), placing})
 }
 
 // Forward maps [batch, in, height, width] to [batch, out, height, width].

@@ -63,3 +63,27 @@ func (l *LayerNorm) State() map[string]*oa.Matrix {
 	l = orEmpty(l)
 	return weightAndBias(l.Weight, l.Bias)
 }
+
+// GroupNorm is oa.GroupNorm as a layer. With a group for each channel it is PyTorch's InstanceNorm.
+type GroupNorm struct {
+	Weight  *oa.Matrix `nn:"weight"` // [channels], or nil
+	Bias    *oa.Matrix `nn:"bias"`   // [channels], or nil
+	Groups  int
+	Epsilon float64 // added to the variance
+}
+
+// NewGroupNorm returns a norm whose weight starts at one and bias at zero. The usual epsilon is 1e-5.
+func NewGroupNorm(e *oa.Engine, groups, channels int, epsilon float64, opts ...Option) (*GroupNorm, error) {
+	b := normBuilder("nn.NewGroupNorm", e, epsilon, opts)
+	b.require(groups > 0 && channels%groups == 0, "%d groups do not divide %d channels", groups, channels)
+	return finish(b, &GroupNorm{b.constant(1, channels), b.bias(channels), groups, epsilon})
+}
+
+// Forward normalises [batch, channels, ...].
+func (l *GroupNorm) Forward(x *oa.Matrix) *oa.Matrix {
+	l = guarded(l)
+	return x.GroupNorm(l.Weight, l.Bias, l.Groups, l.Epsilon)
+}
+
+// State returns "weight" and "bias", where it has them.
+func (l *GroupNorm) State() map[string]*oa.Matrix { return TaggedState(l) }

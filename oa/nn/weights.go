@@ -15,7 +15,7 @@ const transformerDeviation = 0.02
 // Option changes how a layer is made. A layer that it does not concern ignores it.
 type Option func(*builder)
 
-// WithoutBias leaves the bias out of a [Linear] or a [Conv2d].
+// WithoutBias leaves the biases out of a layer, but for a [LayerNorm] or a [BatchNorm] that is made by itself.
 func WithoutBias() Option { return func(b *builder) { b.noBias = true } }
 
 // WithNormalWeights draws a layer's random weights from a normal distribution with mean 0 and that deviation.
