@@ -1,5 +1,6 @@
 // Cuts a GEMM into tasks that share nothing.
 #include "cpu/brain_product.h"
+#include "cpu/byte_product.h"
 #include "cpu/convolution.h"
 #include "cpu/product.h"
 #include "cpu/team.h"
@@ -156,6 +157,7 @@ void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
   if (runBrainProduct(machine, kernel)) return;
+  if (family.left.dtype == DType::U8 && family.right.dtype == DType::I8) return runByteProduct(machine, kernel);
   if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
     return;
   if (family.right.format == Format::BF16) {

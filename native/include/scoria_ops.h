@@ -19,6 +19,7 @@
   X(Reduce) X(Sum) X(Mean) X(Max) X(Total) X(ReduceWindow) \
   /* products */ \
   X(MatMulNT) X(MatMulNTEpilogue) X(MatMul) X(Linear) X(DotGeneral) X(GroupedMatMulNT) X(Conv) X(PackedConv) \
+  X(ByteProduct) \
   X(ConvTranspose) \
   /* indexing */ \
   X(Gather) X(GatherLastDim) X(GatherAxis) X(ScatterAxis) X(TakeAlongAxis) X(PutAlongAxis) \

@@ -134,6 +134,8 @@ void attend(const ShortText& text) {
 
 }  // namespace
 
-extern const LayerLoops kLayerLoops{endLayer, attend};
+void multiplyBytes(ByteStrip& strip);
+
+extern const LayerLoops kLayerLoops{endLayer, attend, multiplyBytes};
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -29,11 +29,14 @@ struct ShortText {
   float* room;  // for kShortTextQueries times the keys and their width
 };
 
+struct ByteStrip;
+
 struct LayerLoops {
   // Gives the bits that the same program would.
   void (*endLayer)(const LayerEnd& end);
   // Meanwhile it fetches what lies just after each row, which is usually the next head's.
   void (*attend)(const ShortText& text);
+  void (*multiplyBytes)(ByteStrip& strip);
 };
 
 }  // namespace scoria::cpu
