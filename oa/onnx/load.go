@@ -6,6 +6,7 @@ import (
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
+	"github.com/scoria-ml/scoria/oa/onnx/internal/inline"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/run"
 )
 
@@ -40,7 +41,9 @@ func load(e *oa.Engine, source graph.Source, external func(string) (graph.Source
 	if err != nil {
 		return nil, err
 	}
-	// Functions are inlined here.
+	if err := inline.Functions(file); err != nil {
+		return nil, err
+	}
 	program, err := run.Compile(e, file)
 	if err != nil {
 		return nil, err

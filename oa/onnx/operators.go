@@ -2,5 +2,9 @@ package onnx
 
 // Each of these fills a part of the table of operators.
 import (
-	_ "github.com/scoria-ml/scoria/oa/onnx/internal/run"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/attention"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/flow"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/recurrent"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/resample"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/text"
 )

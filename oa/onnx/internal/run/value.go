@@ -3,6 +3,7 @@ package run
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
@@ -39,6 +40,8 @@ type Value struct {
 
 	constant bool // the model owns it
 	fresh    bool // nothing shares the matrix's storage
+
+	claimed *atomic.Int64 // the longest of the sequences that may share an array
 }
 
 // Known returns a tensor whose values the host has.
