@@ -39,6 +39,7 @@ test-race: build ## Run them under Go's race detector
 fuzz: build-address build-thread ## Fuzz with new seeds, for FUZZ_TIME in each test and on each back end
 	$(ASAN_TEST) -timeout 0 -run Fuzz ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
 	$(TSAN_TEST) -timeout 0 -cpu 4 -run FuzzConcurrent ./tests/safety -fuzz.time=$(FUZZ_TIME) $(ARGS)
+	go test -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZ_TIME) ./oa/onnx
 
 bench-collector: build ## Measure the time in prompted collections, beside a large Go heap
 	go test -run '^$$' -bench Collector -benchtime 3x ./tests/safety

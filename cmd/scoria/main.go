@@ -34,6 +34,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(classifyCommand())
 	root.AddCommand(rerankCommand())
 	root.AddCommand(serveCommand())
+	root.AddCommand(runCommand())
 	root.AddCommand(quantizeCommand())
 	root.AddCommand(perplexityCommand())
 	root.AddCommand(devicesCommand())

@@ -4,6 +4,7 @@ package onnx
 import (
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/attention"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/flow"
+	_ "github.com/scoria-ml/scoria/oa/onnx/internal/fuse"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/ml"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/ops"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/quantized"

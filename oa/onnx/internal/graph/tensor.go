@@ -3,7 +3,6 @@ package graph
 import (
 	"encoding/binary"
 	"math"
-	"os"
 
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
@@ -35,12 +34,6 @@ func (t *Tensor) Count() int {
 		count *= extent
 	}
 	return count
-}
-
-// InFile returns where the elements lie in a file, if they are there as Bytes would return them.
-func (t *Tensor) InFile() (file *os.File, offset, size int64, ok bool) {
-	file, ok = t.source.ReaderAt.(*os.File)
-	return file, t.start, t.end - t.start, ok && !t.Elem.Narrow() && t.Elem != Bool
 }
 
 // Bytes returns the elements in the dtype that holds them. The caller must not change them.

@@ -19,6 +19,7 @@ type loader struct {
 	missing map[string]bool
 	free    map[*graph.Graph][]string
 	needed  map[*Value]bool // the constants that steps use
+	derived map[derivation]*Value
 	budget  int64           // the bytes by which folding may still grow the constants
 }
 
@@ -206,7 +207,7 @@ func (s *scope) keep(st *step) {
 
 // unread frees a constant once its last reader is done with it, so that a weight is not held in two forms.
 func (s *scope) unread(name string) {
-	if s.readers[name]--; s.readers[name] == 0 && s.constants[name] != nil {
+	if s.readers[name]--; s.readers[name] == 0 && s.constants[name] != nil && !s.constants[name].aliased {
 		s.program.release(s.constants[name])
 	}
 }
@@ -246,7 +247,7 @@ func (s *scope) link(sub *Subgraph, captured []string) {
 		for _, name := range st.node.Outputs {
 			define(name)
 		}
-		st.node = &graph.Node{Name: st.node.Name, Type: st.node.Type, Inputs: st.node.Inputs, Outputs: st.node.Outputs}
+		st.node = outline(st.node, s.opset(st.node))
 	}
 	for _, info := range sub.Outputs {
 		sub.results = append(sub.results, use(info.Name, len(sub.steps)))

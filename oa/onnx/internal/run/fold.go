@@ -42,6 +42,12 @@ func (s *scope) fold(st *step) bool {
 		return false
 	}
 	st.tried = true
+	if st.op.Domain == "" && st.op.Name == "Identity" {
+		// Exporters give a shared weight its other names in this way.
+		v := s.constant(st.node.Inputs[0])
+		v.aliased, s.constants[st.node.Outputs[0]] = true, v
+		return true
+	}
 	inputs := make([]*Value, len(st.reads))
 	for i, name := range st.reads {
 		if name != "" {
@@ -70,7 +76,9 @@ func (s *scope) fold(st *step) bool {
 		}
 	}
 	for _, v := range st.held {
-		s.program.release(v)
+		if !s.needed[v] {
+			s.program.release(v)
+		}
 	}
 	for _, name := range st.node.Inputs {
 		s.unread(name)

@@ -222,3 +222,19 @@ func (n *Node) Hold(m *oa.Matrix) *Value {
 	n.step.held = append(n.step.held, v)
 	return v
 }
+
+type derivation struct {
+	from *Value
+	form string
+}
+
+// Derive is Hold for a form of a constant, which f makes only for the first node that asks for it.
+func (n *Node) Derive(from *Value, form string, f func() *oa.Matrix) *Value {
+	key := derivation{from, form}
+	if v := n.scope.derived[key]; v != nil && n.scope.program.constants[v] {
+		n.step.held = append(n.step.held, v)
+		return v
+	}
+	n.scope.derived[key] = n.Hold(f())
+	return n.scope.derived[key]
+}

@@ -38,6 +38,7 @@ func Compile(e *oa.Engine, m *graph.Model) (*Program, error) {
 	l := &loader{
 		program: p, opsets: m.Opsets, budget: foldBudget,
 		missing: map[string]bool{}, free: map[*graph.Graph][]string{}, needed: map[*Value]bool{},
+		derived: map[derivation]*Value{},
 	}
 	tensor.Untraced(func() {
 		err = attempt(func() {
@@ -45,11 +46,12 @@ func Compile(e *oa.Engine, m *graph.Model) (*Program, error) {
 				check(graph.Invalid("the graph uses %.200q, which nothing gives", names[0]))
 			}
 			p.Subgraph, _ = l.compile(m.Graph, nil)
+			if len(l.missing) > 0 {
+				check(graph.Errorf(oa.ErrUnsupported, "the model needs what Scoria lacks: %s", list(slices.Sorted(maps.Keys(l.missing)))))
+			}
+			check(p.rehearse())
 		})
 	})
-	if err == nil && len(l.missing) > 0 {
-		err = graph.Errorf(oa.ErrUnsupported, "the model needs what Scoria lacks: %s", list(slices.Sorted(maps.Keys(l.missing))))
-	}
 	if err != nil {
 		p.Close()
 		return nil, err
@@ -113,6 +115,7 @@ func (p *Program) Run(ctx context.Context, inputs []*Value) (outputs []*Value, e
 			}
 			given := map[*Value]bool{}
 			err = attempt(func() {
+				check(p.checkOutputs(outputs))
 				for i, v := range outputs {
 					outputs[i] = p.handOver(v, given)
 					kept = outputs[i].Matrices(kept)

@@ -3,6 +3,7 @@ package run
 import (
 	"slices"
 
+	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
 )
 
@@ -137,3 +138,6 @@ func (g *Rewriter) Replace(n, other *graph.Node) {
 	g.add(n)
 	g.forget(n, before)
 }
+
+// Engine returns the model's.
+func (g *Rewriter) Engine() *oa.Engine { return g.scope.program.engine }

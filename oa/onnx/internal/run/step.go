@@ -46,7 +46,7 @@ func (f frame) read(operands []operand) []*Value {
 // call runs the kernel, and returns nil for each output that is left out.
 func (st *step) call(ctx context.Context, e *oa.Engine, inputs []*Value) ([]*Value, error) {
 	c := &Call{ctx: ctx, engine: e, step: st, inputs: inputs, outputs: make([]*Value, len(st.node.Outputs))}
-	if err := attempt(func() { st.kernel(c) }); err != nil {
+	if err := attempt(c.invoke); err != nil {
 		return nil, err
 	}
 	for i, v := range c.outputs {
@@ -59,6 +59,11 @@ func (st *step) call(ctx context.Context, e *oa.Engine, inputs []*Value) ([]*Val
 
 // run computes the step's outputs into the frame: on the host if it can, and else in the trace or at once.
 func (st *step) run(ctx context.Context, p *Program, f frame) error {
+	if trace, ok := ctx.(*tracing); ok {
+		if trace.steps++; trace.steps > maxTraced {
+			return errNeedsHost
+		}
+	}
 	inputs := f.read(st.operands)
 	outputs, err := st.onHost(ctx, p, inputs)
 	switch {

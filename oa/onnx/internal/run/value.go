@@ -31,6 +31,8 @@ type Value struct {
 	Elem    graph.Elem
 	Items   []*Value // of a sequence; a map's are its keys and its values
 	Strings []string
+	// ChannelsLast says, in a trace, that axis 1 lies last in memory.
+	ChannelsLast bool
 
 	shape []int
 	// A tensor of numbers has one or more of these.
@@ -38,7 +40,10 @@ type Value struct {
 	source *graph.Tensor // during the load
 	matrix *oa.Matrix
 
+	origin *Origin
+
 	constant bool // the model owns it
+	aliased bool // a constant with several names
 	fresh    bool // nothing shares the matrix's storage
 
 	claimed *atomic.Int64 // the longest of the sequences that may share an array
@@ -214,6 +219,7 @@ func (v *Value) with(next func() *oa.Matrix, fresh bool) *Value {
 		return v
 	}
 	other := *v
+	other.origin, other.ChannelsLast = nil, false
 	if v.isNumbers() {
 		other.matrix, other.fresh = next(), fresh
 	}

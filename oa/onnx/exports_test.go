@@ -1,0 +1,88 @@
+package onnx_test
+
+import (
+	"flag"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/onnx"
+	"github.com/scoria-ml/scoria/oa/safetensors"
+)
+
+var (
+	exports      = flag.String("exports", "", "a folder that scripts/models/onnx_exports.py has filled")
+	exportDevice = flag.String("export-device", "cpu", "where those run")
+)
+
+// largestGap returns the largest difference from ONNX Runtime over a model's cases, and the largest answer.
+func largestGap(t *testing.T, e *oa.Engine, folder string) (gap, peak float64) {
+	t.Helper()
+	m, err := onnx.Load(e, filepath.Join(folder, "model.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Close()
+	cases := enginetest.Must(filepath.Glob(filepath.Join(folder, "*.in.safetensors")))
+	if len(cases) == 0 {
+		t.Fatal("there is no case")
+	}
+	for _, path := range cases {
+		got, err := m.Run(t.Context(), enginetest.Must(safetensors.Load(e, path)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, want := range enginetest.Must(safetensors.Load(e, strings.TrimSuffix(path, "in.safetensors")+"out.safetensors")) {
+			if !slices.Equal(got[name].Shape(), want.Shape()) || got[name].DType() != want.DType() {
+				t.Fatalf("%s is %v %v, want %v %v", name, got[name].DType(), got[name].Shape(), want.DType(), want.Shape())
+			}
+			own := enginetest.Must(got[name].ReadF32())
+			for i, x := range enginetest.Must(want.ReadF32()) {
+				gap, peak = max(gap, math.Abs(float64(own[i]-x))), max(peak, math.Abs(float64(x)))
+			}
+		}
+	}
+	return gap, peak
+}
+
+func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
+	transformer := []string{"Attention", "LayerNorm", "GELU"}
+	for name, fused := range map[string][]string{
+		"bert-opset14": transformer, "bert-sdpa": transformer, "bert-dynamo": transformer,
+		"gpt2": {"Attention", "LayerNorm", "GELUTanh"}, "convolutions": {"PackedConv"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+				_ = e.StartProfile()
+				if gap, _ := largestGap(t, e, filepath.Join("testdata", "exports", name)); !(gap <= 1e-5) {
+					t.Errorf("the answers differ by %g", gap)
+				}
+				kernels := enginetest.Must(e.StopProfile()).String()
+				for _, op := range fused {
+					if !strings.Contains(kernels, op) {
+						t.Errorf("no kernel is %s:\n%s", op, kernels)
+					}
+				}
+			})
+		})
+	}
+}
+
+// The bound is 1e-4, or where answers pass 10 that share of a tenth of the largest.
+func TestRealExports(t *testing.T) {
+	if *exports == "" {
+		t.Skip("make check-onnx gives -exports")
+	}
+	for _, path := range enginetest.Must(filepath.Glob(filepath.Join(*exports, "*", "model.onnx"))) {
+		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+			gap, peak := largestGap(t, enginetest.Open(t, *exportDevice), filepath.Dir(path))
+			if t.Logf("differs by %.2g, in answers of up to %.3g", gap, peak); !(gap <= 1e-4*max(1, peak/10)) {
+				t.Fail()
+			}
+		})
+	}
+}
