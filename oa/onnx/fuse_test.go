@@ -62,7 +62,7 @@ func TestAttentionWithMaskedRows(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		inputs := tensors{"x": matrix(e, []int{1, 3, 4}, narrow...), "sees": matrix(e, []int{3, 3}, sees...)}
 		for _, c := range []struct {
-			fill                  float64
+			fill                   float64
 			adds, guarded, isFused bool
 		}{
 			{-math.MaxFloat32, true, false, true}, {math.Inf(-1), true, false, true}, {math.Inf(-1), true, true, true}, {-3, true, false, true},

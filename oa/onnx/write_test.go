@@ -71,7 +71,9 @@ func declared(name string, elem graph.Elem, dims []int) string {
 	return part(1, name) + part(2, part(1, number(1, int(elem))+part(2, shape)))
 }
 
-func input(name string, elem graph.Elem, dims ...int) string { return part(11, declared(name, elem, dims)) }
+func input(name string, elem graph.Elem, dims ...int) string {
+	return part(11, declared(name, elem, dims))
+}
 
 func output(names ...string) (fields string) {
 	for _, name := range names {

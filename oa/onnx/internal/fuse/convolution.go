@@ -100,7 +100,9 @@ func foldedWeights(n *run.Node) (filters, bias *run.Value) {
 func buildConvolution(n *run.Node) run.Kernel {
 	n.Ignore("auto_pad", "group", "kernel_shape") // the pattern has checked them
 	shape := n.Const(1).Shape()
-	pair := func(values []int, fallback int) []int { return append([]int{fallback, fallback}, values...)[len(values):] }
+	pair := func(values []int, fallback int) []int {
+		return append([]int{fallback, fallback}, values...)[len(values):]
+	}
 	pads := n.Ints("pads")
 	strides, dilations := pair(n.Ints("strides"), 1), pair(n.Ints("dilations"), 1)
 	before, after := pair(pads[:len(pads)/2], 0), pair(pads[len(pads)/2:], 0)

@@ -12,6 +12,9 @@ import (
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
 )
 
+// packingRatio bounds what operators make of a model's weights, beyond the first 2*foldBudget bytes.
+const packingRatio = 16
+
 // loader is the state of one call of Compile.
 type loader struct {
 	program *Program
@@ -20,7 +23,8 @@ type loader struct {
 	free    map[*graph.Graph][]string
 	needed  map[*Value]bool // the constants that steps use
 	derived map[derivation]*Value
-	budget  int64           // the bytes by which folding may still grow the constants
+	room    int64 // the bytes that operators may still hold
+	budget  int64 // the bytes by which folding may still grow the constants
 }
 
 // scope is one graph while it is compiled.
@@ -70,7 +74,7 @@ func (l *loader) compile(g *graph.Graph, parent *scope) (*Subgraph, []string) {
 func (s *scope) declare(g *graph.Graph, sub *Subgraph) {
 	for _, t := range g.Initializers {
 		if s.constants[t.Name] = nil; s.checkElem(t.Elem) {
-			s.constants[t.Name] = fromFile(t)
+			s.constants[t.Name] = s.fromFile(t)
 		}
 	}
 	for _, info := range g.Inputs {
@@ -89,6 +93,17 @@ func (s *scope) declare(g *graph.Graph, sub *Subgraph) {
 	if slices.ContainsFunc(g.Outputs, func(info graph.Info) bool { return info.Name == "" }) {
 		check(graph.Invalid("an output of the graph has no name"))
 	}
+}
+
+func (l *loader) fromFile(t *graph.Tensor) *Value {
+	v := &Value{Elem: t.Elem, shape: t.Dims, Strings: t.Strings, constant: true}
+	if l.room += packingRatio * v.size(); t.Elem == graph.String {
+		return v
+	}
+	if v.source = t; t.Count() <= small {
+		v.data, v.source = v.bytes(), nil
+	}
+	return v
 }
 
 func (l *loader) checkElem(elem graph.Elem) bool {

@@ -48,6 +48,9 @@ func (s *scope) fold(st *step) bool {
 		v.aliased, s.constants[st.node.Outputs[0]] = true, v
 		return true
 	}
+	if s.budget < 0 && len(st.reads) > 0 {
+		return false
+	}
 	inputs := make([]*Value, len(st.reads))
 	for i, name := range st.reads {
 		if name != "" {
@@ -57,7 +60,9 @@ func (s *scope) fold(st *step) bool {
 	outputs, err := st.onHost(context.Background(), s.program, inputs)
 	for i, v := range outputs {
 		if v != nil && err == nil {
-			outputs[i] = s.adopt(v)
+			if outputs[i] = s.adopt(v); !v.constant {
+				s.budget -= v.size()
+			}
 		}
 	}
 	if outputs == nil && err == nil {
@@ -108,6 +113,8 @@ func (s *scope) foldLarge(st *step, inputs []*Value) (outputs []*Value, err erro
 		}
 		if s.readers[st.reads[i]] == 1 {
 			growth -= v.size()
+		} else {
+			growth += v.size() / 4 // for the time, since any number of nodes may read it
 		}
 		if v.source != nil {
 			placed := *v

@@ -134,7 +134,7 @@ func (n *Node) Tensor(name string) *Value {
 		return nil
 	}
 	n.needElem(a.Tensor.Elem)
-	v := fromFile(a.Tensor)
+	v := n.scope.fromFile(a.Tensor)
 	n.step.attributes = append(n.step.attributes, v)
 	return v
 }
@@ -219,6 +219,9 @@ func (n *Node) BytesOf(v *Value) []byte { return v.bytes() }
 // Hold returns a matrix as a constant, which lasts as long as the model.
 func (n *Node) Hold(m *oa.Matrix) *Value {
 	v := n.scope.program.own(must(m, m.Err()), graph.ElemOf(m.DType()))
+	if n.scope.room -= v.size(); n.scope.room < 0 {
+		check(graph.Errorf(oa.ErrOutOfMemory, "the packed weights would be over %d times as large as the file's", packingRatio))
+	}
 	n.step.held = append(n.step.held, v)
 	return v
 }

@@ -36,7 +36,7 @@ func Compile(e *oa.Engine, m *graph.Model) (*Program, error) {
 	}
 	p := &Program{engine: e, host: host, constants: map[*Value]bool{}}
 	l := &loader{
-		program: p, opsets: m.Opsets, budget: foldBudget,
+		program: p, opsets: m.Opsets, budget: foldBudget, room: 2 * foldBudget,
 		missing: map[string]bool{}, free: map[*graph.Graph][]string{}, needed: map[*Value]bool{},
 		derived: map[derivation]*Value{},
 	}

@@ -66,4 +66,3 @@ func (g *Subgraph) living(live []int, f frame, from, to, next int) []int {
 		return g.lastUse[slot] < next
 	})
 }
-

@@ -43,7 +43,7 @@ type Value struct {
 	origin *Origin
 
 	constant bool // the model owns it
-	aliased bool // a constant with several names
+	aliased  bool // a constant with several names
 	fresh    bool // nothing shares the matrix's storage
 
 	claimed *atomic.Int64 // the longest of the sequences that may share an array
@@ -80,16 +80,6 @@ func MapOf(keys, values *Value) *Value {
 
 // Nothing returns an empty optional.
 func Nothing() *Value { return &Value{Kind: None} }
-
-func fromFile(t *graph.Tensor) *Value {
-	v := &Value{Elem: t.Elem, shape: t.Dims, Strings: t.Strings, constant: true}
-	if t.Elem != graph.String {
-		if v.source = t; t.Count() <= small {
-			v.data, v.source = v.bytes(), nil
-		}
-	}
-	return v
-}
 
 // Shape returns a tensor's extents.
 func (v *Value) Shape() []int { return slices.Clone(v.shape) }
