@@ -113,7 +113,7 @@ func (p *Program) Run(ctx context.Context, inputs []*Value) (outputs []*Value, e
 			if outputs, err = p.run(ctx, inputs); err != nil {
 				return nil, err
 			}
-			given := map[*Value]bool{}
+			given := map[uint64]bool{}
 			err = attempt(func() {
 				check(p.checkOutputs(outputs))
 				for i, v := range outputs {
@@ -131,17 +131,19 @@ func (p *Program) Run(ctx context.Context, inputs []*Value) (outputs []*Value, e
 	return outputs, nil
 }
 
-// handOver returns the value in storage that nothing else refers to.
-func (p *Program) handOver(v *Value, given map[*Value]bool) *Value {
+// handOver returns the value in storage that nothing else refers to. It notes the storage that it has given.
+func (p *Program) handOver(v *Value, given map[uint64]bool) *Value {
 	own := &Value{Kind: v.Kind, Elem: v.Elem, shape: v.shape, Strings: slices.Clone(v.Strings)}
 	for _, item := range v.Items {
 		own.Items = append(own.Items, p.handOver(item, given))
 	}
 	if v.isNumbers() {
-		if own.matrix = v.on(p.engine); own.matrix == v.matrix && (!v.fresh || given[v]) {
+		own.matrix = v.on(p.engine)
+		details, _ := (*tensor.Tensor)(own.matrix).Details()
+		if own.matrix == v.matrix && (!v.fresh || given[details.Storage]) {
 			own.matrix = must(oa.Copy(own.matrix))
 		}
-		given[v] = true
+		given[details.Storage] = true
 	}
 	return own
 }

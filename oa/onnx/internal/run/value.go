@@ -44,7 +44,7 @@ type Value struct {
 
 	constant bool // the model owns it
 	aliased  bool // a constant with several names
-	fresh    bool // nothing shares the matrix's storage
+	fresh    bool // a plan made its storage, which is no input's or constant's
 
 	claimed *atomic.Int64 // the longest of the sequences that may share an array
 }
