@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/scoria-ml/scoria/internal/system"
 	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/safetensors"
@@ -45,7 +46,7 @@ func write[C Config](dir, staged string, m Manifest[C], tensors map[string]*oa.M
 	if err != nil {
 		return "", err
 	}
-	if err := os.Rename(staged, filepath.Join(dir, m.TensorsName())); err != nil {
+	if err := system.Rename(staged, filepath.Join(dir, m.TensorsName())); err != nil {
 		return "", err
 	}
 	// After a power cut, each rename must be on the disk if the step after it is.

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -95,9 +96,11 @@ func classifierConfig(config checkpoint.Config, labels []string) (checkpoint.Con
 	for id, label := range labels {
 		names[id], ids[label] = label, id
 	}
-	values := map[string]any{}
-	for key, value := range settings.Values {
-		values[key] = value
+	var values map[string]any
+	original := json.NewDecoder(bytes.NewReader(config))
+	original.UseNumber() // transformers tells 1.0 from 1
+	if err := original.Decode(&values); err != nil || values == nil {
+		return nil, false, cmp.Or(err, errors.New("config.json has no model_type"))
 	}
 	delete(values, "num_labels")
 	maps.Copy(values, map[string]any{

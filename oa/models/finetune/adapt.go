@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scoria-ml/scoria/internal/system"
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/trainable"
@@ -49,6 +50,9 @@ func lastWords(names []string) (words []string) {
 // adapt makes parameters of what is to be trained, and returns the targets.
 func adapt(m *trainable.Model, c config) (targets []string, _ error) {
 	if c.Full {
+		if err := checkRoomForAll(m.Whole); err != nil {
+			return nil, err
+		}
 		return nil, unfreeze(m.Whole, m.Whole)
 	}
 	names := projections(m.Whole)
@@ -78,6 +82,21 @@ func adapt(m *trainable.Model, c config) (targets []string, _ error) {
 		return targets, unfreeze(m.Whole, m.Head)
 	}
 	return targets, nil
+}
+
+// checkRoomForAll refuses a model that cannot fit, since the system would grant the memory and then kill the process.
+func checkRoomForAll(model nn.Module) error {
+	const bytesForEach = 16 // the weight, its gradient and two moments
+	need, seen := 0.0, map[*oa.Matrix]bool{}
+	for _, m := range model.State() {
+		if !seen[m] && !m.Engine().Device().IsGPU() {
+			need, seen[m] = need+bytesForEach*float64(m.NumElements()), true
+		}
+	}
+	if have := float64(system.TotalMemory()); have > 0 && need > have {
+		return fmt.Errorf("%w: full training needs more than %.0f GB, and this machine has %.0f GB: train LoRA layers", oa.ErrOutOfMemory, need/1e9, have/1e9)
+	}
+	return nil
 }
 
 // unfreeze frees the narrow matrices that F32 copies replace.

@@ -112,13 +112,16 @@ func (e *encoder) encode(ctx context.Context, r record) (result encoded) {
 	default:
 		result = e.document(ctx, r.text)
 	}
-	for _, group := range result.groups {
-		for _, x := range group {
-			if len(x.ids) == 0 {
-				return encoded{err: fmt.Errorf("the model's tokenizer makes no token of %.40q", r.text)}
-			} else if id := max(slices.Max(x.ids), slices.Max(x.targets)); int(id) >= e.Vocabulary && r.label == "" || int(slices.Max(x.ids)) >= e.Vocabulary {
-				return encoded{err: fmt.Errorf("token id %d is outside the model's vocabulary of %d", id, e.Vocabulary)}
-			}
+	for _, x := range slices.Concat(result.groups...) {
+		if len(x.ids) == 0 {
+			return encoded{err: fmt.Errorf("the model's tokenizer makes no token of %.40q", r.text)}
+		}
+		largest := slices.Max(x.ids)
+		if r.label == "" {
+			largest = max(largest, slices.Max(x.targets))
+		}
+		if int(largest) >= e.Vocabulary {
+			return encoded{err: fmt.Errorf("token id %d is outside the model's vocabulary of %d", largest, e.Vocabulary)}
 		}
 	}
 	return result

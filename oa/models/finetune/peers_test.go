@@ -41,7 +41,7 @@ func leave(t *testing.T, dir string, a answer, tensors map[string]*oa.Matrix) {
 }
 
 func leaveLogits(t *testing.T, e *oa.Engine, dir string, a answer) {
-	decoder := must(models.LoadDecoder(t.Context(), e, dir))
+	decoder := must(models.LoadDecoder(t.Context(), e, dir, models.WithCacheDType(oa.F32)))
 	defer decoder.Close()
 	ids := decoder.Tokenizer().Encode("Is the lava still hot?")
 	leave(t, dir, a, map[string]*oa.Matrix{"tokens": must(oa.FromSlice(e, []int{1, len(ids)}, ids)), "logits": must(decoder.Logits(t.Context(), ids))})
@@ -50,10 +50,14 @@ func leaveLogits(t *testing.T, e *oa.Engine, dir string, a answer) {
 func TestTinyModelsForPeers(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	for _, model := range strings.Fields(`gemma2 gemma3 gemma3_text gpt2 gpt_oss granite granitemoe llama mistral mixtral olmoe phi3 qwen2
-		qwen3 qwen3_moe gguf/llama.gguf`) {
+		qwen3 qwen3_moe llama.gguf`) {
 		o := chatJob(t, model, 6)
-		o.Out, o.Rate = folderForPeers(t, filepath.Join("adapters", filepath.Base(model))), 0.01
-		base := must(filepath.Abs(fixture(strings.TrimSuffix(filepath.Base(model), ".gguf"))))
+		o.Out, o.Rate = folderForPeers(t, filepath.Join("adapters", model)), 0.01
+		base := must(filepath.Abs(fixture(strings.TrimSuffix(model, ".gguf"))))
+		if strings.HasSuffix(model, ".gguf") { // whose queries and keys are in another order than PEFT's
+			o.Model = filepath.Join(t.TempDir(), model)
+			check(t, models.Quantize(t.Context(), base, models.QuantizeOptions{Type: "f32", Path: o.Model}))
+		}
 		leaveLogits(t, e, o.Out, answer{Base: base, Exchanges: exchanges(), Template: template, Losses: must(Run(t.Context(), e, o)).Losses, Rate: o.Rate})
 		// While B is zero, A has no gradient, so this is how the run began.
 		o.Out, o.Steps = filepath.Join(o.Out, "start"), 1

@@ -135,3 +135,11 @@ func adapterBeside(t *testing.T) string {
 	check(t, errors.Join(os.CopyFS(dir, os.DirFS(fixture("mistral"))), os.CopyFS(dir, os.DirFS(fixture("adapters/lora")))))
 	return dir
 }
+
+// The checkpoint in testdata was written by version 1 of the format, and must never be made again.
+func TestVersion1StillResumes(t *testing.T) {
+	e, o := enginetest.Open(t, "cpu"), chatJob(t, "llama", 4)
+	o.Targets, o.Batch, o.Validation = []string{"layers.1.self_attn.v_proj"}, 2, new(0.2)
+	resumed := must(Run(t.Context(), e, Options{Resume: "testdata/version1", Model: o.Model, Data: o.Data, Out: t.TempDir()}))
+	expectLosses(t, "resumed", resumed, must(Run(t.Context(), e, o)), 1e-5)
+}

@@ -144,6 +144,9 @@ func (r *run) plan(ctx context.Context, d *data, reader trainable.Reader) error 
 	if err != nil {
 		return err
 	}
+	if len(d.labels) > max(len(groups)/2, 20) {
+		r.warn(fmt.Errorf("%s: its %d examples have %d labels, and each is a class of its own", d.path, len(groups), len(d.labels)))
+	}
 	d.records = nil
 	if len(cut) > 0 {
 		r.warn(fmt.Errorf("%s: examples are cut at %d tokens, on %d of its lines from line %d on", d.path, cmp.Or(r.config.Context, reader.Context), len(cut), cut[0]))

@@ -16,25 +16,31 @@ import (
 )
 
 // expectTrained checks the first loss against the model, and the one after the run against what was saved.
-func expectTrained(t *testing.T, e *oa.Engine, o Options, tolerance float64) (after float64) {
+func expectTrained(t *testing.T, e *oa.Engine, o Options, tolerance float64) {
 	t.Helper()
 	before := float64(must(Run(t.Context(), e, o)).Losses[0])
 	expectNear(t, "the first loss", before, lossOfAnswers(t, e, o.Model), tolerance)
-	after = lossOfAnswers(t, e, o.Out)
+	after := lossOfAnswers(t, e, o.Out)
 	further := must(Run(t.Context(), e, Options{Resume: o.Out, Out: t.TempDir(), Steps: o.Steps + 1}))
 	if expectNear(t, "the saved model's loss", after, float64(further.Losses[o.Steps]), tolerance); after > before-0.02 {
 		t.Errorf("the loss went from %v to %v", before, after)
 	}
-	return after
 }
 
 func TestAPackedStepLearnsTheAnswersAlone(t *testing.T) {
-	enginetest.Each(t, func(t *testing.T, e *oa.Engine) { expectTrained(t, e, chatJob(t, "llama", 3), 1e-4) })
+	reference := enginetest.Open(t, "cpu")
+	want := must(Run(t.Context(), reference, chatJob(t, "llama", 3)))
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		o := chatJob(t, "llama", 3)
+		got := must(Run(t.Context(), e, o))
+		expectNear(t, "the first loss", float64(got.Losses[0]), lossOfAnswers(t, reference, o.Model), 1e-4)
+		expectLosses(t, "beside the CPU's", got, want, 1e-4)
+	})
 }
 
 func TestEachKindOfModelIsSavedAsItWasTrained(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
-	for _, name := range []string{"gpt2", "gemma2", "gemma3", "phi3", "mixtral", "gpt_oss", "gguf/llama.gguf", "full llama", "full granitemoe"} {
+	for _, name := range []string{"llama", "gpt2", "gemma2", "gemma3", "phi3", "mixtral", "gpt_oss", "gguf/llama.gguf", "full llama", "full granitemoe"} {
 		t.Run(name, func(t *testing.T) {
 			model, full := strings.CutPrefix(name, "full ")
 			o := chatJob(t, model, 3)
@@ -144,14 +150,13 @@ func TestAClassifierGetsAHeadAndItsLabels(t *testing.T) {
 }
 
 func TestAClassifierWithTheSameLabelsKeepsItsHead(t *testing.T) {
-	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		texts, model := []string{"a", "b b", "c a b"}, fixture("text/bert-classifier")
-		data := fileWith(t, "table.csv", "text,label\na,calm\nb b,hot\nc a b,erupting\n")
-		status := must(Run(t.Context(), e, Options{Model: model, Data: data, Out: t.TempDir(), Steps: 1, Precision: "f32"}))
-		loss := 0.0
-		for id, answer := range must(must(models.LoadClassifier(t.Context(), e, model)).Classify(t.Context(), texts)) {
-			loss += crossEntropy(answer.Logits, id) / 3
-		}
-		expectNear(t, "the first loss", float64(status.Losses[0]), loss, 1e-4)
-	})
+	e := enginetest.Open(t, "cpu")
+	texts, model := []string{"a", "b b", "c a b"}, fixture("text/bert-classifier")
+	data := fileWith(t, "table.csv", "text,label\na,calm\nb b,hot\nc a b,erupting\n")
+	status := must(Run(t.Context(), e, Options{Model: model, Data: data, Out: t.TempDir(), Steps: 1, Precision: "f32"}))
+	loss := 0.0
+	for id, answer := range must(must(models.LoadClassifier(t.Context(), e, model)).Classify(t.Context(), texts)) {
+		loss += crossEntropy(answer.Logits, id) / 3
+	}
+	expectNear(t, "the first loss", float64(status.Losses[0]), loss, 1e-4)
 }

@@ -37,7 +37,12 @@ func Write(dir string, bound *checkpoint.Bound, d Description) error {
 		config["revision"] = d.Revision
 	}
 	tensors := map[string]*oa.Matrix{}
+	var adapted []string
+	hasExperts := false
 	for name, module := range nn.Modules(bound.Model()) {
+		if _, is := module.(*nn.Experts); is {
+			hasExperts = true
+		}
 		lora, is := module.(*nn.LoRA)
 		if !is {
 			continue
@@ -46,9 +51,13 @@ func Write(dir string, bound *checkpoint.Bound, d Description) error {
 		if i := slices.IndexFunc(all, func(s string) bool { return strings.HasPrefix(s, besideVision) }); i >= 0 {
 			spelled, config["exclude_modules"] = all[i], `.*vision_tower\..*`
 		}
+		adapted = append(adapted, spelled)
 		config["fan_in_fan_out"] = bound.Converts(name + ".weight") // as GPT-2's are transposed
 		tensors[prefix+spelled+".lora_A.weight"] = lora.A.Weight.Detach()
 		tensors[prefix+spelled+".lora_B.weight"] = regrouped(bound, name, lora.B.Weight.Detach(), true)
+	}
+	if hasExperts { // PEFT would take the end of a dense layer's name for the experts' too
+		config["target_modules"] = adapted
 	}
 	text, err := json.MarshalIndent(config, "", "  ")
 	if err != nil {
