@@ -11,3 +11,10 @@ COLLECTIVE_ANSWERS = internal/spmd/cases/answers.json
 collective-answers: peers ## Record again what JAX's shard_map gives for each collective and its gradients
 	XLA_FLAGS=--xla_backend_optimization_level=0 $(PYTHON) internal/spmd/cases/shard_map_answers.py >$(COLLECTIVE_ANSWERS).new
 	mv $(COLLECTIVE_ANSWERS).new $(COLLECTIVE_ANSWERS)
+
+.PHONY: transform-answers
+TRANSFORM_ANSWERS = tenzr/testdata/transform_answers
+
+transform-answers: peers ## Record again what JAX's vmap, scan, while_loop, cond and custom_vjp give
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(PYTHON) $(TRANSFORM_ANSWERS).py >$(TRANSFORM_ANSWERS).new
+	mv $(TRANSFORM_ANSWERS).new $(TRANSFORM_ANSWERS).json

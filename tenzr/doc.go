@@ -2,6 +2,8 @@
 // in package [github.com/scoria-ml/scoria/tenzr/plax].
 //
 // [Grad] and [ValueAndGrad] differentiate a function, and nest. [Jit] traces one, fuses its kernels and replays them.
+// [Vmap] turns a function of one example into one of a batch, and [CustomVJP] gives one a gradient of your own. [Scan],
+// [While], [Cond] and [Switch] are loops and branches that all of these can see through.
 // [ShardMap] runs one on every replica of a [Mesh], each with its own part of the arguments.
 //
 // An array may carry an error instead of values. An operation that is given such an array passes the error on, so a

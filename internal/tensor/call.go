@@ -215,7 +215,11 @@ func (t *Tensor) Do(name string, action abi.TensorAction, other *Tensor) (*Tenso
 	if err := current().recorder.noteAction(name, t); err != nil {
 		return nil, err
 	}
-	return t.do(name, action, other)
+	result, err := t.do(name, action, other)
+	if err == nil && action == abi.Backward && searching() != nil {
+		err = searching().checkSums(name)
+	}
+	return result, err
 }
 
 func (t *Tensor) do(name string, action abi.TensorAction, other *Tensor) (*Tensor, error) {

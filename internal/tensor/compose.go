@@ -11,7 +11,12 @@ func Compose(name string, inputs []*Tensor, f func() *Tensor) (*Tensor, error) {
 		return nil, err
 	}
 	results, err := Scope(func() ([]*Tensor, error) {
-		result := f()
+		var result *Tensor
+		if s := current(); s.nans != nil && s.composite == nil {
+			result = checkComposite(name, inputs, f)
+		} else {
+			result = f()
+		}
 		return []*Tensor{result}, result.Check(name)
 	})
 	if step, ok := errors.AsType[*failure](err); ok {

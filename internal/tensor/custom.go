@@ -11,6 +11,8 @@ import (
 type Custom struct {
 	Inputs, Results int
 	Gradient        GradientFunc
+	// The results were made from detached inputs, so any gradient that they still require would be lost.
+	sealed bool
 }
 
 // Outlines returns those of the results.
@@ -20,7 +22,11 @@ func (c Custom) Outlines(_ string, all []*Tensor) ([]Outline, error) {
 
 // Apply returns the results under a new node.
 func (c Custom) Apply(name string, all []*Tensor) ([]*Tensor, error) {
-	results, err := Each(name, all[c.Inputs:c.Inputs+c.Results], (*Tensor).Detach)
+	results := all[c.Inputs : c.Inputs+c.Results]
+	if c.sealed && slices.ContainsFunc(results, (*Tensor).RequiresGrad) {
+		return nil, Errorf(abi.ErrArgument, name, "the function closes over a tensor that requires grad: make that an input")
+	}
+	results, err := Each(name, results, (*Tensor).Detach)
 	if err != nil || c.Results == 0 {
 		return nil, err
 	}
@@ -30,7 +36,7 @@ func (c Custom) Apply(name string, all []*Tensor) ([]*Tensor, error) {
 
 // WithGradient returns the results, with that gradient with respect to the inputs. It must not close over tensors.
 func WithGradient(name string, inputs, results, saved []*Tensor, gradient GradientFunc) ([]*Tensor, error) {
-	return Invoke(name, Custom{len(inputs), len(results), gradient}, slices.Concat(inputs, results, saved)...)
+	return Invoke(name, Custom{len(inputs), len(results), gradient, false}, slices.Concat(inputs, results, saved)...)
 }
 
 // ForwardFunc returns a function's results, and the values that its gradient needs.
@@ -61,11 +67,8 @@ func CallCustom(name string, forward ForwardFunc, backward GradientFunc, inputs 
 		if err := FirstError(name, made, err); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(made[:count], (*Tensor).RequiresGrad) {
-			return nil, Errorf(abi.ErrArgument, name, "the function closes over a tensor that requires grad: make that an input")
-		}
 		gradient := customGradient{name, backward, recording.Tape, OutlinesOf(inputs), OutlinesOf(made[:count]), len(made) - count}
-		return WithGradient(name, inputs, made[:count], slices.Concat(made[count:], sources), gradient.pull)
+		return Invoke(name, Custom{len(inputs), count, gradient.pull, true}, slices.Concat(inputs, made, sources)...)
 	})
 }
 

@@ -68,7 +68,7 @@ func isLibrary(frame runtime.Frame) bool {
 	if !ours || strings.HasSuffix(frame.File, "_test.go") {
 		return false
 	}
-	for _, library := range []string{"oa", "tenzr", "mila", "internal/tensor"} {
+	for _, library := range []string{"oa", "tenzr", "mila", "internal/tensor", "internal/transform", "internal/spmd"} {
 		if strings.HasPrefix(name, library) {
 			return true
 		}

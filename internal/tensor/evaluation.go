@@ -15,6 +15,14 @@ func Listen(listener func(any), f func()) {
 	})
 }
 
+// What a trace and a tape announce.
+type (
+	// Guarded is a value that a traced function has given to Guard.
+	Guarded struct{ Pointer any }
+	// Made is the first result of a step that is being recorded.
+	Made Outline
+)
+
 // Announce gives a value to the goroutine's listener, if it has one.
 func Announce(value any) {
 	if listener := current().listener; listener != nil {

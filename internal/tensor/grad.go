@@ -83,5 +83,9 @@ func walk(name string, inputs []*Tensor, results int, f func(*abi.Call, []abi.Ha
 	if err := c.endWalk(inputs, made); err != nil {
 		return nil, err
 	}
-	return c.adoptAll(made), nil
+	gradients := c.adoptAll(made)
+	if search := searching(); search != nil {
+		err = search.check(name, currentSite(), true, gradients, nil)
+	}
+	return gradients, err
 }

@@ -10,6 +10,7 @@ import (
 func Guard[T any](p *T) {
 	if recording := current().trace; recording != nil && p != nil {
 		recording.guards.guard(reflect.ValueOf(p).Elem())
+		Announce(Guarded{p})
 	}
 }
 

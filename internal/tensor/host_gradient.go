@@ -127,7 +127,7 @@ func (c *call) answer(made []abi.Tensor) error {
 	}
 	var gradients []*Tensor
 	within(func(s *state) {
-		s.noGrad, s.rounding = !question.Recorded, function.rounding
+		s.noGrad, s.rounding, s.backward = !question.Recorded, function.rounding, true
 		gradients, err = function.Gradient(question)
 	})
 	if err != nil {

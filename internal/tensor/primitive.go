@@ -54,6 +54,9 @@ func invokeOp(name string, e *Engine, op abi.Op, args Args, results int, inputs 
 
 // Apply runs the op.
 func (o CoreOp) Apply(name string, inputs []*Tensor) ([]*Tensor, error) {
+	if search := searching(); search != nil {
+		return search.apply(name, o, inputs)
+	}
 	var c call
 	made := make([]abi.Tensor, o.Results)
 	if err := c.apply(name, o.Engine, o.Op, o.Args, inputs, made); err != nil {
@@ -76,6 +79,12 @@ func (t *Tensor) Alias(name string) (*Tensor, error) { return t.Do(name, abi.Ali
 
 // Detach returns a view that is outside any gradient graph.
 func (t *Tensor) Detach(name string) (*Tensor, error) { return Apply(name, abi.OpDetach, Args{}, t) }
+
+// BindsDirectly reports whether a plan can take the tensor as an input without copying it.
+func (t *Tensor) BindsDirectly() bool {
+	details, _ := t.describe()
+	return details.IsDense != 0 && details.ByteOffset%inputAlignment == 0
+}
 
 // Each returns what f makes of each tensor, or the first error.
 func Each(name string, tensors []*Tensor, f func(*Tensor, string) (*Tensor, error)) (_ []*Tensor, err error) {

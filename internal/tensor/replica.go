@@ -37,6 +37,7 @@ type Stretch struct {
 	evaluates bool
 	inlines   bool
 	rounding  bool
+	nans      *nanSearch
 	branch    *trace
 	end       int // of the branch's host steps
 }
@@ -45,7 +46,7 @@ type Stretch struct {
 func NewStretch(name string, e *Engine, differentiated bool, f func() error) *Stretch {
 	s := current()
 	stretch := &Stretch{name: name, f: f, noGrad: s.noGrad, evaluates: Evaluating(), inlines: differentiated, rounding: s.rounding}
-	if s.trace != nil {
+	if stretch.nans = s.nans; s.trace != nil {
 		stretch.branch = s.trace.branch(e)
 	}
 	return stretch
@@ -83,7 +84,7 @@ func (s *Stretch) Run(ctx context.Context, r Replica) (err error) {
 func (s *Stretch) call(r Replica) (err error) {
 	within(func(inner *state) {
 		*inner = state{replica: r, trace: s.branch, noGrad: s.noGrad, evaluating: s.evaluates, differentiating: s.inlines}
-		inner.rounding = s.rounding
+		inner.rounding, inner.nans = s.rounding, s.nans
 		_, err = inner.runScope(func() (_ []*Tensor, err error) {
 			replicaScopes.Store(inner.scope, nil)
 			defer replicaScopes.Delete(inner.scope)

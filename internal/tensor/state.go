@@ -14,7 +14,10 @@ type state struct {
 	replica         Replica
 	listener        func(any)
 	recorder        *recorder
-	site            *site // of the step of a tape that is being replayed
+	nans            *nanSearch
+	composite       *composite // known only to that search
+	backward        bool       // inside a gradient function
+	site            *site      // of the step of a tape that is being replayed
 	noGrad          bool
 	evaluating      bool // inside NoGrad, even where a Grad records again
 	differentiating bool
@@ -23,7 +26,7 @@ type state struct {
 }
 
 // observes reports whether ops must go through Invoke.
-func (s *state) observes() bool { return s.recorder != nil }
+func (s *state) observes() bool { return s.recorder != nil || s.nans != nil }
 
 // openState keeps the goroutine's id apart from its state, because other goroutines read the id.
 type openState struct {
@@ -100,6 +103,9 @@ func NoGrad(f func() error) (err error) {
 	})
 	return err
 }
+
+// Records reports whether the goroutine records gradients.
+func Records() bool { return !current().noGrad }
 
 // Tracing reports whether the goroutine is inside a traced function.
 func Tracing() bool { return current().trace != nil }

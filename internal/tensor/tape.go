@@ -128,16 +128,24 @@ func (t *Tape) only(results []int) (*Tape, []bool) {
 	return part, needed
 }
 
-// flows says for each input whether a gradient of the results could reach it.
+// Flows says for each input whether a gradient of the results at those places could reach it.
+func (t *Tape) Flows(results []int) []bool {
+	return (&Tape{t.Inputs, Pick(t.Results, results), t.Steps, t.Outlines}).flows()
+}
+
 func (t *Tape) flows() []bool {
 	isFloat := func(slot int) bool { return t.Outlines[slot].IsFloat() }
-	return Pick(t.behind(func(step *Step, used bool) []int {
+	reached := Pick(t.behind(func(step *Step, used bool) []int {
 		op, isOp := step.Does.(CoreOp)
 		if !used || step.noGrad || isOp && op.Op == abi.OpDetach || !slices.ContainsFunc(step.Out, isFloat) {
 			return nil
 		}
 		return step.In
 	}), t.Inputs)
+	for i, slot := range t.Inputs {
+		reached[i] = reached[i] && isFloat(slot)
+	}
+	return reached
 }
 
 // PullBack replays the tape, and returns the gradients of the sum of results[i] * weights[i] with respect to the wanted
@@ -153,7 +161,7 @@ func (t *Tape) PullBack(name string, inputs, weights []*Tensor, wanted []bool) (
 	part, _ := t.only(slots)
 	var places []int
 	for i, flows := range part.flows() {
-		if flows && wanted[i] && t.Outlines[t.Inputs[i]].IsFloat() {
+		if flows && wanted[i] {
 			places = append(places, i)
 		}
 	}

@@ -32,9 +32,17 @@ func newRecorder(name string) *recorder {
 }
 
 // Record calls f as usual, and also returns its tape. The captured tensors belong to the caller's scope.
-func Record(name string, inputs []*Tensor, f Function) (_ Recording, results []*Tensor, err error) {
+func Record(name string, inputs []*Tensor, f Function) (Recording, []*Tensor, error) {
+	return record(name, inputs, nil, f)
+}
+
+// record takes any twins for the inputs in their places, should f close over them.
+func record(name string, inputs, twins []*Tensor, f Function) (_ Recording, results []*Tensor, err error) {
 	r := newRecorder(name)
 	r.Inputs = r.add(inputs)
+	for i, twin := range twins {
+		r.slots[twin] = r.Inputs[i]
+	}
 	within(func(s *state) {
 		s.recorder = r
 		if results, err = f(slices.Clone(inputs)); err == nil {
@@ -42,6 +50,23 @@ func Record(name string, inputs []*Tensor, f Function) (_ Recording, results []*
 		}
 	})
 	return r.Recording, results, err
+}
+
+// RecordTracked is Record with every float input requiring a gradient, even inside NoGrad. It also returns those inputs.
+func RecordTracked(name string, inputs []*Tensor, f Function) (r Recording, tracked, results []*Tensor, err error) {
+	within(func(s *state) {
+		s.noGrad = false
+		tracked, err = Each(name, inputs, func(t *Tensor, name string) (*Tensor, error) {
+			if t.RequiresGrad() || t.DType() < abi.F16 {
+				return t, t.Check(name)
+			}
+			return watch(t, name)
+		})
+		if err == nil {
+			r, results, err = record(name, tracked, inputs, f)
+		}
+	})
+	return r, tracked, results, err
 }
 
 func (r *recorder) finish(results []*Tensor) (err error) {
@@ -124,7 +149,10 @@ func (r *recorder) invoke(name string, p Primitive, inputs []*Tensor) (results [
 	if err != nil {
 		return nil, err
 	}
-	r.Steps = append(r.Steps, Step{name, p, slots, r.add(results), current().noGrad, current().rounding, r.siteOfStep()})
+	r.Steps = append(r.Steps, Step{name, p, slots, r.add(results), current().noGrad, current().rounding, siteOfStep()})
+	if _, isOp := p.(CoreOp); isOp && current().listener != nil {
+		Announce(Made(results[0].Outline()))
+	}
 	return results, nil
 }
 
@@ -181,7 +209,7 @@ func (r *recorder) noteAction(name string, t *Tensor) error {
 // RefuseOnTape fails inside a function that is being recorded, for a call that a tape cannot hold.
 func RefuseOnTape(name string) error {
 	if r := current().recorder; r != nil {
-		return Errorf(abi.ErrUnsupported, name, "it cannot be called inside %s: put that inside it instead", r.name)
+		return Errorf(abi.ErrUnsupported, name, "it cannot be called inside %s: it must be the outer of the two", r.name)
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ package tensor
 // the trace's tensors.
 func Untraced(f func()) {
 	within(func(s *state) {
-		s.trace, s.scope = nil, nil
+		s.trace, s.scope, s.recorder = nil, nil, nil
 		_, _ = s.runScope(func() ([]*Tensor, error) {
 			f()
 			return nil, nil

@@ -25,6 +25,7 @@ func (s Sequential) Forward(x *oa.Matrix) *oa.Matrix {
 			return failed(tensor.Errorf(oa.ErrArgument, "nn.Sequential", "layer %d is nil", i))
 		}
 		x = layer.Forward(x)
+		tensor.Announce(layerOutput{&s[i], x})
 	}
 	return x
 }

@@ -15,7 +15,7 @@ import (
 func AllReduce(x *tenzr.Array, op Combiner, groups [][]int) *tenzr.Array {
 	c := begin("plax.AllReduce", x)
 	combiner := abi.Combiner(c.reducer(op))
-	return c.among(groups, func(g spmd.Group) (*tensor.Tensor, error) { return g.AllReduce(tensorOf(x), combiner) })
+	return c.among(x, groups, func(g spmd.Group, x *tensor.Tensor, _ int) (*tensor.Tensor, error) { return g.AllReduce(x, combiner) })
 }
 
 // AllGather concatenates x along an axis across the replicas of each group, in the order in which it lists them.
@@ -23,7 +23,9 @@ func AllReduce(x *tenzr.Array, op Combiner, groups [][]int) *tenzr.Array {
 func AllGather(x *tenzr.Array, dim int, groups [][]int) *tenzr.Array {
 	c := begin("plax.AllGather", x)
 	dim = c.axis(dim, x.Rank())
-	return c.among(groups, func(g spmd.Group) (*tensor.Tensor, error) { return g.AllGather(tensorOf(x), dim) })
+	return c.among(x, groups, func(g spmd.Group, x *tensor.Tensor, shift int) (*tensor.Tensor, error) {
+		return g.AllGather(x, dim+shift)
+	})
 }
 
 // AllToAll cuts x along splitDim into a part for each of a group's splitCount replicas, and concatenates the parts that
@@ -31,11 +33,11 @@ func AllGather(x *tenzr.Array, dim int, groups [][]int) *tenzr.Array {
 func AllToAll(x *tenzr.Array, splitDim, concatDim, splitCount int, groups [][]int) *tenzr.Array {
 	c := begin("plax.AllToAll", x)
 	splitDim, concatDim = c.axis(splitDim, x.Rank()), c.axis(concatDim, x.Rank())
-	return c.among(groups, func(g spmd.Group) (*tensor.Tensor, error) {
+	return c.among(x, groups, func(g spmd.Group, x *tensor.Tensor, shift int) (*tensor.Tensor, error) {
 		if splitCount != g.Size() {
 			return nil, tensor.Errorf(abi.ErrArgument, c.name, "the split count is %d, but a group's size is %d", splitCount, g.Size())
 		}
-		return g.AllToAll(tensorOf(x), splitDim, concatDim)
+		return g.AllToAll(x, splitDim+shift, concatDim+shift)
 	})
 }
 
@@ -45,20 +47,24 @@ func ReduceScatter(x *tenzr.Array, op Combiner, dim int, groups [][]int) *tenzr.
 	c := begin("plax.ReduceScatter", x)
 	combiner := abi.Combiner(c.reducer(op))
 	dim = c.axis(dim, x.Rank())
-	return c.among(groups, func(g spmd.Group) (*tensor.Tensor, error) { return g.ReduceScatter(tensorOf(x), combiner, dim) })
+	return c.among(x, groups, func(g spmd.Group, x *tensor.Tensor, shift int) (*tensor.Tensor, error) {
+		return g.ReduceScatter(x, combiner, dim+shift)
+	})
 }
 
 // Psum adds x across the replicas along a named mesh axis, or across all if the name is empty. Outside [tenzr.ShardMap]
 // the one replica is alone on every axis, whatever its name.
 func Psum(x *tenzr.Array, axisName string) *tenzr.Array {
-	return begin("plax.Psum", x).along(axisName, func(g spmd.Group) (*tensor.Tensor, error) {
-		return g.AllReduce(tensorOf(x), abi.Add)
+	return begin("plax.Psum", x).along(x, axisName, func(g spmd.Group, x *tensor.Tensor, _ int) (*tensor.Tensor, error) {
+		return g.AllReduce(x, abi.Add)
 	})
 }
 
 // Pmean is like [Psum], but averages. Inside [tenzr.ShardMap] it takes only floats.
 func Pmean(x *tenzr.Array, axisName string) *tenzr.Array {
-	return begin("plax.Pmean", x).along(axisName, func(g spmd.Group) (*tensor.Tensor, error) { return g.Mean(tensorOf(x)) })
+	return begin("plax.Pmean", x).along(x, axisName, func(g spmd.Group, x *tensor.Tensor, _ int) (*tensor.Tensor, error) {
+		return g.Mean(x)
+	})
 }
 
 // WithShardingConstraint returns the values of x, after checking that the sharding can divide it. A [tenzr.ShardMap]
@@ -68,27 +74,54 @@ func WithShardingConstraint(x *tenzr.Array, s tenzr.NamedSharding) *tenzr.Array 
 	return c.finish(func() (*tensor.Tensor, error) { return (*spmd.Mesh)(s.Mesh).Constrain(c.name, tensorOf(x), s.Spec) })
 }
 
-func (c *call) among(groups [][]int, collective func(spmd.Group) (*tensor.Tensor, error)) *tenzr.Array {
+// exchange does a collective on an array that has that many axes of batches before its own.
+type exchange func(g spmd.Group, x *tensor.Tensor, shift int) (*tensor.Tensor, error)
+
+// collective is one as a step of a tape, so that a Vmap exchanges a whole batch at once.
+type collective struct {
+	exchange exchange
+	group    spmd.Group
+	shift    int
+}
+
+func (collective) HasEffect() {}
+
+func (c collective) Apply(_ string, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	result, err := c.exchange(c.group, inputs[0], c.shift)
+	return []*tensor.Tensor{result}, err
+}
+
+func (c collective) Shifted() tensor.Primitive { return collective{c.exchange, c.group, c.shift + 1} }
+
+func (c *call) exchange(x *tenzr.Array, g spmd.Group, f exchange) (*tensor.Tensor, error) {
+	results, err := tensor.Invoke(c.name, collective{f, g, 0}, tensorOf(x))
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+func (c *call) among(x *tenzr.Array, groups [][]int, f exchange) *tenzr.Array {
 	return c.finish(func() (*tensor.Tensor, error) {
 		group, err := spmd.Current().Group(c.name, groups)
 		if err != nil {
 			return nil, err
 		}
-		return collective(group)
+		return c.exchange(x, group, f)
 	})
 }
 
-func (c *call) along(axisName string, collective func(spmd.Group) (*tensor.Tensor, error)) *tenzr.Array {
+func (c *call) along(x *tenzr.Array, axisName string, f exchange) *tenzr.Array {
 	r := spmd.Current()
 	if r == nil {
-		return c.among(nil, collective)
+		return c.among(x, nil, f)
 	}
 	return c.finish(func() (*tensor.Tensor, error) {
 		axes, err := r.Mesh.Along(c.name, axisName)
 		if err != nil {
 			return nil, err
 		}
-		return collective(r.Along(c.name, axes))
+		return c.exchange(x, r.Along(c.name, axes), f)
 	})
 }
 

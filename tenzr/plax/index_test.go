@@ -138,7 +138,7 @@ func drawPutAlongAxis(d *drawer) trial {
 }
 
 // block draws a dynamic slice: its sizes, its starts as one vector or as scalars, and where its elements lie.
-func (d *drawer) block(shape []int, scalars bool) (sizes []int, starts []host, source func(at []int) []int) {
+func (d *drawer) block(shape []int, scalars bool) (sizes []int, starts []host, source func(starts []host, at []int) []int) {
 	rank := len(shape)
 	sizes = each(rank, func(i int) int { return shape[i] - d.between(0, shape[i]*2/3) })
 	vector := d.indices(oneOf(d, integers...), []int{rank}, 3)
@@ -148,16 +148,21 @@ func (d *drawer) block(shape []int, scalars bool) (sizes []int, starts []host, s
 			starts = append(starts, host{vector.dtype, []int{}, vector.data[i : i+1]})
 		}
 	}
-	return sizes, starts, func(at []int) []int {
-		return each(rank, func(i int) int { return at[i] + clamp(vector.index([]int{i}), 0, shape[i]-sizes[i]) })
+	return sizes, starts, func(starts []host, at []int) []int {
+		return each(rank, func(i int) int {
+			return at[i] + clamp(starts[min(i, len(starts)-1)].index([]int{i}), 0, shape[i]-sizes[i])
+		})
 	}
 }
 
 func drawDynamicSlice(d *drawer, scalars bool) trial {
 	shape := d.shape(0)
 	sizes, starts, source := d.block(shape, scalars)
-	t := d.moved(shape, sizes, attrs{"sizes": sizes}, nil, source)
+	t := d.moved(shape, sizes, attrs{"sizes": sizes}, nil, nil)
 	t.inputs = append(t.inputs, starts...)
+	t.oracle = func(in []host) host {
+		return build(in[0].dtype, sizes, func(at []int) word { return in[0].at(source(in[1:], at)) })
+	}
 	t.run = func(in []array) array {
 		if scalars {
 			return plax.DynamicSliceAt(in[0], in[1:], sizes)
@@ -181,7 +186,7 @@ func drawDynamicUpdate(d *drawer, scalars bool) trial {
 		oracle: func(in []host) host {
 			result := in[0].clone()
 			for at := range positions(sizes) {
-				*result.cell(target(at)) = in[1].at(at)
+				*result.cell(target(in[2:], at)) = in[1].at(at)
 			}
 			return result
 		},

@@ -94,7 +94,7 @@ func (w *world) frame() function {
 		return returned.Interface().(function)
 	}
 	name := pick(w, "oa.Scope", "oa.NoGrad", "oa.Capture", "oa.Plan.Run", "oa.Plan.Run", "oa.Plan.Run", "oa.Plan.Close",
-		"tenzr.Jit", "tenzr.Plan.Run", "tenzr.Grad", "tenzr.ShardMap", "plax.AllReduce",
+		"tenzr.Jit", "tenzr.Plan.Run", "tenzr.Grad", "tenzr.ShardMap", "plax.AllReduce", "oa.Recompute", "oa.FindNaN", "tenzr.Cond",
 		"oa.Matrix.Backward", "oa.Matrix.Keep", "oa.Matrix.Close",
 		"oa.Matrix.GradMatrix", "oa.Matrix.AddInPlace")
 	return fuzzed()[slices.IndexFunc(fuzzed(), func(f function) bool { return f.name == name })]

@@ -99,6 +99,8 @@ func instances(file *ast.File, name *ast.Ident, parameters *ast.FieldList) (name
 	case !name.IsExported():
 	case parameters == nil:
 		names = append(names, qualified)
+	case qualified == "tenzr.Vmap":
+		names = append(names, qualified+"[func(...*tenzr.Array) []*tenzr.Array]", qualified+"[func(...*tenzr.Array) ([]*tenzr.Array, error)]")
 	default:
 		for _, element := range elements {
 			names = append(names, qualified+"["+element+"]")
