@@ -1,4 +1,4 @@
-.PHONY: check-models bench-models bench-encoders model-fixtures
+.PHONY: check-models bench-models bench-encoders bench-finetune model-fixtures
 
 QUIET_HUB := HF_HUB_DISABLE_PROGRESS_BARS=1 TRANSFORMERS_VERBOSITY=error
 
@@ -14,6 +14,9 @@ bench-models: build llama-cpp ## Time them against PyTorch, ONNX Runtime and lla
 
 bench-encoders: build peers ## Time MiniLM over HTTP against OpenVINO, ONNX Runtime and PyTorch, in every precision; ARGS=--help
 	$(QUIET_HUB) $(PYTHON) bench/models_encoders.py $(ARGS)
+
+bench-finetune: build peers ## Time LoRA on SmolLM2 against transformers with PEFT, and compare their memory; ARGS=--help
+	$(QUIET_HUB) $(PYTHON) bench/finetune_speed.py $(ARGS)
 
 model-fixtures: peers ## Remake the tiny models that oa/models is tested on
 	$(QUIET_HUB) $(PYTHON) scripts/models/fixtures.py oa/models/testdata

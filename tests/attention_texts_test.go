@@ -60,3 +60,25 @@ func TestATextIsAttendedAsIfAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestGradientsOfTextsThatShareARow(t *testing.T) {
+	e, r, lengths := shared(t, "cpu", 3), seeded(3), []int{5, 70, 1, 49}
+	draw := func(heads int) *oa.Matrix { return noise(r, oa.F32, 1, 1, 125, heads, 20).on(e) }
+	all := matrices{draw(4), draw(2), draw(2), draw(4)}
+	pull := func(x matrices, mask *oa.Matrix) matrices {
+		return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix {
+			return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: true, Mask: mask})
+		})
+	}
+	together, start := pull(all, sameText(lengths).on(e)), 0
+	for _, length := range lengths {
+		var own matrices
+		for _, x := range all {
+			own = append(own, x.Narrow(1, start, start+length))
+		}
+		for i, want := range pull(own, nil) {
+			expect(t, fmt.Sprint("result ", i, " of a text of ", length), together[i].Narrow(1, start, start+length), must(fetch(want)))
+		}
+		start += length
+	}
+}

@@ -87,6 +87,16 @@ struct Heads {
   const Scoring scoring;
 };
 
+struct Text {
+  int64_t batch;
+  Range rows;
+};
+
+// Empty unless the mask is squares along its diagonal, and nothing else.
+std::vector<Text> textsUnderMask(const Heads& heads, int64_t longest);
+// The kernel of that text by itself.
+Attention alone(Attention family, const Text& text);
+
 void runAttentionGradient(const Machine& machine, const Heads& heads);
 // Does nothing, and returns false, unless the texts are short, or the mask only keeps apart those that share a row.
 bool attendTextsApart(const Machine& machine, const Heads& heads);

@@ -9,47 +9,6 @@ namespace {
 // Threads share a text only by its heads. Longer ones lose little by the general method.
 constexpr int64_t kLongestText = 1024;
 
-struct Text {
-  int64_t batch;
-  Range rows;
-};
-
-// Empty unless the mask is squares along its diagonal, and nothing else.
-std::vector<Text> textsUnderMask(const Heads& heads) {
-  const Operand& mask = heads.family.mask;
-  if (!mask || heads.queries != heads.keys || heads.keys < 2 || heads.scoring.maskStride != 1) return {};
-  const Dims& strides = mask.layout.strides;
-  if (strides[1] != 0 && mask.layout.shape[1] > 1) return {};
-  std::vector<Text> texts;
-  for (int64_t batch = 0; batch < heads.batches; ++batch) {
-    const auto rowOf = [&](int64_t query) {
-      return dataOf<const uint8_t>(mask) + batch * strides[0] + query * strides[2];
-    };
-    for (int64_t start = 0; start < heads.queries; start = texts.back().rows.end) {
-      const Range seen = heads.loops.trim(rowOf(start), {0, heads.keys});
-      if (lengthOf(seen) > kLongestText) return {};
-      if (seen.begin != start || lengthOf(seen) < 1 || std::memchr(rowOf(start) + start, 0, lengthOf(seen)) != nullptr)
-        return {};
-      for (int64_t query = start + 1; query < seen.end; ++query) {
-        if (std::memcmp(rowOf(query), rowOf(start), heads.keys) != 0) return {};
-      }
-      texts.push_back({batch, seen});
-    }
-  }
-  return texts;
-}
-
-Attention alone(Attention family, const Text& text) {
-  const auto cut = [&](Operand& operand, std::initializer_list<int> axes) {
-    operand.layout = operand.layout.narrowed(0, text.batch, 1);
-    for (const int axis : axes) operand.layout = operand.layout.narrowed(axis, text.rows.begin, lengthOf(text.rows));
-  };
-  for (Operand* rows : {&family.queries, &family.keys, &family.values, &family.result}) cut(*rows, {1});
-  if (family.bias) cut(family.bias, {2, 3});
-  family.mask = {};
-  return family;
-}
-
 bool isShortText(const Heads& heads) {
   const Attention& a = heads.family;
   const bool plain = !a.causal && a.window == 0 && a.softCap == 0 && !a.mask && !a.bias && !a.sinks;
@@ -93,6 +52,44 @@ void attendHeads(const Heads& heads, Range pairs, Workspace& space) {
 
 }  // namespace
 
+std::vector<Text> textsUnderMask(const Heads& heads, int64_t longest) {
+  const Operand& mask = heads.family.mask;
+  if (!mask || heads.queries != heads.keys || heads.keys < 2 || heads.scoring.maskStride != 1) return {};
+  const Dims& strides = mask.layout.strides;
+  if (strides[1] != 0 && mask.layout.shape[1] > 1) return {};
+  std::vector<Text> texts;
+  for (int64_t batch = 0; batch < heads.batches; ++batch) {
+    const auto rowOf = [&](int64_t query) {
+      return dataOf<const uint8_t>(mask) + batch * strides[0] + query * strides[2];
+    };
+    for (int64_t start = 0; start < heads.queries; start = texts.back().rows.end) {
+      const Range seen = heads.loops.trim(rowOf(start), {0, heads.keys});
+      if (lengthOf(seen) > longest) return {};
+      if (seen.begin != start || lengthOf(seen) < 1 || std::memchr(rowOf(start) + start, 0, lengthOf(seen)) != nullptr)
+        return {};
+      for (int64_t query = start + 1; query < seen.end; ++query) {
+        if (std::memcmp(rowOf(query), rowOf(start), heads.keys) != 0) return {};
+      }
+      texts.push_back({batch, seen});
+    }
+  }
+  return texts;
+}
+
+Attention alone(Attention family, const Text& text) {
+  const auto cut = [&](Operand& operand, std::initializer_list<int> axes) {
+    operand.layout = operand.layout.narrowed(0, text.batch, 1);
+    for (const int axis : axes) operand.layout = operand.layout.narrowed(axis, text.rows.begin, lengthOf(text.rows));
+  };
+  for (Operand* rows : {&family.queries, &family.keys, &family.values, &family.result, &family.upstream,
+                        &family.queryGradient, &family.keyGradient, &family.valueGradient}) {
+    if (*rows) cut(*rows, {1});
+  }
+  if (family.bias) cut(family.bias, {2, 3});
+  family.mask = {};
+  return family;
+}
+
 bool attendTextsApart(const Machine& machine, const Heads& heads) {
   if (isShortText(heads)) {
     const int64_t cost = heads.group * heads.keys * heads.keys * (heads.width + heads.valueWidth) / 16;
@@ -101,7 +98,7 @@ bool attendTextsApart(const Machine& machine, const Heads& heads) {
     });
     return true;
   }
-  const std::vector<Text> texts = textsUnderMask(heads);
+  const std::vector<Text> texts = textsUnderMask(heads, kLongestText);
   if (texts.empty()) return false;
   const int64_t threads = machine.pool.threads();
   const int64_t cuts = threads == 1 ? 1 : std::min(heads.keyHeads, 2 * threads);

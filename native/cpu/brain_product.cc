@@ -20,6 +20,16 @@ int64_t brainDepthBlock(const BrainLoops& loops, int64_t depth) {
   return depth == 0 ? kPiece : roundUp(ceilDiv(depth, ceilDiv(depth, loops.mostDepth)), kPiece);
 }
 
+// The operand, if the sweep only stores the product there, in dense rows of BF16.
+const Operand* narrowTarget(const Kernel& kernel) {
+  const Gemm& gemm = std::get<Gemm>(kernel.family);
+  const Sweep& sweep = kernel.sweep;
+  if (gemm.paired || gemm.diagonal || sweep.program.code.size() != 2 || sweep.operands.size() != 1) return nullptr;
+  const Operand& target = sweep.operands[0];
+  const bool plain = sweep.program.code[0].code == Code::Product && target.dtype == DType::BF16;
+  return plain && target.layout.strides[2] == 1 ? &target : nullptr;
+}
+
 class BrainWorker {
  public:
   BrainWorker(const Machine& machine, const Kernel& kernel, const BrainLoops& loops, const Epilogue& epilogue,
@@ -41,12 +51,12 @@ class BrainWorker {
         halfSums_((reusesSums_ ? loops.stripRows : lengthOf(task.rows)) * cols_) {
     if (const Operand* direct = epilogue.directTarget()) {
       sumStride_ = direct->layout.strides[1];
-      sums_ = dataOf<float>(*direct) + task.batch * direct->layout.strides[0] + task.rows.begin * sumStride_ +
-              task.cols.begin;
+      sums_ = reinterpret_cast<float*>(cornerOf(*direct, task.rows));
     } else {
       sumStride_ = cols_;
       sums_ = space.take<float>(halves_ * halfSums_);
-      finisher_.emplace(epilogue, space);
+      narrowed_ = narrowTarget(kernel);
+      if (narrowed_ == nullptr) finisher_.emplace(epilogue, space);
     }
     if (!gemm_.right.isEncoded()) return;
     decoder_.emplace(machine.simd, gemm_.right.format, space);
@@ -136,16 +146,26 @@ class BrainWorker {
     for (const Operand& operand : kernel_.sweep.operands) {
       const Dims& strides = operand.layout.strides;
       if (!finishes || next == last || !operand || strides[2] != 1 || strides[1] == 0) continue;
-      const int64_t corner = task_.batch * strides[0] + rows.begin * strides[1] + task_.cols.begin;
-      const int64_t size = sizeOf(operand.dtype);
-      *next++ = {dataOf(operand) + corner * size, cols_ * size, strides[1] * size, lengthOf(rows)};
+      *next++ = {cornerOf(operand, rows), operand.bytesOf(cols_), operand.bytesOf(strides[1]), lengthOf(rows)};
     }
     return next;
   }
 
+  std::byte* cornerOf(const Operand& operand, Range rows) const {
+    const Dims& strides = operand.layout.strides;
+    return dataOf(operand) + operand.bytesOf(task_.batch * strides[0] + rows.begin * strides[1] + task_.cols.begin);
+  }
+
+  void finish(Range rows, const float* sums) {
+    if (!finisher_)
+      return loops_.narrow({cornerOf(*narrowed_, rows), narrowed_->layout.strides[1], 1, lengthOf(rows), cols_}, sums);
+    finisher_->finish({task_.batch, rows, task_.cols}, reinterpret_cast<const std::byte*>(sums),
+                      halfSums_ * static_cast<int64_t>(sizeof(float)));
+  }
+
   void runBand(Range band, Range depth) {
     if (lengthOf(depth) > 0) packLeft(band, depth);
-    const bool finishes = finisher_ && depth.end == task_.depth.end;
+    const bool finishes = (finisher_ || narrowed_ != nullptr) && depth.end == task_.depth.end;
     const int64_t rowWords = roundUp(lengthOf(depth), kPiece) / 2;
     // Each strip fetches its share of the next band.
     Upcoming later = band.end < task_.rows.end ? memoryOfLeft(bandAt(band.end), depth) : Upcoming{};
@@ -164,10 +184,7 @@ class BrainWorker {
                          lengthOf(depth), sums + half * halfSums_, sumStride_, depth.begin > task_.depth.begin,
                          &ahead});
       }
-      if (finisher_ && finishes) {
-        finisher_->finish({task_.batch, rows, task_.cols}, reinterpret_cast<const std::byte*>(sums),
-                          halfSums_ * static_cast<int64_t>(sizeof(float)));
-      }
+      if (finishes) finish(rows, sums);
     }
   }
 
@@ -188,6 +205,7 @@ class BrainWorker {
   const int64_t halfSums_;
   float* sums_;
   int64_t sumStride_;
+  const Operand* narrowed_ = nullptr;
   std::optional<Epilogue::Finisher> finisher_;
   std::optional<RowDecoder> decoder_;
   float* decoded_ = nullptr;

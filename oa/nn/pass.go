@@ -30,6 +30,9 @@ type Pass struct {
 	// Longest bounds the tokens of each of the texts that a Cache keeps apart in one row. A Bias that depends only on
 	// distances then needs no more queries and keys than that. Zero is time.
 	Longest int
+	// Recompute makes a [Transformer] keep only each block's input for the gradient, through [oa.Recompute]. Training
+	// then takes far less memory, and a second forward pass.
+	Recompute bool
 
 	turns map[*Rotary]turn // inside a Transformer, so that its blocks share them
 }

@@ -52,8 +52,17 @@ type Transformer struct {
 // Time shrinks to the pass's Wanted. It computes in F32 where the weights are narrower. With a cache, each block
 // runs in an oa.Scope.
 func (l *Transformer) Forward(tokens *oa.Matrix, pass Pass) *oa.Matrix {
-	const call = "nn.Transformer"
-	switch l = guarded(l); {
+	l = guarded(l)
+	return l.hidden("nn.Transformer", tokens, pass, l.score)
+}
+
+func (l *Transformer) score(hidden *oa.Matrix) *oa.Matrix {
+	return optional(l.AfterHead, optional(l.Head, hidden))
+}
+
+// hidden returns what finish makes of the last hidden states.
+func (l *Transformer) hidden(call string, tokens *oa.Matrix, pass Pass, finish func(*oa.Matrix) *oa.Matrix) *oa.Matrix {
+	switch {
 	case l.Embedding == nil || slices.Contains(l.Blocks, nil):
 		return missing(call, "an Embedding, and no nil among its Blocks")
 	case tokens.Rank() != 2:
@@ -64,7 +73,7 @@ func (l *Transformer) Forward(tokens *oa.Matrix, pass Pass) *oa.Matrix {
 	pass.Wanted = nil
 	return pass.scoped(func() []*oa.Matrix {
 		x := l.after(len(l.Blocks), tokens, pass, wanted)
-		return []*oa.Matrix{optional(l.AfterHead, optional(l.Head, optional(l.Norm, x)))}
+		return []*oa.Matrix{finish(optional(l.Norm, x))}
 	})
 }
 
@@ -90,11 +99,17 @@ func (l *Transformer) after(blocks int, tokens *oa.Matrix, pass Pass, wanted *oa
 		if blocks == 0 {
 			return []*oa.Matrix{pick(l.embed(tokens, pass), wanted)}
 		}
+		forward := func(x *oa.Matrix) *oa.Matrix {
+			if block, ours := l.Blocks[blocks-1].(*Block); ours {
+				return block.forwardAt(x, pass, wanted)
+			}
+			return pick(l.Blocks[blocks-1].Forward(x, pass), wanted)
+		}
 		x := l.after(blocks-1, tokens, pass, nil)
-		if block, ours := l.Blocks[blocks-1].(*Block); ours {
-			x = block.forwardAt(x, pass, wanted)
+		if pass.Recompute {
+			x = recomputed(forward, x)
 		} else {
-			x = pick(l.Blocks[blocks-1].Forward(x, pass), wanted)
+			x = forward(x)
 		}
 		lasting := []*oa.Matrix{x}
 		for _, t := range pass.turns {

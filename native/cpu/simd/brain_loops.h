@@ -77,6 +77,8 @@ struct BrainLoops {
   void (*packPanels)(const BrainPacking& packing);
   // A sum's bits depend on its own row and column alone.
   void (*multiply)(const BrainStrip& strip);
+  // Rounds dense sums into dense rows of BF16.
+  void (*narrow)(const Block& to, const float* sums);
 };
 
 // Whether the processor has AMX, and this process may use it.
@@ -92,6 +94,7 @@ const BrainLoops& brainLoops(bool tiles);
 void multiplyOnTiles(const BrainStrip& strip);
 void packBrainStrips(const BrainPacking& packing);
 void packBrainPanels(const BrainPacking& packing);
+void narrowToBrains(const Block& to, const float* sums);
 }  // namespace avx512
 #endif
 

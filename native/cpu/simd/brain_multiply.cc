@@ -22,7 +22,8 @@ HWY_NOINLINE void multiplyPairTile(const BrainStrip& strip, int64_t row, int64_t
   Fetcher ahead = *strip.ahead;
   const int64_t rounds = ceilDiv(strip.depth, 2 * kWordsInRound);
   for (int64_t round = 1; round <= rounds; ++round) {
-    ahead.fetchTwo();
+    // With one vector of columns, the left factor goes by at the speed of memory.
+    unroll<kVectors == 1 ? 3 : 1>([&](auto /*turn*/) SCORIA_INLINED { ahead.fetchTwo(); });
     unroll<kWordsInRound>([&](auto word) SCORIA_INLINED {
       std::array<Words, kVectors> pairs;
       unroll<kVectors>([&](auto v) SCORIA_INLINED {
@@ -88,7 +89,8 @@ const BrainLoops& brainLoops(bool tiles) {
                                          .mostDepth = 768,
                                          .packStrips = packBrainStrips,
                                          .packPanels = packBrainPanels,
-                                         .multiply = multiplyOnVectors};
+                                         .multiply = multiplyOnVectors,
+                                         .narrow = narrowToBrains};
   // A strip then stays in the first-level cache while the panels stream past it.
   static constexpr BrainLoops kOnTiles{.stripRows = 2 * kLanes,
                                        .bandRows = 2 * kLanes,
@@ -96,7 +98,8 @@ const BrainLoops& brainLoops(bool tiles) {
                                        .mostDepth = 576,
                                        .packStrips = packBrainStrips,
                                        .packPanels = packBrainPanels,
-                                       .multiply = multiplyOnTiles};
+                                       .multiply = multiplyOnTiles,
+                                       .narrow = narrowToBrains};
   return tiles ? kOnTiles : kOnVectors;
 }
 
