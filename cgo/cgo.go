@@ -41,6 +41,8 @@ package cgo
 #cgo nocallback scoria_trace_finish
 #cgo noescape scoria_plan_run
 #cgo nocallback scoria_plan_run
+#cgo noescape scoria_plan_take_arena
+#cgo nocallback scoria_plan_take_arena
 #cgo noescape scoria_plan_describe
 #cgo nocallback scoria_plan_describe
 
@@ -198,6 +200,11 @@ func PlanRun(c *abi.Call, plan abi.Handle, inputs []abi.Handle, round uint64, ca
 	status := C.scoria_plan_run(record(c), C.scoria_handle(plan), handles(inputs), count(inputs), C.uint64_t(round),
 		as[C.int32_t](cancel), tensors(results), count(results), &accepted)
 	return accepted != 0, abi.Status(status)
+}
+
+// PlanTakeArena calls scoria_plan_take_arena.
+func PlanTakeArena(c *abi.Call, plan, other abi.Handle) abi.Status {
+	return abi.Status(C.scoria_plan_take_arena(record(c), C.scoria_handle(plan), C.scoria_handle(other)))
 }
 
 // PlanDescribe calls scoria_plan_describe.

@@ -90,6 +90,10 @@ func PlanRun(c *abi.Call, plan abi.Handle, inputs []abi.Handle, round uint64, ca
 	return *new(bool), refuse(c)
 }
 
+func PlanTakeArena(c *abi.Call, plan, other abi.Handle) abi.Status {
+	return refuse(c)
+}
+
 func PlanDescribe(c *abi.Call, plan abi.Handle) (string, abi.Status) {
 	return *new(string), refuse(c)
 }

@@ -25,6 +25,8 @@ type Plan struct {
 	unsettled []reflect.Value
 	// Holds a token while f is called for want of a replay, since it may write what it closes over.
 	calling chan struct{}
+	// The program that ran last, if they share their memory.
+	latest *atomic.Uint64
 }
 
 // NewPlan returns a plan of f.
@@ -78,6 +80,7 @@ func (p *Plan) runFitting(ctx context.Context, name string, inputs []*Tensor, lo
 	if entry.needsCalls {
 		return p.callInTurn(ctx, name, inputs)
 	}
+	p.passMemoryTo(entry.program)
 	runs := p.runCount()
 	round := runs.Add(1) - 1
 	results, accepted, err := p.replay(ctx, name, entry.program, inputs, round, cancel)

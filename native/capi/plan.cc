@@ -154,6 +154,12 @@ int scoria_plan_run(scoria_call* call, scoria_handle handle, const scoria_handle
   });
 }
 
+int scoria_plan_take_arena(scoria_call* call, scoria_handle plan, scoria_handle other) {
+  return guarded(call, [&] {
+    Handles::all().shared<Plan>(plan, "the plan")->takeArenaOf(*Handles::all().shared<Plan>(other, "the plan"));
+  });
+}
+
 int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** out) {
   return guarded(call, [&] { *out = copyOut(Handles::all().shared<Plan>(plan, "the plan")->describe()); });
 }

@@ -146,6 +146,8 @@ SCORIA_API uint64_t scoria_last_storage(void);
 SCORIA_API int scoria_plan_run(scoria_call* call, scoria_handle plan, const scoria_handle* inputs, int64_t input_count,
                                uint64_t round, const int32_t* cancel, scoria_tensor* results, int64_t result_count,
                                int32_t* accepted);
+// The plan's next run works in the other's idle memory, if that is large enough. The other is left with none.
+SCORIA_API int scoria_plan_take_arena(scoria_call* call, scoria_handle plan, scoria_handle other);
 SCORIA_API int scoria_plan_describe(scoria_call* call, scoria_handle plan, char** text);
 
 // Host steps: work that the caller does in the middle of the core's.

@@ -24,6 +24,8 @@ class Plan {
   // The arena's size on one line, then a line for each kernel.
   std::string describe() const;
   void dropIdleArenas();
+  // Leaves the other plan no idle arena, and takes one for its own next run if that is large enough.
+  void takeArenaOf(Plan& other);
 
  private:
   // One of the buffers that the kernels name.

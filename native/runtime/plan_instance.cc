@@ -5,11 +5,13 @@
 
 namespace scoria {
 
-Plan::Instance::Instance(const Plan& plan)
-    : arena(plan.engine_->pool, plan.arenaBytes_), scratch(*plan.engine_), buffers(plan.slots_.size()) {
+Plan::Instance::Instance(const Plan& plan, std::unique_ptr<Lease> memory)
+    : arena(memory ? std::move(memory) : std::make_unique<Lease>(plan.engine_->pool, plan.arenaBytes_)),
+      scratch(*plan.engine_),
+      buffers(plan.slots_.size()) {
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Slot& slot = plan.slots_[i];
-    buffers[i] = slot.storage ? Buffer(*slot.storage) : Buffer{arena.address + slot.offset, slot.bytes};
+    buffers[i] = slot.storage ? Buffer(*slot.storage) : Buffer{arena->address + slot.offset, slot.bytes};
   }
   kernels.reserve(plan.steps_.size());
   for (const Step& step : plan.steps_) {
@@ -46,6 +48,25 @@ Plan::Loan::~Loan() {
 void Plan::dropIdleArenas() {
   const std::lock_guard guard(mutex_);
   idle_.clear();
+}
+
+void Plan::takeArenaOf(Plan& other) {
+  std::unique_ptr<Lease> arena;
+  {
+    const std::lock_guard guard(other.mutex_);
+    if (other.idle_.empty() || other.engine_ != engine_) return;
+    arena = std::move(other.idle_.back()->arena);
+    other.idle_.clear();
+  }
+  if (arena->bytes < arenaBytes_) {
+    // No later run would use a block of that size.
+    arena.reset();
+    return engine_->pool.releaseCache();
+  }
+  const std::lock_guard guard(mutex_);
+  if (!idle_.empty()) return;
+  idle_.reserve(lent_ + 1);
+  idle_.push_back(std::make_unique<Instance>(*this, std::move(arena)));
 }
 
 }  // namespace scoria

@@ -7,9 +7,10 @@ namespace scoria {
 
 // What one run needs to itself: an arena, and kernels that point into it.
 struct Plan::Instance {
-  explicit Instance(const Plan& plan);
+  // Without an arena it makes one.
+  explicit Instance(const Plan& plan, std::unique_ptr<Lease> memory = nullptr);
 
-  Lease arena;
+  std::unique_ptr<Lease> arena;
   Reserve scratch;
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;

@@ -119,7 +119,7 @@ void Plan::Run::drawSeeds() {
     words.push_back(draws(seed) ? SeedSequence::seedAfter(stateBeforeSeeds_, drawn++) : seed.seed);
     words.push_back(seed.seed == 0 ? 0 : round_);
   }
-  plan_->engine_->backend->write(instance_->arena.address, words.data(), std::ssize(seeds) * kSeedBytes);
+  plan_->engine_->backend->write(instance_->arena->address, words.data(), std::ssize(seeds) * kSeedBytes);
 }
 
 void Plan::Run::beginWriting() {

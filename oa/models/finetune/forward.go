@@ -63,6 +63,7 @@ func (t *trainer) passOver(row *oa.Matrix) (tokens *oa.Matrix, _ nn.Pass) {
 	starts := line(lineOfStarts)
 	return line(lineOfIDs), nn.Pass{
 		Positions: line(lineOfPositions), Length: line(lineOfLengths), Types: line(lineOfTypes), Mask: starts.Eq(starts.Permute(1, 0)),
+		Recompute: t.config.Recompute,
 	}
 }
 
@@ -71,6 +72,9 @@ func (t *trainer) languageLoss(row, targets *oa.Matrix) *oa.Matrix {
 	tokens, pass := t.passOver(row)
 	pass.Wanted = targets.Narrow(0, 0, 1).Squeeze(0)
 	next := targets.Narrow(0, 1, 2)
+	if whole, ours := t.model.Body.(*nn.Transformer); ours {
+		return whole.Loss(tokens, next, pass)
+	}
 	learned := next.Ge(next.FullLike(0)).Cast(oa.F32).Sum(oa.AllAxes)
 	return t.model.Body.Forward(tokens, pass).CrossEntropy(next).Mul(learned)
 }

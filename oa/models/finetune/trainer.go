@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/ranks"
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models/internal/trainable"
 	"github.com/scoria-ml/scoria/oa/nn"
@@ -24,10 +25,14 @@ type trainer struct {
 	parameters map[string]*oa.Matrix // with one name for each
 	optimizer  *optim.AdamW
 
-	update *oa.Plan
-	// A plan holds the memory of a whole pass, so only that for the latest sizes is kept.
-	learning *oa.Plan
-	sizes    [2]int
+	learning, update *oa.Plan
+}
+
+// captureRows is oa.Capture for rows of many sizes, whose traces share the memory of one pass.
+func captureRows(f func(...*oa.Matrix) ([]*oa.Matrix, error)) *oa.Plan {
+	plan := oa.Capture(f)
+	(*tensor.Plan)(plan).ShareMemory()
+	return plan
 }
 
 func newTrainer(e *oa.Engine, group ranks.Group, model *trainable.Model, c config) (t *trainer, err error) {
@@ -39,7 +44,7 @@ func newTrainer(e *oa.Engine, group ranks.Group, model *trainable.Model, c confi
 		}
 	}
 	t.optimizer, err = optim.NewAdamW(t.parameters, optim.AdamWConfig{Beta1: 0.9, Beta2: 0.99, Epsilon: 1e-8})
-	t.update = oa.Capture(t.traceUpdate)
+	t.learning, t.update = captureRows(t.traceLearning), oa.Capture(t.traceUpdate)
 	for _, p := range t.parameters { // with accumulators from the start, the first pass needs no trace of its own
 		err = cmp.Or(err, scoped(func() error { return p.AccumulateGrad(oa.Chain(oa.Zeros(e, p.Shape()))) }))
 	}
@@ -116,10 +121,6 @@ func (t *trainer) learn(examples []example, weight float64) (float64, error) {
 		return loss.Item()
 	}
 	row, targets := lay(t.engine, examples), layTargets(t.engine, examples)
-	if sizes := [2]int{row.Size(1), targets.Size(1)}; sizes != t.sizes {
-		_ = t.learning.Close()
-		t.learning, t.sizes = oa.Capture(t.traceLearning), sizes
-	}
 	return first(t.learning.Run(context.Background(), row, targets, oa.Chain(oa.Full(t.engine, []int{1}, weight))))
 }
 
@@ -151,7 +152,7 @@ func (t *trainer) traceUpdate(...*oa.Matrix) ([]*oa.Matrix, error) {
 
 // evaluate scores the examples. It asks between batches whether to go on, and reports whether it has finished.
 func (t *trainer) evaluate(examples []example, goOn func() (bool, error)) (v Validation, finished bool, _ error) {
-	scoring := oa.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+	scoring := captureRows(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
 		loss := t.languageLoss(in[0], in[1])
 		return []*oa.Matrix{loss}, loss.Err()
 	})
