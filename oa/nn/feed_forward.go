@@ -1,6 +1,9 @@
 package nn
 
-import "github.com/scoria-ml/scoria/oa"
+import (
+	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
+)
 
 // MLP is Down(Activation(Up(x))).
 type MLP struct {
@@ -25,10 +28,16 @@ func (l *MLP) State() map[string]*oa.Matrix { return TaggedState(l) }
 type Gating func(gate, up *oa.Matrix) *oa.Matrix
 
 func (g Gating) apart(gate, up *oa.Matrix) *oa.Matrix {
-	if g == nil {
-		return gate.SiLU().Mul(up)
+	switch {
+	case g != nil:
+		return g(gate, up)
+	case tensor.Tracing() && gate.RequiresGrad():
+		// The SiLU is a sixth of what a block would keep, and in a plan it costs less to compute than to read.
+		return only(oa.Recompute(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+			return []*oa.Matrix{in[0].SiLU().Mul(in[1])}, nil
+		}, gate, up))
 	}
-	return g(gate, up)
+	return gate.SiLU().Mul(up)
 }
 
 // together takes the gate and up side by side.

@@ -29,12 +29,18 @@ func NewLoRA(base *Linear, rank int, alpha float64, opts ...Option) (*LoRA, erro
 // Forward maps [..., in] to [..., out].
 func (l *LoRA) Forward(x *oa.Matrix) *oa.Matrix {
 	l = guarded(l)
-	base, narrow, scale := l.Base.Forward(x), l.A.Forward(x), Scale(l.Scale)
+	// In this order a plan fuses the sums and what follows them into Base's products, for the gradient too. Those have
+	// enough arithmetic to hide the wait for memory.
+	change := l.change(x)
+	return l.Base.Forward(x).Add(change)
+}
+
+func (l *LoRA) change(x *oa.Matrix) *oa.Matrix {
 	if orEmpty(l.B).Bias != nil {
-		return base.Add(scale.Forward(l.B.Forward(narrow)))
+		return l.B.Forward(l.A.Forward(x)).Scale(l.Scale)
 	}
 	// Scaling the few values of the rank spares the gradient a pass over the result's.
-	return base.Add(l.B.Forward(scale.Forward(narrow)))
+	return l.B.Forward(l.A.Forward(x).Scale(l.Scale))
 }
 
 // Merged returns one F32 projection that gives the same results. Its matrices are new, and frozen.

@@ -64,3 +64,20 @@ func TestLoRAStartsAsItsBaseAndMerges(t *testing.T) {
 		expectSame(t, "merged", enginetest.Must(l.Merged()).Forward(x), want)
 	})
 }
+
+func TestTheDefaultGatingHasTheGradientsOfItsFormula(t *testing.T) {
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		l := &nn.GatedMLP{Gate: largeLinear(e, 5, 6), Up: largeLinear(e, 5, 6), Down: largeLinear(e, 6, 5)}
+		gradient := func() *oa.Matrix {
+			x := enginetest.Must(oa.Zeros(e, []int{4, 5})).PhiloxNormal(0, 2, 1)
+			enginetest.Must(0, x.SetRequiresGrad(true))
+			plan := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return nil, l.Forward(x).Sum(oa.AllAxes).Backward() })
+			defer plan.Close()
+			enginetest.Must(plan.Run(t.Context()))
+			return x.GradMatrix()
+		}
+		got := gradient()
+		l.Gating = func(gate, up *oa.Matrix) *oa.Matrix { return gate.SiLU().Mul(up) }
+		expectSame(t, "the input's gradient", got, gradient())
+	})
+}
