@@ -165,16 +165,16 @@ void multiplyTilePanel(const BrainStrip& strip, const uint32_t* right, float* su
     loadTile<4>(left, kLine);
     streamTile<6>(right, kWidth * kLine);
     addBrainProducts<0, 4, 6>();
-    ahead.fetchTwo();
+    ahead.fetchSome();
     if constexpr (kWide) {
       streamTile<7>(right + kLanes, kWidth * kLine);
       addBrainProducts<1, 4, 7>();
     }
-    ahead.fetchTwo();
+    ahead.fetchSome();
     if constexpr (kTall) {
       loadTile<5>(left + kTileHeight * kPieceWords, kLine);
       addBrainProducts<2, 5, 6>();
-      ahead.fetchTwo();
+      ahead.fetchSome();
       if constexpr (kWide) addBrainProducts<3, 5, 7>();
     }
     left += 2 * kTileHeight * kPieceWords;

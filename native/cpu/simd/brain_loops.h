@@ -36,8 +36,15 @@ struct Upcoming {
 // Asks for such a list a little at a time, between arithmetic. The addresses need not be valid.
 class Fetcher {
  public:
-  explicit Fetcher(Upcoming* list) : next_(list) {}
+  Fetcher(Upcoming* list, bool hurried) : next_(list), hurried_(hurried) {}
 
+  // Two cache lines, or four in a hurry.
+  [[gnu::always_inline]] void fetchSome() {
+    fetchTwo();
+    if (hurried_) fetchTwo();
+  }
+
+ private:
   [[gnu::always_inline]] void fetchTwo() {
     if (line_.at >= line_.end) {
       if (next_->count == 0) return;
@@ -48,8 +55,8 @@ class Fetcher {
     line_.fetch(2);
   }
 
- private:
   Upcoming* next_;
+  bool hurried_;
   ComingBytes line_;
 };
 

@@ -22,8 +22,7 @@ HWY_NOINLINE void multiplyPairTile(const BrainStrip& strip, int64_t row, int64_t
   Fetcher ahead = *strip.ahead;
   const int64_t rounds = ceilDiv(strip.depth, 2 * kWordsInRound);
   for (int64_t round = 1; round <= rounds; ++round) {
-    // With one vector of columns, the left factor goes by at the speed of memory.
-    unroll<kVectors == 1 ? 3 : 1>([&](auto /*turn*/) SCORIA_INLINED { ahead.fetchTwo(); });
+    ahead.fetchSome();
     unroll<kWordsInRound>([&](auto word) SCORIA_INLINED {
       std::array<Words, kVectors> pairs;
       unroll<kVectors>([&](auto v) SCORIA_INLINED {
