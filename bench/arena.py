@@ -31,8 +31,8 @@ def disagreement(workload: str, ours: Array, theirs: Array) -> float:
             raise BenchError("the quantiles differ")
         return 0.0
     error = float(np.sqrt(np.square(ours - theirs).sum(dtype=float) / np.square(theirs).sum(dtype=float)))
-    tolerance = F16_TOLERANCE if kind_of(workload) == "f16_gemm" else TOLERANCE
-    if workload.startswith("bf16_"):
+    tolerance = F16_TOLERANCE if kind_of(workload) == "f16_gemm" or workload.endswith("_F16") else TOLERANCE
+    if workload.startswith("bf16_") or workload.endswith("_BF16"):
         tolerance = BF16_TOLERANCE
     if not error <= (0 if workload in EXACT else tolerance):
         raise BenchError(f"the relative error is {error:.2g}")

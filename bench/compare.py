@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=11, help="turns that each library takes at a row (default: %(default)s)")
     add("--seconds", type=float, default=0.05, help="the length of a turn (default: %(default)s)")
     add("--no-save", action="store_true", help="print the figures and leave docs/ alone")
+    add("--sweep", action="store_true", help="time awkward shapes against PyTorch instead, and save nothing")
     add("--device", default="cpu", help="a Vulkan device is compared with PyTorch on CUDA, and nothing is saved")
     add("--worker", type=Path, help="a build of cmd/internal/benchworker (default: build one)")
     arguments = parser.parse_args()
@@ -93,9 +94,9 @@ def run(arguments: argparse.Namespace, folder: Path) -> None:
     # JAX has no setting for its threads, but counts the CPUs that it may use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
     programs = Programs(folder, arguments.device, arguments.threads, arguments.worker)
-    table = rows_for(programs.workloads(), arguments.device, "avx2" in cpu_info("flags").split())
+    table = rows_for(programs.workloads(arguments.sweep), arguments.device, "avx2" in cpu_info("flags").split())
     rows = choose(table, arguments.rows, arguments.peers)
-    saves = arguments.device == "cpu" and not arguments.no_save
+    saves = arguments.device == "cpu" and not arguments.no_save and not arguments.sweep
 
     peaks = programs.peaks() if saves else {}
     with contextlib.closing(Arena(programs.program, arguments.threads, arguments.rounds, arguments.seconds)) as arena:

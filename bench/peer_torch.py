@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from peer_torch_sweep import sweep_step
 from peer_torch_train import Trainer
 from worker import MOE_TOP_K, TINY_ADD_CALLS, Array, Job, kind_of
 
@@ -82,6 +83,9 @@ class Library:
         if workload.startswith("train"):
             trainer = Trainer(tensors, self.compiles, mixed=workload == "train_bf16")
             return Job(self.waited(trainer.step), lambda: trainer.answer().cpu())
+        if workload.startswith("sweep/"):
+            awkward = sweep_step(workload, tensors)
+            return Job(self.waited(awkward), lambda: awkward().float().cpu()) if awkward else None
         if kind_of(workload) not in FUNCTIONS:
             return None
         if kind_of(workload) == "f16_gemm":

@@ -54,8 +54,9 @@ class Programs:
             "torch_cuda": python("peer_torch", "cuda"),
         }[name]
 
-    def workloads(self) -> list[Workload]:
-        listed = json.loads(output_of([self.worker, "-list", *(() if self.device == "cpu" else ("*", "gpu"))]))
+    def workloads(self, sweeps: bool = False) -> list[Workload]:
+        groups = ["sweep"] if sweeps else [] if self.device == "cpu" else ["*", "gpu"]
+        listed = json.loads(output_of([self.worker, "-list", *groups]))
         return [Workload(**{key.lower(): value for key, value in entry.items()}) for entry in listed]
 
     def peaks(self) -> dict[str, float]:

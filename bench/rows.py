@@ -30,6 +30,7 @@ TARGETS = {
     "tiny_add": 1.0,
     "train": 2.5,
 }
+SWEEP_TARGET = 0.8
 # The same over PyTorch's on an H100.
 GPU_TARGETS = {"gpu/gemm_4096": 0.85, "train": 3.0}
 AVX2_WORKLOADS = ("gemm_256", "gemm_1024", "gemm_2048", "gemm_odd")
@@ -70,6 +71,8 @@ class Row:
 
 
 def cpu_peers(workload: str) -> tuple[str, ...]:
+    if workload.startswith("sweep/"):
+        return ("torch",)
     if workload.startswith("train"):
         return ("torch", "torch_compile") if workload == "train" else ("torch",)
     if workload.startswith("bf16_"):
@@ -77,9 +80,13 @@ def cpu_peers(workload: str) -> tuple[str, ...]:
     return ("numpy", "torch", "jax", *(("gonum", "gomlx") if workload.startswith("gem") else ()))
 
 
+def target_of(workload: str) -> float | None:
+    return SWEEP_TARGET if workload.startswith("sweep/") else TARGETS.get(workload)
+
+
 def rows_for(workloads: list[Workload], device: str, with_avx2: bool) -> list[Row]:
     if device != "cpu":
         return [Row(w.name, w, "scoria", ("torch_cuda",), GPU_TARGETS.get(w.name)) for w in workloads]
-    rows = [Row(w.name, w, "scoria", cpu_peers(w.name), TARGETS.get(w.name)) for w in workloads]
+    rows = [Row(w.name, w, "scoria", cpu_peers(w.name), target_of(w.name)) for w in workloads]
     narrow = [w for w in workloads if with_avx2 and w.name in AVX2_WORKLOADS]
     return rows + [Row(f"avx2_{w.name}", w, "scoria_avx2", ("haswell",), 1.0) for w in narrow]
