@@ -133,12 +133,13 @@ void Evaluator::pickRows(const Script::Step& step, const Block& from, std::byte*
   const auto* index = static_cast<const int32_t*>(values_[step.args[0]]);
   const auto* outside = static_cast<const std::byte*>(values_[step.args[1]]);
   const int64_t rowBytes = from.cols * sizeOf(step.type);
-  // The rows lie anywhere, so the waits for their lines should overlap.
+  // The rows lie anywhere, so the waits for their lines should overlap. The processor follows a long one by itself.
+  const int64_t fetched = std::min<int64_t>(from.cols * port.size, 1024);
   for (int64_t row = 1; row < from.rows; ++row) {
     const uintptr_t start =
         reinterpret_cast<uintptr_t>(from.data) +
         static_cast<uintptr_t>(__atomic_load_n(index + row, __ATOMIC_RELAXED)) * port.operand->pickStride * port.size;
-    for (int64_t at = 0; at < from.cols * port.size; at += kCacheLine)
+    for (int64_t at = 0; at < fetched; at += kCacheLine)
       __builtin_prefetch(reinterpret_cast<const void*>(start + at), 0, 2);
   }
   for (int64_t row = 0; row < from.rows; ++row) {

@@ -53,6 +53,10 @@ class Evaluator {
 
 // Whether the sweep's memory is too large to be waiting in any cache. Below this, fetching ahead costs more than it
 // saves.
-inline bool isStreamed(const Sweep& sweep) { return sweep.shape.product() >= 1 << 21; }
+inline bool isStreamed(const Sweep& sweep) {
+  const auto updated = std::ranges::count_if(sweep.operands, [](const Operand& operand) { return operand.writes(); });
+  // Three results are an optimiser's step, whose state has been idle since the last one.
+  return sweep.shape.product() >= (updated >= 3 ? 1 << 15 : 1 << 21);
+}
 
 }  // namespace scoria::cpu

@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "cpu/evaluator.h"
-#include "cpu/kernels.h"
+#include "cpu/plain_reduce.h"
 
 namespace scoria::cpu {
 namespace {
@@ -62,6 +62,7 @@ class Folder {
 
 void run(const Machine& machine, const Kernel& kernel, const Reduce& family) {
   const Sweep& sweep = kernel.sweep;
+  if (runPlainReduce(machine, sweep, family)) return;
   const int kept = family.keptRank;
   const int rank = sweep.shape.size();
   const DType type = sweep.program.typeOf(sweep.program.result);

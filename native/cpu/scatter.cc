@@ -65,7 +65,7 @@ class Combining {
   }
 
   // Sums in blocks, so that millions of updates to one place neither stall nor drift.
-  void grouped(const std::vector<uint64_t>& routes, Range cols, Workspace& space) const {
+  void grouped(std::span<const uint64_t> routes, Range cols, Workspace& space) const {
     const int64_t n = cols.end - cols.begin;
     if (n == 1 && target_.dtype == DType::F32 && combiner_ == Combiner::Add && target_.layout.shape[1] == 1)
       return addFloats(routes);
@@ -77,17 +77,14 @@ class Combining {
       const uint64_t row = routes[i] >> 32;
       const auto more = [&] { return i < routes.size() && routes[i] >> 32 == row; };
       const Block to = blockOf(target_, static_cast<int64_t>(row), cols);
-      transfer_.load(total, to);
+      void* running = widened(to, total);
       while (more()) {
-        transfer_.load(part, updateAt(i++));
-        for (size_t count = 1; count < kBlock && more(); ++count) {
-          const Block from = updateAt(i++);
-          if (size_ < 4) transfer_.load(next, from);
-          combine_(part, part, size_ < 4 ? next : from.data, nullptr, n);
-        }
-        combine_(total, total, part, nullptr, n);
+        const void* sum = widened(updateAt(i++), part);
+        for (size_t count = 1; count < kBlock && more(); ++count, sum = part)
+          combine_(part, sum, widened(updateAt(i++), next), nullptr, n);
+        combine_(running, running, sum, nullptr, n);
       }
-      transfer_.store(to, total);
+      if (running == total) transfer_.store(to, total);
     }
   }
 
@@ -95,7 +92,7 @@ class Combining {
   static constexpr size_t kBlock = 1024;
 
   // Single elements, here spread thinly over a large target, are not worth a call each.
-  void addFloats(const std::vector<uint64_t>& routes) const {
+  void addFloats(std::span<const uint64_t> routes) const {
     for (size_t i = 0; i < routes.size();) {
       const uint64_t row = routes[i] >> 32;
       double total = dataOf<float>(target_)[row];
@@ -103,6 +100,13 @@ class Combining {
         total += dataOf<float>(updates_)[static_cast<uint32_t>(routes[i])];
       dataOf<float>(target_)[row] = static_cast<float>(total);
     }
+  }
+
+  // The block where it lies, or in `room` if its type is narrow.
+  void* widened(const Block& block, std::byte* room) const {
+    if (size_ >= 4) return block.data;
+    transfer_.load(room, block);
+    return room;
   }
 
   Block blockOf(const Operand& operand, int64_t row, Range cols) const {
@@ -127,14 +131,26 @@ void run(const Machine& machine, const Kernel& /*kernel*/, const Scatter& family
   const Combining combining(machine.simd, family);
   const Dims& shape = family.updates.layout.shape;
   const std::vector<uint64_t> routes = combining.needsGrouping() ? combining.group() : std::vector<uint64_t>();
+  const auto combine = [&](std::span<const uint64_t> some, Range all, Workspace& space) {
+    for (int64_t col = all.begin; col < all.end; col += kMostColumns, space.rewind()) {
+      const Range cols{col, std::min(col + kMostColumns, all.end)};
+      if (combining.needsGrouping()) combining.grouped(some, cols, space);
+      else combining.inOrder(cols, space);
+    }
+  };
+  // Whole rows stream best, but threads can share them only if the updates go to many.
+  if (const int64_t count = std::ssize(routes); count > 0 && routes[count / 4] >> 32 != routes[count * 3 / 4] >> 32) {
+    // A row belongs to the range that holds its first route.
+    const auto rowFrom = [&](int64_t i) {
+      return i == 0 ? routes.begin() : std::upper_bound(routes.begin() + i, routes.end(), routes[i - 1] | UINT32_MAX);
+    };
+    return machine.pool.forRanges(count, shape[1], [&](int64_t begin, int64_t end, Workspace& space) {
+      combine({rowFrom(begin), rowFrom(end)}, {0, shape[1]}, space);
+    });
+  }
   machine.pool.forRanges(ceilDiv(shape[1], kColumns), shape[0] * kColumns,
                          [&](int64_t begin, int64_t end, Workspace& space) {
-                           const int64_t last = std::min(end * kColumns, shape[1]);
-                           for (int64_t col = begin * kColumns; col < last; col += kMostColumns, space.rewind()) {
-                             const Range cols{col, std::min(col + kMostColumns, last)};
-                             if (combining.needsGrouping()) combining.grouped(routes, cols, space);
-                             else combining.inOrder(cols, space);
-                           }
+                           combine(routes, {begin * kColumns, std::min(end * kColumns, shape[1])}, space);
                          });
 }
 

@@ -22,10 +22,12 @@ struct Part {
   // Calls f(place, update) in order.
   template <class F>
   void each(const F& f) const {
-    for (int64_t i = 0; i < count; ++i) {
+    // Each atomic load would make the compiler read the members again.
+    const Part own = *this;
+    for (int64_t i = 0; i < own.count; ++i) {
       // Read once: another thread may be writing the indices.
-      const int64_t place = __atomic_load_n(indices + i, __ATOMIC_RELAXED) - first;
-      if (place >= 0 && place < places) f(place, updates[i]);
+      const int64_t place = __atomic_load_n(own.indices + i, __ATOMIC_RELAXED) - own.first;
+      if (static_cast<uint64_t>(place) < static_cast<uint64_t>(own.places)) f(place, own.updates[i]);
     }
   }
 
@@ -43,11 +45,21 @@ struct Part {
       for (int64_t place = 0; place < places; ++place) visit(place);
     };
     eachPlace([&](int64_t place) { totals[place] = widen(target[place]); });
-    each([&](int64_t place, T update) { totals[place] = f(totals[place], Total{widen(update)}); });
+    each([=](int64_t place, T update) { totals[place] = f(totals[place], Total{widen(update)}); });
     eachPlace([&](int64_t place) { target[place] = convert<T>(static_cast<Value>(totals[place])); });
   }
 
-  void combine(Combiner combiner, Workspace& space) const {
+  // The same for sums of F32 in most places, with vectors for the conversions.
+  void addFloats(const Simd& simd, double* totals) const {
+    simd.cast(DType::F32, DType::F64)(totals, target, nullptr, nullptr, places);
+    each([=](int64_t place, T update) { totals[place] += update; });
+    simd.cast(DType::F64, DType::F32)(target, totals, nullptr, nullptr, places);
+  }
+
+  void combine(const Simd& simd, Combiner combiner, Workspace& space) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (combiner == Combiner::Add && 16 * count >= places) return addFloats(simd, space.take<double>(places));
+    }
     if (combiner == Combiner::Set) return each([to = target](int64_t place, T update) { to[place] = update; });
     if (combiner == Combiner::Max) return combineExactly([](Value a, Value b) { return larger(a, b); });
     if (combiner == Combiner::Min) return combineExactly([](Value a, Value b) { return smaller(a, b); });
@@ -86,7 +98,7 @@ void runElementScatter(const Machine& machine, const Scatter& scatter) {
         const Part<T> part{
             dataOf<T>(scatter.target) + i * places, i * places, places, dataOf<int32_t>(scatter.indices) + i * count,
             dataOf<T>(scatter.updates) + i * count, count};
-        part.combine(scatter.combiner, space);
+        part.combine(machine.simd, scatter.combiner, space);
       }
     });
   });

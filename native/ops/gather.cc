@@ -1,7 +1,7 @@
 // Gathers and scatters, each with its own rule for indices out of range.
 #include <cmath>
 
-#include "ops/compose.h"
+#include "ops/take.h"
 #include "runtime/encoded.h"
 
 namespace scoria::ops {
@@ -12,22 +12,22 @@ Tensor asColumn(Context& c, const Tensor& indices, int rank) {
   return reshape(c, indices, Dims::filled(rank, 1).with(0, indices.count()));
 }
 
+// A gradient needs the adjusted indices as a tensor.
+Tensor adjust(Context& c, const Tensor& indices, int64_t extent, IndexRule rule) {
+  return map(
+      c, DType::I32, [&](Expr given) { return rule.apply(given, extent); }, indices);
+}
+
+void needElements(const Tensor& indices, int64_t extent) {
+  require(extent > 0 || indices.count() == 0, Status::Shape, "cannot take elements from an empty axis");
+}
+
 // Slices along axis 0. A large table that is dense along that axis is transposed first if much of it is wanted, since
 // each slice would otherwise read a cache line for every element.
 Tensor takeSlices(Context& c, const Tensor& table, const Tensor& indices, double outside = 0) {
   const bool transposes =
       table.layout.strides[0] == 1 && table.count() >= 1 << 16 && 4 * indices.count() >= table.size(0);
   return take(c, transposes ? contiguous(c, table) : table, asColumn(c, indices, table.rank()), 0, outside);
-}
-
-Tensor adjust(Context& c, const Tensor& indices, int64_t extent, bool wraps, bool clamps) {
-  require(!clamps || extent > 0 || indices.count() == 0, Status::Shape, "cannot take elements from an empty axis");
-  const auto rule = [&](Expr given) {
-    Expr index = toIndex(given);
-    if (wraps) index = select(index < 0, index + static_cast<double>(extent), index);
-    return clamps ? max(min(index, static_cast<double>(extent - 1)), 0) : index;
-  };
-  return map(c, DType::I32, rule, indices);
 }
 
 Tensors runGather(Call& c) {
@@ -54,7 +54,8 @@ Tensors runGatherAxis(Call& call) {
   const Tensor x = moveAxis(c, call[0], call.axis(call[0].rank()), 0);
   needInteger(call[1]);
   needRank(call[1], 1, "indices");
-  return {takeSlices(c, x, adjust(c, call[1], x.size(0), false, true))};
+  needElements(call[1], x.size(0));
+  return {takeSlices(c, x, adjust(c, call[1], x.size(0), {.clamps = true}))};
 }
 
 Tensors runScatterAxis(Call& call) {
@@ -76,7 +77,10 @@ int checkAlongAxis(Call& c) {
 
 Tensors runTakeAlongAxis(Call& c) {
   const int axis = checkAlongAxis(c);
-  return {take(c.context, c[0], adjust(c.context, c[1], c[0].size(axis), true, true), axis)};
+  needElements(c[1], c[0].size(axis));
+  constexpr IndexRule kRule{.wraps = true, .clamps = true};
+  if (!c.context.tracks(c[0])) return {takeUntracked(c.context, c[0], c[1], axis, kRule)};
+  return {take(c.context, c[0], adjust(c.context, c[1], c[0].size(axis), kRule), axis)};
 }
 
 Tensors runPutAlongAxis(Call& call) {
@@ -87,7 +91,10 @@ Tensors runPutAlongAxis(Call& call) {
   needSameDType(x, call[2]);
   needBroadcast(call[1], shape, "indices");
   needBroadcast(call[2], shape, "values");
-  return {put(c, x, adjust(c, call[1], x.size(axis), true, false), expand(c, call[2], shape), axis, call.combiner())};
+  constexpr IndexRule kRule{.wraps = true};
+  const Tensor values = expand(c, call[2], shape);
+  if (!c.tracks(x) && !c.tracks(values)) return {putUntracked(c, x, call[1], values, axis, call.combiner(), kRule)};
+  return {put(c, x, adjust(c, call[1], x.size(axis), kRule), values, axis, call.combiner())};
 }
 
 }  // namespace

@@ -1,17 +1,14 @@
 // The two primitives of indexing, each the other's gradient.
-#include <cmath>
+#include "ops/take.h"
 
-#include "ops/compose.h"
+#include <cmath>
 
 namespace scoria::ops {
 namespace {
 
 Tensors runTake(Call& c) {
-  const Tensor& x = c[0];
-  const int axis = c.axis(x.rank());
-  Sweep sweep{broadcastShapes(x.shape().with(axis, 1), c[1].shape())};
-  const Expr value = sweep.pick(pickable(x, axis), sweep.load(c[1].operand()), sweep.scalar(x.dtype, c.real()));
-  return {evaluate(c.context, sweep, value, x.dtype)};
+  const int axis = c.axis(c[0].rank());
+  return {takeUntracked(c.context, c[0], c[1], axis, {}, c.real())};
 }
 
 Tensors takeGradient(Backward& b) {
@@ -22,31 +19,9 @@ Tensors takeGradient(Backward& b) {
   return {sumTo(c, put(c, zeros, b.input(1), g, axis, Combiner::Add), b.shapeOf(0)), Tensor{}};
 }
 
-Tensors runPut(Call& call) {
-  Context& c = call.context;
-  const Tensor& indices = call[1];
-  const int axis = call.axis(indices.rank());
-  const int64_t extent = call[0].size(axis);
-  // Indices that vary only along the axis move whole rows. Others become positions in the flattened target.
-  const bool byRows = indices.count() == indices.size(axis);
-  const Tensor result = c.clone(byRows ? moveAxis(c, call[0], axis, 0) : call[0]);
-  const Tensor updates = c.dense(byRows ? moveAxis(c, call[2], axis, 0) : call[2]);
-  if (result.count() > 0 && updates.count() > 0) {
-    Sweep sweep{byRows ? indices.shape().with(axis, call[2].size(axis)) : updates.shape()};
-    Expr place = toIndex(sweep.load(indices.operand()));
-    if (!byRows) {
-      const Dims& pitch = result.layout.strides;
-      const Expr flat = sweep.offsetIn({sweep.shape, pitch.with(axis, 0)}) + place * static_cast<double>(pitch[axis]);
-      place = select(both(place >= 0, place < static_cast<double>(extent)), flat, -1);
-    }
-    const Tensor places = evaluate(c, sweep, place, DType::I32);
-    const int64_t width = updates.count() / places.count();
-    const Dims before = result.shape().slice(0, byRows ? 0 : axis);
-    c.launch({Scatter{call.combiner(), before == updates.shape().slice(0, before.size()) ? before.product() : 1,
-                      result.operand({result.count() / width, width}, Access::Update),
-                      places.operand(Dims{places.count()}), updates.operand({places.count(), width})}});
-  }
-  return {byRows ? moveAxis(c, result, 0, axis) : result};
+Tensors runPut(Call& c) {
+  const int axis = c.axis(c[1].rank());
+  return {putUntracked(c.context, c[0], c[1], c[2], axis, c.combiner(), {})};
 }
 
 // The gradients of one Put, for each of its combiners.
@@ -117,6 +92,45 @@ class PutGradient {
 };
 
 }  // namespace
+
+Tensor takeUntracked(Context& c, const Tensor& x, const Tensor& indices, int axis, IndexRule rule, double outside) {
+  Sweep sweep{broadcastShapes(x.shape().with(axis, 1), indices.shape())};
+  const Expr index = rule.apply(sweep.load(indices.operand()), x.size(axis));
+  const Expr value = sweep.pick(pickable(x, axis), index, sweep.scalar(x.dtype, outside));
+  return evaluate(c, sweep, value, x.dtype);
+}
+
+Tensor putUntracked(Context& c, const Tensor& x, const Tensor& indices, const Tensor& given, int axis,
+                    Combiner combiner, IndexRule rule) {
+  const int64_t extent = x.size(axis);
+  // Indices that vary only along the axis move whole rows. Others become positions in the flattened target.
+  const bool byRows = indices.count() == indices.size(axis);
+  // With the axis last, each line of a large target takes its updates in the cache, and on any thread.
+  const int last = x.rank() - 1;
+  if (!byRows && axis != last && x.shape().slice(axis, x.rank()).product() >= 1 << 17 && extent >= 32 &&
+      4 * given.count() >= x.count()) {
+    const auto turned = [&](const Tensor& t) { return moveAxis(c, t, axis, last); };
+    return moveAxis(c, putUntracked(c, turned(x), turned(indices), turned(given), last, combiner, rule), last, axis);
+  }
+  const Tensor result = c.clone(byRows ? moveAxis(c, x, axis, 0) : x);
+  const Tensor updates = c.dense(byRows ? moveAxis(c, given, axis, 0) : given);
+  if (result.count() > 0 && updates.count() > 0) {
+    Sweep sweep{byRows ? indices.shape().with(axis, given.size(axis)) : updates.shape()};
+    Expr place = rule.apply(sweep.load(indices.operand()), extent);
+    if (!byRows) {
+      const Dims& pitch = result.layout.strides;
+      const Expr flat = sweep.offsetIn({sweep.shape, pitch.with(axis, 0)}) + place * static_cast<double>(pitch[axis]);
+      place = select(both(place >= 0, place < static_cast<double>(extent)), flat, -1);
+    }
+    const Tensor places = evaluate(c, sweep, place, DType::I32);
+    const int64_t width = updates.count() / places.count();
+    const Dims before = result.shape().slice(0, byRows ? 0 : axis);
+    c.launch({Scatter{combiner, before == updates.shape().slice(0, before.size()) ? before.product() : 1,
+                      result.operand({result.count() / width, width}, Access::Update),
+                      places.operand(Dims{places.count()}), updates.operand({places.count(), width})}});
+  }
+  return byRows ? moveAxis(c, result, 0, axis) : result;
+}
 
 constinit const Op kTake{"Take", Op::Primitive, runTake, takeGradient, savesInput(1)};
 constinit const Op kPut{"Put", Op::Primitive, runPut,

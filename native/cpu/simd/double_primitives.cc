@@ -1,17 +1,14 @@
-// The functions of a pointwise program on F64. Highway's hold only within limited ranges, and the C library's serve
-// outside them.
-#include <hwy/contrib/math/math-inl.h>
-
-#include <cmath>
-
-#include "cpu/simd/vector.h"
+// The functions of a pointwise program on F64. The vector forms hold only within limited ranges, and the C library's
+// serve outside them.
+#include "cpu/simd/double_math.h"
 
 namespace scoria::cpu::SCORIA_ISA {
 namespace {
 
-constexpr hn::ScalableTag<double> kD;
-using Doubles = hn::Vec<decltype(kD)>;
+using doubles::Doubles;
+using doubles::kD;
 constexpr int64_t kDoubleLanes = hn::MaxLanes(kD);
+using DoubleLanes = std::array<double, kDoubleLanes>;
 
 template <class Exact>
 Primitive plain(Exact /*function*/) {
@@ -20,45 +17,86 @@ Primitive plain(Exact /*function*/) {
   };
 }
 
-// Each lane chooses by itself, so a value never depends on its neighbours.
-template <class Covers, class Quick, class Exact>
-HWY_INLINE Doubles evaluate(Doubles x) {
-  const auto covered = Covers{}(x);
-  const Doubles quick = Quick{}(hn::IfThenElse(covered, x, hn::Set(kD, 1)));
-  if (HWY_LIKELY(hn::AllTrue(kD, covered))) return quick;
-  std::array<double, kDoubleLanes> rest;
-  hn::StoreU(hn::IfThenZeroElse(covered, x), kD, rest.data());
-  for (double& lane : rest) lane = Exact{}(lane);
-  return hn::IfThenElse(covered, quick, hn::LoadU(kD, rest.data()));
+// Each lane chooses by itself, so a value never depends on its neighbours. The tail takes the same code, padded.
+template <class Quick, class Exact>
+void mapDoubles(double* to, const double* a, const double* b, int64_t n, const Quick& quick, const Exact& exact) {
+  for (; n >= kDoubleLanes; n -= kDoubleLanes, to += kDoubleLanes, a += kDoubleLanes, b += kDoubleLanes) {
+    const Doubles x = hn::LoadU(kD, a), y = hn::LoadU(kD, b);
+    const doubles::Quick found = quick(x, y);
+    hn::StoreU(found.value, kD, to);
+    if (HWY_LIKELY(hn::AllTrue(kD, found.covered))) continue;
+    DoubleLanes xs, ys, missing;
+    hn::StoreU(x, kD, xs.data());
+    hn::StoreU(y, kD, ys.data());
+    hn::StoreU(hn::IfThenZeroElse(found.covered, doubles::all(1)), kD, missing.data());
+    for (int64_t i = 0; i < kDoubleLanes; ++i) {
+      if (missing[i] != 0) to[i] = exact(xs[i], ys[i]);
+    }
+  }
+  if (n == 0) return;
+  DoubleLanes xs, ys;
+  for (int64_t i = 0; i < kDoubleLanes; ++i) {
+    xs[i] = i < n ? a[i] : 1;
+    ys[i] = i < n ? b[i] : 1;
+  }
+  mapDoubles(xs.data(), xs.data(), ys.data(), kDoubleLanes, quick, exact);
+  std::copy_n(xs.begin(), n, to);
+}
+
+template <class Quick, class Exact>
+Primitive ofTwo(Quick /*vector*/, Exact /*scalar*/) {
+  return [](void* out, const void* a, const void* b, const void*, int64_t n) {
+    mapDoubles(static_cast<double*>(out), static_cast<const double*>(a), static_cast<const double*>(b), n, Quick{},
+               Exact{});
+  };
 }
 
 template <class Covers, class Quick, class Exact>
 Primitive guarded(Covers /*range*/, Quick /*vector*/, Exact /*scalar*/) {
   return [](void* out, const void* in, const void*, const void*, int64_t n) {
-    auto* to = static_cast<double*>(out);
+    const auto quick = [](Doubles x, Doubles) {
+      const auto covered = Covers{}(x);
+      return doubles::Quick{Quick{}(hn::IfThenElse(covered, x, doubles::all(1))), covered};
+    };
     const auto* from = static_cast<const double*>(in);
-    for (; n >= kDoubleLanes; n -= kDoubleLanes, to += kDoubleLanes, from += kDoubleLanes)
-      hn::StoreU(evaluate<Covers, Quick, Exact>(hn::LoadU(kD, from)), kD, to);
-    if (n == 0) return;
-    std::array<double, kDoubleLanes> tail;
-    tail.fill(1);
-    std::copy_n(from, n, tail.begin());
-    hn::StoreU(evaluate<Covers, Quick, Exact>(hn::LoadU(kD, tail.data())), kD, tail.data());
-    std::copy_n(tail.begin(), n, to);
+    mapDoubles(static_cast<double*>(out), from, from, n, quick, [](double x, double) { return Exact{}(x); });
   };
+}
+
+void erfOfDoubles(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t n) {
+  static const doubles::Erf erf;
+  const auto* from = static_cast<const double*>(in);
+  mapDoubles(
+      static_cast<double*>(out), from, from, n, [](Doubles x, Doubles) { return erf(x); },
+      [](double nan, double) { return nan; });
+}
+
+Primitive pairPrimitiveFor(Code code) {
+  if (code == Code::Atan2)
+    return ofTwo([](Doubles y, Doubles x) { return doubles::atan2(y, x); },
+                 [](double y, double x) { return std::atan2(y, x); });
+  if constexpr (math::kFusesProducts) {
+    if (code == Code::Pow)
+      return ofTwo([](Doubles x, Doubles y) { return doubles::pow(x, y); },
+                   [](double x, double y) { return std::pow(x, y); });
+    if (code == Code::Rem)
+      return ofTwo([](Doubles a, Doubles b) { return doubles::remainder(a, b); },
+                   [](double a, double b) { return std::fmod(a, b); });
+  }
+  return nullptr;
 }
 
 }  // namespace
 
 Primitive doublePrimitiveFor(Code code) {
   const auto moderate = [](Doubles x) { return hn::Abs(x) < hn::Set(kD, 700); };
-  const auto positiveNormal = [](Doubles x) { return hn::And(x >= hn::Set(kD, 0x1p-1022), x < hn::Set(kD, INFINITY)); };
+  const auto positiveNormal = [](Doubles x) { return doubles::isPositiveNormal(x); };
   switch (code) {
     case Code::Floor: return plain([](double x) { return std::floor(x); });
     case Code::Ceil: return plain([](double x) { return std::ceil(x); });
     case Code::Round: return plain([](double x) { return std::round(x); });
     case Code::Sqrt: return plain([](double x) { return std::sqrt(x); });
-    case Code::Erf: return plain([](double x) { return std::erf(x); });
+    case Code::Erf: return erfOfDoubles;
     case Code::Sin:
       // Highway's loses the sign of -0.
       return guarded(
@@ -80,7 +118,7 @@ Primitive doublePrimitiveFor(Code code) {
       return guarded(
           moderate, [](Doubles x) { return hn::Set(kD, 1) / (hn::Set(kD, 1) + hn::Exp(kD, hn::Neg(x))); },
           [](double x) { return 1 / (1 + std::exp(-x)); });
-    default: return nullptr;
+    default: return pairPrimitiveFor(code);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "cpu/simd/attention_parts.h"
 #include "cpu/simd/attention_weight.h"
+#include "cpu/simd/fold_columns.h"
 
 namespace scoria::cpu::SCORIA_ISA {
 namespace {
@@ -136,6 +137,6 @@ void attend(const ShortText& text) {
 
 void multiplyBytes(ByteStrip& strip);
 
-extern const LayerLoops kLayerLoops{endLayer, attend, multiplyBytes};
+extern const LayerLoops kLayerLoops{foldColumns, endLayer, attend, multiplyBytes};
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -32,6 +32,8 @@ struct ShortText {
 struct ByteStrip;
 
 struct LayerLoops {
+  // The sum, maximum or minimum of each column, as for a bias's gradient.
+  void (*foldColumns)(Combiner combiner, float* totals, const float* x, int64_t rows, int64_t stride, int64_t cols);
   // Gives the bits that the same program would.
   void (*endLayer)(const LayerEnd& end);
   // Meanwhile it fetches what lies just after each row, which is usually the next head's.

@@ -161,20 +161,32 @@ void multiplyFloats(const Strip& strip) {
 
 constexpr int64_t kIntegerWidth = 32;
 
+// kRows rows share each load of the panel.
+template <class T, int kRows>
+void multiplyIntegerRows(const Strip& strip, int64_t first, int64_t col) {
+  const T* a = static_cast<const T*>(strip.a) + first * strip.aRowStride;
+  const T* b = static_cast<const T*>(strip.b) + col / kIntegerWidth * strip.panelPitch;
+  std::array<std::array<T, kIntegerWidth>, kRows> sums{};
+  for (int64_t k = 0; k < strip.depth; ++k, a += strip.aDepthStride, b += kIntegerWidth) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      for (int64_t j = 0; j < kIntegerWidth; ++j) sums[row][j] += a[row * strip.aRowStride] * b[j];
+    }
+  }
+  for (int row = 0; row < kRows; ++row) {
+    T* c = static_cast<T*>(strip.c) + (first + row) * strip.cRowStride + col;
+    for (int64_t j = 0; j < std::min(kIntegerWidth, strip.cols - col); ++j)
+      c[j] = sums[row][j] + (strip.accumulate ? c[j] : 0);
+  }
+}
+
 template <class T>
 void multiplyIntegers(const Strip& strip) {
+  constexpr int kTogether = kLanes >= 8 ? 3 : 1;
   for (int64_t col = 0; col < strip.cols; col += kIntegerWidth) {
-    const T* b = static_cast<const T*>(strip.b) + col / kIntegerWidth * strip.panelPitch;
-    for (int64_t row = 0; row < strip.rows; ++row) {
-      const T* a = static_cast<const T*>(strip.a) + row * strip.aRowStride;
-      std::array<T, kIntegerWidth> sums{};
-      for (int64_t k = 0; k < strip.depth; ++k) {
-        for (int64_t j = 0; j < kIntegerWidth; ++j) sums[j] += a[k * strip.aDepthStride] * b[k * kIntegerWidth + j];
-      }
-      T* c = static_cast<T*>(strip.c) + row * strip.cRowStride + col;
-      for (int64_t j = 0; j < std::min(kIntegerWidth, strip.cols - col); ++j)
-        c[j] = sums[j] + (strip.accumulate ? c[j] : 0);
-    }
+    int64_t row = 0;
+    for (; row + kTogether <= strip.rows; row += kTogether) multiplyIntegerRows<T, kTogether>(strip, row, col);
+    for (; row < strip.rows; ++row) multiplyIntegerRows<T, 1>(strip, row, col);
   }
 }
 

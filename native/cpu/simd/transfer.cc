@@ -147,12 +147,15 @@ void storeBlock(const Block& block, const void* reg) {
 template <class T>
 void pickBlock(void* reg, const Block& block, const int32_t* index, int64_t extent, int64_t stride,
                const void* outside) {
-  for (int64_t row = 0, i = 0; row < block.rows; ++row) {
-    const T* from = static_cast<const T*>(block.data) + row * block.rowStride;
-    for (int64_t col = 0; col < block.cols; ++col, ++i) {
-      const int64_t at = __atomic_load_n(index + i, __ATOMIC_RELAXED);
-      static_cast<Wide<T>*>(reg)[i] = at >= 0 && at < extent ? widen(from[col * block.colStride + at * stride])
-                                                             : static_cast<const Wide<T>*>(outside)[i];
+  const auto [data, rowStride, colStride, rows, cols] = block;
+  for (int64_t row = 0, i = 0; row < rows; ++row) {
+    const T* from = static_cast<const T*>(data) + row * rowStride;
+#pragma GCC unroll 4
+    for (const int64_t end = i + cols; i < end; ++i, from += colStride) {
+      // A negative index becomes too large.
+      const int64_t at = static_cast<uint32_t>(__atomic_load_n(index + i, __ATOMIC_RELAXED));
+      static_cast<Wide<T>*>(reg)[i] =
+          HWY_LIKELY(at < extent) ? widen(from[at * stride]) : static_cast<const Wide<T>*>(outside)[i];
     }
   }
 }
