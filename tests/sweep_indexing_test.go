@@ -76,6 +76,9 @@ func TestSweepPutAlongAxis(t *testing.T) {
 			shape, axis = []int{1, 1, 600_000}, 2
 		}
 		sent := with(shape, axis, extent(r, 60_000*shape[axis]/count(shape)))
+		if r.IntN(15) == 0 {
+			shape, sent, axis = []int{2, 330, 400}, []int{2, 90, 400}, 1
+		}
 		target, indices := noise(r, dtype, 1, shape...), labelsBelow(r, shape[axis]+1, sent...)
 		updates := factor(r, dtype, 1+sent[axis]/shape[axis], sent...)
 		return problem{

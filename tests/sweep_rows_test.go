@@ -36,6 +36,19 @@ func TestSweepReductions(t *testing.T) {
 	})
 }
 
+// Many rows are folded in parts, and wide ones in pieces.
+func TestSweepColumnFolds(t *testing.T) {
+	sweep(t, 12, 0, func(r *rand.Rand, _ oa.DType) problem {
+		shape := pick(r, []int{1, 500 + r.IntN(1200), 64 + r.IntN(40)}, []int{2, 1 + r.IntN(12), 2000 + r.IntN(3000)}, []int{3, 530, 70})
+		a := factor(r, oa.F32, shape[1], shape...)
+		return problem{
+			name: fmt.Sprint(shape), inputs: []array{a},
+			want: []array{fold(a, 1, floats.Sum), fold(a, 1, floats.Max), fold(a, 1, floats.Min)},
+			call: func(x matrices) matrices { return matrices{x[0].Sum(1), x[0].Max(1), x[0].Min(1)} },
+		}
+	})
+}
+
 func TestSweepSoftmax(t *testing.T) {
 	sweep(t, 40, 6, func(r *rand.Rand, dtype oa.DType) problem {
 		shape, axis := blockShape(r), pick(r, 0, 1, 2, 2, 2)
