@@ -15,7 +15,7 @@ class Reader {
   const Operand* rowsOf(int value, Code code) const {
     if (!is(value, code)) return nullptr;
     const Operand& operand = sweep_.operands[code_[value].slot];
-    return operand.dtype == DType::F32 && operand.layout.strides.back() == 1 ? &operand : nullptr;
+    return operand.dtype == DType::F32 && operand.layout.strides[2] == 1 ? &operand : nullptr;
   }
 
   // x, if the value is x * 0.5 * (1 + erf(x * sqrt(0.5))).
@@ -73,16 +73,6 @@ std::optional<LayerForm> layerFormOf(const Sweep& sweep) {
   const int stored = code.back().args[0], inside = reader.insideGelu(stored);
   form.gelu = inside != kNone;
   return reader.readSum(form.gelu ? inside : stored, form, 2) ? std::optional(form) : std::nullopt;
-}
-
-std::optional<PlainGelu> plainGeluOf(const Sweep& sweep) {
-  if (sweep.shape.size() != 1 || std::ranges::count(sweep.program.code, Code::Store, &Instruction::code) != 1)
-    return std::nullopt;
-  const Reader reader(sweep);
-  const Operand* result = reader.rowsOf(static_cast<int>(sweep.program.code.size()) - 1, Code::Store);
-  if (result == nullptr) return std::nullopt;
-  const Operand* source = reader.rowsOf(reader.insideGelu(sweep.program.code.back().args[0]), Code::Load);
-  return source != nullptr ? std::optional(PlainGelu{result, source}) : std::nullopt;
 }
 
 }  // namespace scoria::cpu

@@ -15,12 +15,4 @@ struct LayerForm {
 
 std::optional<LayerForm> layerFormOf(const Sweep& sweep);
 
-// A sweep that is only the GELU of dense F32, which a LayerEnd computes too.
-struct PlainGelu {
-  const Operand* result;
-  const Operand* source;
-};
-
-std::optional<PlainGelu> plainGeluOf(const Sweep& sweep);
-
 }  // namespace scoria::cpu

@@ -1,18 +1,10 @@
 #include "cpu/evaluator.h"
 #include "cpu/kernels.h"
-#include "cpu/layer_form.h"
-#include "cpu/simd/layer_loops.h"
 
 namespace scoria::cpu {
 
 void run(const Machine& machine, const Kernel& kernel, const Pointwise& /*family*/) {
   const Sweep& sweep = kernel.sweep;
-  if (const std::optional<PlainGelu> gelu = plainGeluOf(sweep)) {
-    return machine.pool.forRanges(sweep.shape[0], 1, [&](int64_t begin, int64_t end, Workspace&) {
-      const Block result{dataOf<float>(*gelu->result) + begin, 0, 1, 1, end - begin};
-      machine.simd.layers->endLayer({result, dataOf<float>(*gelu->source) + begin, {}, 0, true});
-    });
-  }
   const int rank = sweep.shape.size();
   const TileAxes axes = TileAxes::of(sweep);
   const Script script(machine.simd, sweep, axes);

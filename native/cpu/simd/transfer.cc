@@ -150,6 +150,10 @@ void pickBlock(void* reg, const Block& block, const int32_t* index, int64_t exte
   const auto [data, rowStride, colStride, rows, cols] = block;
   for (int64_t row = 0, i = 0; row < rows; ++row) {
     const T* from = static_cast<const T*>(data) + row * rowStride;
+    // The processor cannot foresee a row that is read in no order.
+    if (colStride == 0 && stride == 1 && extent <= 4 * cols) {
+      for (int64_t at = 0; at < extent; at += 64 / sizeof(T)) prefetch(from, (rowStride + at) * sizeof(T));
+    }
 #pragma GCC unroll 4
     for (const int64_t end = i + cols; i < end; ++i, from += colStride) {
       // A negative index becomes too large.
