@@ -13,25 +13,19 @@ import (
 // expertShard is one rank's share of a layer's experts.
 //
 // A plan's shapes are fixed, and room for every row of every rank would cost each rank as much as the whole batch. So
-// the rows' whole trip is one host step, in which the experts run eagerly on just the rows that arrive. Their graph runs
-// from one scalar to another: its first op fetches the rows, its last sends them back, and each is the other's gradient.
+// the rows' whole trip is one host step, in which the experts run on just the rows that arrive. So is their gradient's.
 type expertShard struct {
 	layer   *nn.MoE
 	traffic traffic
-	start   *oa.Matrix // a leaf, so that Backward goes all the way
-	end     *oa.Matrix // of the last trip, until its gradients have made theirs
-
-	outgoing, returning []byte // the input and the result of the host step that is running
+	plans   *expertPlans
 }
 
 const visiting = "routing tokens to their experts"
 
-var scalar = tensor.Outline{DType: abi.F32, Shape: []int{1}}
-
 // newExpertShard cuts the layer's experts down to this rank's.
 func newExpertShard(team Team, layer *nn.MoE) (s *expertShard, err error) {
 	experts, width := layer.Router.Size(0), layer.Router.Size(1)
-	s = &expertShard{layer: layer, traffic: traffic{team: team, rowBytes: width * oa.F32.Size()}}
+	s = &expertShard{layer: layer, traffic: traffic{team: team, rowBytes: width * oa.F32.Size()}, plans: newExpertPlans(layer)}
 	for expert := range experts {
 		s.traffic.placed = append(s.traffic.placed, expert)
 	}
@@ -41,79 +35,60 @@ func newExpertShard(team Team, layer *nn.MoE) (s *expertShard, err error) {
 			all := *weights
 			*weights = all.Slice(0, first, end).Keep()
 			err = cmp.Or(err, (*weights).SetRequiresGrad(true), all.Close())
-			// A rank that no row reaches still needs a gradient to update with.
+			// The plans write into this.
 			err = cmp.Or(err, (*weights).AccumulateGrad((*weights).Scale(0)))
 		}
-		start, made := oa.Zeros(layer.Router.Engine(), scalar.Shape)
-		s.start = start.Keep()
-		return cmp.Or(err, made, s.start.SetRequiresGrad(true))
+		return err
 	})
 }
 
 // visit takes packed rows to their experts, on whichever rank, and returns what those make of them.
 func (s *expertShard) visit(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix {
-	outline, training := (*tensor.Tensor)(rows).Outline(), rows.RequiresGrad()
-	trip := func(work func(inputs [][]byte) error) tensor.HostStep {
-		return tensor.HostStep{Name: visiting, Results: []tensor.Outline{outline}, Run: func(_ context.Context, inputs, results [][]byte) error {
-			s.outgoing, s.returning = inputs[0], results[0]
-			defer func() { s.outgoing, s.returning = nil, nil }()
-			return scoped(func() error { return work(inputs) })
-		}}
-	}
-	forward := trip(func(inputs [][]byte) error { return s.forward(inputs[1], training) })
-	forward.Gradient = func(p tensor.Pullback) ([]*tensor.Tensor, error) {
-		gradients, err := trip(func([][]byte) error { return s.backward() }).Apply(nil, p.Gradients[0])
-		return append(gradients, nil), err
-	}
-	return only(forward.Apply(nil, (*tensor.Tensor)(rows), (*tensor.Tensor)(plan.Counts)))
-}
-
-func (s *expertShard) forward(counts []byte, training bool) error {
-	offsets, err := s.traffic.announce(counts)
-	if err != nil {
-		return err
-	}
-	rows := only(s.fetch((*tensor.Tensor)(s.start)))
-	if !rows.IsEmpty() {
-		bounds, err := oa.FromSlice(rows.Engine(), []int{len(offsets)}, offsets)
-		if err != nil {
-			return err
-		}
-		rows = s.layer.Experts(rows, bounds)
-	}
-	end := only(s.sendBack((*tensor.Tensor)(rows)))
-	if training {
-		s.end = end.Keep()
-	}
-	return end.Err()
-}
-
-func (s *expertShard) backward() error {
-	defer s.end.Close()
-	return s.end.Backward()
-}
-
-// fetch returns the rows for this rank's experts.
-func (s *expertShard) fetch(after *tensor.Tensor) ([]*tensor.Tensor, error) {
-	return tensor.HostStep{
-		Name:     visiting,
-		Results:  []tensor.Outline{{DType: abi.F32, Shape: []int{s.traffic.arriving(), s.layer.Router.Size(1)}}},
-		Run:      func(_ context.Context, _, results [][]byte) error { return s.traffic.fetch(results[0], s.outgoing) },
-		Gradient: func(p tensor.Pullback) ([]*tensor.Tensor, error) { return s.sendBack(p.Gradients[0]) },
-	}.Apply(nil, after)
-}
-
-// sendBack returns a zero, once each row is with the rank that it came from.
-func (s *expertShard) sendBack(rows *tensor.Tensor) ([]*tensor.Tensor, error) {
-	return tensor.HostStep{
+	outlines, training := []tensor.Outline{(*tensor.Tensor)(rows).Outline()}, rows.RequiresGrad()
+	backward := tensor.HostStep{Name: visiting, Results: outlines, Run: func(_ context.Context, inputs, results [][]byte) error {
+		return s.trip(results[0], inputs[0], s.plans.backward)
+	}}
+	return only(tensor.HostStep{
 		Name:    visiting,
-		Results: []tensor.Outline{scalar},
+		Results: outlines,
 		Run: func(_ context.Context, inputs, results [][]byte) error {
-			clear(results[0])
-			return s.traffic.sendBack(s.returning, inputs[0])
+			offsets, err := s.traffic.announce(inputs[1])
+			if err != nil {
+				return err
+			}
+			return s.trip(results[0], inputs[0], func(arrived *oa.Matrix) *oa.Matrix {
+				bounds, err := oa.FromSlice(arrived.Engine(), []int{len(offsets)}, offsets)
+				if err != nil {
+					return only(nil, err)
+				}
+				return s.plans.forward(bounds, arrived, training)
+			})
 		},
-		Gradient: func(p tensor.Pullback) ([]*tensor.Tensor, error) { return s.fetch(p.Gradients[0]) },
-	}.Apply(nil, rows)
+		Gradient: func(p tensor.Pullback) ([]*tensor.Tensor, error) {
+			gradients, err := backward.Apply(nil, p.Gradients[0])
+			return append(gradients, nil), err
+		},
+	}.Apply(nil, (*tensor.Tensor)(rows), (*tensor.Tensor)(plan.Counts)))
+}
+
+// trip sends the outgoing rows to their experts' ranks, where `work` maps them, and back.
+func (s *expertShard) trip(returning, outgoing []byte, work func(arrived *oa.Matrix) *oa.Matrix) error {
+	arriving, router := s.traffic.arriving, s.layer.Router
+	return scoped(func() error {
+		arrived := only(tensor.HostStep{
+			Name:    visiting,
+			Results: []tensor.Outline{{DType: abi.F32, Shape: []int{paddedRows(arriving), router.Size(1)}}},
+			Run: func(_ context.Context, _, results [][]byte) error {
+				clear(results[0][arriving*s.traffic.rowBytes:])
+				return s.traffic.fetch(results[0], outgoing)
+			},
+		}.Apply((*tensor.Engine)(router.Engine())))
+		_, err := tensor.HostStep{
+			Name: visiting,
+			Run:  func(_ context.Context, inputs, _ [][]byte) error { return s.traffic.sendBack(returning, inputs[0]) },
+		}.Apply(nil, (*tensor.Tensor)(work(arrived)))
+		return err
+	})
 }
 
 // squares returns [experts], with the squared norm of the gradients of each expert that this rank holds and zero for the
@@ -135,7 +110,7 @@ func (s *expertShard) squares() *oa.Matrix {
 			}
 			return nil
 		},
-	}.Apply((*tensor.Engine)(s.start.Engine()), own...))
+	}.Apply((*tensor.Engine)(s.layer.Router.Engine()), own...))
 }
 
 // only returns a step's one result, or a matrix that carries its error.
@@ -144,4 +119,11 @@ func only(results []*tensor.Tensor, err error) *oa.Matrix {
 		return (*oa.Matrix)(tensor.Chain(nil, err))
 	}
 	return (*oa.Matrix)(results[0])
+}
+
+func onlyOf(results []*oa.Matrix, err error) *oa.Matrix {
+	if err != nil {
+		return only(nil, err)
+	}
+	return results[0]
 }

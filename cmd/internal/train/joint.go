@@ -61,12 +61,7 @@ func (t *Trainer) jointUpdate(own ...*oa.Matrix) (results []*oa.Matrix, _ error)
 				return err
 			}
 		}
-		err = t.optimizer.Step()
-		// Here this shares the optimiser's pass over the memory.
-		for _, gradient := range spread {
-			err = cmp.Or(err, gradient.Zero())
-		}
-		return err
+		return t.optimizer.Step()
 	})
 	return results, err
 }

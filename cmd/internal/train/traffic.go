@@ -13,7 +13,8 @@ type traffic struct {
 	placed   []int // the expert in each slot
 
 	// What announce found out.
-	loads []int // each slot's rows, from all ranks
+	arriving int   // rows for this rank's experts
+	loads    []int // each slot's rows, from all ranks
 	// At home, rows are packed by expert and travel by slot. Away, they travel by rank and are taken by slot.
 	home, away terminal
 }
@@ -23,16 +24,20 @@ type terminal struct {
 	wire  []byte // the rows as they travel
 	sizes []int  // their bytes for each rank
 	runs  []run
+	own   []run // those of this rank's rows for its own experts, which need no wire
 }
 
 // run is the bytes that one rank has for one expert.
 type run struct{ onWire, inMatrix, size int }
 
 // lay puts the runs on the wire, for each rank in turn.
-func (t *terminal) lay(runsOf [][]run) {
-	t.sizes, t.runs = make([]int, len(runsOf)), t.runs[:0]
+func (t *terminal) lay(runsOf [][]run, ownRank int) {
+	t.sizes, t.runs, t.own = make([]int, len(runsOf)), t.runs[:0], runsOf[ownRank]
 	var total int
 	for rank, runs := range runsOf {
+		if rank == ownRank {
+			continue
+		}
 		for _, r := range runs {
 			r.onWire, total = total, total+r.size
 			t.sizes[rank] += r.size
@@ -78,13 +83,11 @@ func (t *traffic) announce(counts []byte) (offsets []int32, _ error) {
 			}
 		}
 	}
-	t.home.lay(to)
-	t.away.lay(from)
+	t.arriving = arrived
+	t.home.lay(to, t.team.rank())
+	t.away.lay(from, t.team.rank())
 	return offsets, nil
 }
-
-// arriving returns the number of rows for this rank's experts.
-func (t *traffic) arriving() int { return len(t.away.wire) / t.rowBytes }
 
 // fetch fills the rows for this rank's experts from every rank's packed rows.
 func (t *traffic) fetch(rows, packed []byte) error {
@@ -99,6 +102,9 @@ func (t *traffic) sendBack(packed, rows []byte) error {
 func (t *traffic) move(way string, dst, src []byte, to, from *terminal) error {
 	for _, r := range from.runs {
 		copy(from.wire[r.onWire:], src[r.inMatrix:][:r.size])
+	}
+	for slot, r := range from.own {
+		copy(dst[to.own[slot].inMatrix:], src[r.inMatrix:][:r.size])
 	}
 	if err := t.team.agreeOn(visiting, way); err != nil {
 		return err
