@@ -128,12 +128,12 @@ void runGroups(const Machine& machine, const Product& product, const std::vector
   });
 }
 
-void runProduct(const Machine& machine, const Kernel& kernel, bool pairs) {
-  const Product product(machine, kernel, pairs);
+void runProduct(const Machine& machine, const Kernel& kernel) {
+  const Product product(machine, kernel);
   const auto& family = std::get<Gemm>(kernel.family);
   if (family.grouping != Grouping::None) return runGroups(machine, product, listGroups(kernel, family));
 
-  const bool plain = !pairs && !family.steady && !family.right.isEncoded();
+  const bool plain = !family.steady && !family.right.isEncoded();
   if (plain && areTinyProducts(kernel)) return runTinyProducts(machine, kernel, product.epilogue);
   if (plain && suitsWinograd(kernel)) return runWinograd(machine, kernel, product);
 
@@ -165,11 +165,11 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
     Operand& weights = std::get<Gemm>(plain.family).right;
     weights.format = Format::Dense;
     weights.dtype = DType::BF16;
-    return runProduct(machine, plain, false);
+    return runProduct(machine, plain);
   }
   if (suitsConvolution(kernel)) return runConvolution(machine, kernel);
   if (runAsStencil(machine, kernel)) return;
-  runProduct(machine, kernel, false);
+  runProduct(machine, kernel);
 }
 
 }  // namespace scoria::cpu

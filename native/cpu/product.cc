@@ -4,7 +4,7 @@
 
 namespace scoria::cpu {
 
-Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
+Product::Product(const Machine& machine, const Kernel& kernel)
     : epilogue(machine.simd, kernel, std::get<Gemm>(kernel.family)),
       size(sizeOf(computeType(std::get<Gemm>(kernel.family).left.dtype))),
       halves(std::get<Gemm>(kernel.family).paired ? 2 : 1),
@@ -12,8 +12,7 @@ Product::Product(const Machine& machine, const Kernel& kernel, bool pairs)
       kernel_(kernel),
       gemm_(std::get<Gemm>(kernel.family)),
       type_(computeType(std::get<Gemm>(kernel.family).left.dtype)),
-      pairs_(pairs),
-      multiplier_(machine.simd.multiplier(pairs ? DType::BF16 : type_)) {}
+      multiplier_(machine.simd.multiplier(type_)) {}
 
 Side Product::sideOf(int index, int64_t batch) const {
   const Operand& operand = index == 0 ? gemm_.left : gemm_.right;
@@ -37,13 +36,13 @@ Method Product::methodFor(const Task& whole) const {
     return Method::Panels;
   const int64_t rows = lengthOf(whole.rows), depth = lengthOf(whole.depth);
   const int64_t cols = halves * lengthOf(whole.cols);
-  if (!pairs_ && !gemm_.steady && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
+  if (!gemm_.steady && cols <= kMostRowsAcross && cols < rows && depth >= 32 * cols) {
     if (const Side a = sideOf(0, 0); a.isDenseInDepth() || (a.isDenseAcross() && rows >= 64)) return Method::Vector;
   }
   if (const Side b = sideOf(1, 0); !b.isDenseInDepth())
     return rows <= kMostRowsAcross && cols >= 64 && depth >= 16 && b.isDenseAcross() ? Method::Across : Method::Panels;
   const bool floats = type_ == DType::F32;
-  if (!pairs_ && rows <= (floats ? 8 : 4) && depth >= 16 * rows) return Method::Dots;
+  if (rows <= (floats ? 8 : 4) && depth >= 16 * rows) return Method::Dots;
   return floats && rows <= 192 && 3 * rows <= std::min(depth, cols) ? Method::Flipped : Method::Panels;
 }
 

@@ -20,8 +20,7 @@ inline bool isThin(Method method) { return method == Method::Dots || method == M
 
 class Product {
  public:
-  // With `pairs`, each F32 element of a and b is really two BF16 depths.
-  Product(const Machine& machine, const Kernel& kernel, bool pairs);
+  Product(const Machine& machine, const Kernel& kernel);
 
   Method methodFor(const Task& whole) const;
   // The most columns that a task may have, and what their number should be a multiple of.
@@ -52,7 +51,6 @@ class Product {
   const Kernel& kernel_;
   const Gemm& gemm_;
   const DType type_;  // of the sums
-  const bool pairs_;
   const Multiplier multiplier_;
 };
 

@@ -24,13 +24,10 @@ HWY_INLINE void lookAhead(Lookahead*& ahead) {
 }
 
 // sum += a * b. Left to itself, GCC moves the sums between registers, which costs a fifth more instructions.
-// With kPairs, each lane of a and b holds two BF16 numbers, and both their products are added.
-template <bool kPairs, class Vector>
+template <class Vector>
 HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 #ifdef __FMA__
-  if constexpr (kPairs) {
-    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  } else if constexpr (sizeof(hn::TFromV<Vector>) == 4) {
+  if constexpr (sizeof(hn::TFromV<Vector>) == 4) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   } else {
     asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
@@ -41,7 +38,7 @@ HWY_INLINE void addProduct(Vector& sum, Vector a, Vector b) {
 }
 
 // Returns what is left of the lookahead. A kDepthStride other than 0 is a's, and saves an instruction in each step.
-template <class T, bool kPairs, int kRows, int kVectors, int kDepthStride = 0>
+template <class T, int kRows, int kVectors, int kDepthStride = 0>
 HWY_NOINLINE Lookahead* multiplyPanel(const Strip& strip, const T* b, T* c, int64_t cRowStride, bool accumulate,
                                       Lookahead* ahead) {
   const hn::ScalableTag<T> d;
@@ -85,7 +82,7 @@ HWY_NOINLINE Lookahead* multiplyPanel(const Strip& strip, const T* b, T* c, int6
     for (int row = 0; row < kRows; ++row) {
       const auto left = hn::Set(d, elementOf(row, k));
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) addProduct<kPairs>(sums[row][v], left, right[v]);
+      for (int v = 0; v < kVectors; ++v) addProduct(sums[row][v], left, right[v]);
     }
     if (kDepthStride == 0) advance(aDepthStride);
     b += kWidth;
@@ -111,24 +108,23 @@ HWY_NOINLINE Lookahead* multiplyPanel(const Strip& strip, const T* b, T* c, int6
   return ahead;
 }
 
-template <class T, bool kPairs, int... kIndex>
+template <class T, int... kIndex>
 constexpr auto listPanelTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{multiplyPanel<T, kPairs, kIndex / kStripVectors + 1, kIndex % kStripVectors + 1>...};
+  return std::array{multiplyPanel<T, kIndex / kStripVectors + 1, kIndex % kStripVectors + 1>...};
 }
 
-template <class T, bool kPairs = false>
+template <class T>
 void multiplyFloats(const Strip& strip) {
   constexpr int64_t kWidth = kStripVectors * kLanesOf<T>;
-  static constexpr auto kTiles =
-      listPanelTiles<T, kPairs>(std::make_integer_sequence<int, kStripRows * kStripVectors>());
+  static constexpr auto kTiles = listPanelTiles<T>(std::make_integer_sequence<int, kStripRows * kStripVectors>());
   const T* b = static_cast<const T*>(strip.b);
   Lookahead none;
   Lookahead* ahead = strip.ahead != nullptr ? strip.ahead : &none;
   int64_t col = 0;
   const bool isPacked = strip.aRowStride == 1 && strip.aDepthStride == kStripRows;
   if (strip.rows == kStripRows && (isPacked || strip.aDepthStride == 1)) {
-    const auto tile = isPacked ? multiplyPanel<T, kPairs, kStripRows, kStripVectors, kStripRows>
-                               : multiplyPanel<T, kPairs, kStripRows, kStripVectors, 1>;
+    const auto tile = isPacked ? multiplyPanel<T, kStripRows, kStripVectors, kStripRows>
+                               : multiplyPanel<T, kStripRows, kStripVectors, 1>;
     for (; col + kWidth <= strip.cols; col += kWidth, b += strip.panelPitch)
       ahead = tile(strip, b, static_cast<T*>(strip.c) + col, strip.cRowStride, strip.accumulate, ahead);
   }
@@ -214,12 +210,6 @@ void multiplyBundle(const Bundle& bundle) {
 }
 
 Multiplier multiplierFor(DType type) {
-#ifdef __AVX512F__
-  // Intel's cores take longer over a pair than over two widened products.
-  if (type == DType::BF16 && __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel"))
-    return {kStripVectors * kLanes, multiplyFloats<float, true>};
-#endif
-  if (type == DType::BF16) return {};
   if (type == DType::F32) return {kStripVectors * kLanesOf<float>, multiplyFloats<float>};
   if (type == DType::F64) return {kStripVectors * kLanesOf<double>, multiplyFloats<double>};
   return {kIntegerWidth, sizeOf(type) == 4 ? multiplyIntegers<uint32_t> : multiplyIntegers<uint64_t>};
