@@ -107,5 +107,13 @@ func NoGrad(f func() error) (err error) {
 // Records reports whether the goroutine records gradients.
 func Records() bool { return !current().noGrad }
 
+// WithGrad runs f recording gradients, even inside a GradientFunc.
+func WithGrad(f func()) {
+	within(func(s *state) {
+		s.noGrad = false
+		f()
+	})
+}
+
 // Tracing reports whether the goroutine is inside a traced function.
 func Tracing() bool { return current().trace != nil }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/bits"
 
+	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/nn"
 )
@@ -78,7 +79,9 @@ func (p *expertPlans) forward(offsets, rows *oa.Matrix, training bool) *oa.Matri
 
 // backward sets the gradients of the experts' weights, and returns that of the rows.
 func (p *expertPlans) backward(gradient *oa.Matrix) *oa.Matrix {
-	results, err := p.backwardPlan.Run(context.Background(), append(p.saved, gradient)...)
+	var results []*oa.Matrix
+	var err error
+	tensor.WithGrad(func() { results, err = p.backwardPlan.Run(context.Background(), append(p.saved, gradient)...) })
 	for _, m := range p.saved {
 		err = cmp.Or(err, m.Close())
 	}

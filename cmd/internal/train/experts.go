@@ -83,10 +83,13 @@ func (s *expertShard) trip(returning, outgoing []byte, work func(arrived *oa.Mat
 				return s.traffic.fetch(results[0], outgoing)
 			},
 		}.Apply((*tensor.Engine)(router.Engine())))
+		if s.layer.Up.Size(0) > 0 {
+			arrived = work(arrived)
+		}
 		_, err := tensor.HostStep{
 			Name: visiting,
 			Run:  func(_ context.Context, inputs, _ [][]byte) error { return s.traffic.sendBack(returning, inputs[0]) },
-		}.Apply(nil, (*tensor.Tensor)(work(arrived)))
+		}.Apply(nil, (*tensor.Tensor)(arrived))
 		return err
 	})
 }
