@@ -17,7 +17,7 @@ import (
 type expertShard struct {
 	layer   *nn.MoE
 	traffic traffic
-	plans   *expertPlans
+	plans   expertPlans
 }
 
 const visiting = "routing tokens to their experts"
@@ -25,7 +25,7 @@ const visiting = "routing tokens to their experts"
 // newExpertShard cuts the layer's experts down to this rank's.
 func newExpertShard(team Team, layer *nn.MoE) (s *expertShard, err error) {
 	experts, width := layer.Router.Size(0), layer.Router.Size(1)
-	s = &expertShard{layer: layer, traffic: traffic{team: team, rowBytes: width * oa.F32.Size()}, plans: newExpertPlans(layer)}
+	s = &expertShard{layer: layer, traffic: traffic{team: team, rowBytes: width * oa.F32.Size()}, plans: expertPlans{layer: layer}}
 	for expert := range experts {
 		s.traffic.placed = append(s.traffic.placed, expert)
 	}
@@ -73,15 +73,12 @@ func (s *expertShard) visit(rows *oa.Matrix, plan oa.ExpertPlan) *oa.Matrix {
 
 // trip sends the outgoing rows to their experts' ranks, where `work` maps them, and back.
 func (s *expertShard) trip(returning, outgoing []byte, work func(arrived *oa.Matrix) *oa.Matrix) error {
-	arriving, router := s.traffic.arriving, s.layer.Router
+	router := s.layer.Router
 	return scoped(func() error {
 		arrived := only(tensor.HostStep{
 			Name:    visiting,
-			Results: []tensor.Outline{{DType: abi.F32, Shape: []int{paddedRows(arriving), router.Size(1)}}},
-			Run: func(_ context.Context, _, results [][]byte) error {
-				clear(results[0][arriving*s.traffic.rowBytes:])
-				return s.traffic.fetch(results[0], outgoing)
-			},
+			Results: []tensor.Outline{{DType: abi.F32, Shape: []int{s.traffic.arriving, router.Size(1)}}},
+			Run:     func(_ context.Context, _, results [][]byte) error { return s.traffic.fetch(results[0], outgoing) },
 		}.Apply((*tensor.Engine)(router.Engine())))
 		if s.layer.Up.Size(0) > 0 {
 			arrived = work(arrived)
