@@ -63,7 +63,10 @@ func buildLinear(n *run.Node) run.Kernel {
 		}
 		rows, once := x.NumElements()/in, []int{1, 1}
 		y := apply("MatMul", abi.OpPackedConv, tensor.Lists(once, once, []int{0, 0}), x.Reshape(1, 1, rows, in), c.Of(filters))
-		if y = y.Narrow(3, 0, out); c.Has(2) {
+		if padding > 0 {
+			y = y.Narrow(3, 0, out)
+		}
+		if c.Has(2) {
 			y = y.Add(c.In(2))
 		}
 		c.Return(y.Reshape(append(x.Shape()[:x.Rank()-1], out)...))

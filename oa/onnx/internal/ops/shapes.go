@@ -142,7 +142,11 @@ func concat(n *run.Node) kernel {
 		if len(full) > 0 {
 			parts = full
 		}
-		c.Return(oa.Chain(oa.Concat(parts, c.Axis(axis, parts[0].Rank()))))
+		if axis := c.Axis(axis, parts[0].Rank()); len(parts) == 1 {
+			c.Return(parts[0])
+		} else {
+			c.Return(oa.Chain(oa.Concat(parts, axis)))
+		}
 	}
 }
 

@@ -262,6 +262,7 @@ func (s *scope) link(sub *Subgraph, captured []string) {
 		for _, name := range st.node.Outputs {
 			define(name)
 		}
+		st.meaning = meaningOf(st, s.opset(st.node))
 		st.node = outline(st.node, s.opset(st.node))
 	}
 	for _, info := range sub.Outputs {

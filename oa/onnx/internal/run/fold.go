@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
 )
@@ -173,31 +172,4 @@ func each(matrices []*oa.Matrix) func() *oa.Matrix {
 		m, matrices = matrices[0], matrices[1:]
 		return m
 	}
-}
-
-// onHost runs a step whose inputs are all small and known. It returns nil unless the outputs are small too.
-func (st *step) onHost(ctx context.Context, p *Program, inputs []*Value) (outputs []*Value, err error) {
-	if st.op.Random || st.nested || slices.ContainsFunc(inputs, func(v *Value) bool { return v != nil && !v.isSmall() }) {
-		return nil, nil
-	}
-	tensor.Untraced(func() {
-		if outputs, err = st.call(ctx, p.host, inputs); err != nil {
-			return
-		}
-		for i, v := range outputs {
-			switch {
-			case v == nil || v.IsKnown():
-			case !v.isNumbers() || v.Count() > small:
-				outputs = nil
-				return
-			default:
-				known := &Value{Elem: v.Elem, shape: v.shape}
-				outputs[i], err = known, errors.Join(err, attempt(func() { known.data = v.bytes() }))
-			}
-		}
-	})
-	if errors.Is(err, oa.ErrOutOfMemory) {
-		return nil, nil
-	}
-	return outputs, err
 }

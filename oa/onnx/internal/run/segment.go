@@ -2,11 +2,9 @@ package run
 
 import (
 	"context"
-	"encoding/binary"
 	"slices"
 	"sync"
 
-	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
 )
@@ -18,9 +16,12 @@ const maxTraced = 20000
 type tracing struct {
 	context.Context //nolint:containedctx // it is one
 	steps           int
+	computed        map[string][]*Value // on the host
 }
 
-func newTracing() *tracing { return &tracing{Context: context.Background()} }
+func newTracing() *tracing {
+	return &tracing{Context: context.Background(), computed: map[string][]*Value{}}
+}
 
 // segment is a plan of the steps from one on, for values of certain shapes.
 type segment struct {
@@ -38,7 +39,9 @@ type segment struct {
 // runSegment returns the first step that it has not run.
 func (g *Subgraph) runSegment(ctx context.Context, f frame, live []int, first int) (int, error) {
 	var matrices []*oa.Matrix
+	var signature []byte
 	for _, slot := range live {
+		signature = f[slot].appendSignature(signature)
 		if v := f[slot]; v.isNumbers() && !v.isSmall() {
 			m, err := v.Matrix(g.program.engine)
 			if err != nil {
@@ -47,7 +50,7 @@ func (g *Subgraph) runSegment(ctx context.Context, f frame, live []int, first in
 			matrices = append(matrices, m)
 		}
 	}
-	key := planKey{g, first, signature(f, live)}
+	key := planKey{g, first, string(signature)}
 	entry := g.program.plans.lend(key, func() *segment { return g.newSegment(f, live, first) })
 	defer g.program.plans.giveBack(entry)
 	if err := entry.prepare(ctx, &g.program.plans, matrices); err != nil {
@@ -65,27 +68,6 @@ func (g *Subgraph) runSegment(ctx context.Context, f frame, live []int, first in
 		f[slot] = entry.outputs[i].with(next, true)
 	}
 	return entry.end, nil
-}
-
-// signature returns all that a trace can learn of the live values.
-func signature(f frame, live []int) string {
-	key := make([]byte, 0, 128)
-	for _, slot := range live {
-		v := f[slot]
-		if !v.isNumbers() {
-			key = append(key, 0)
-			continue
-		}
-		key = append(key, byte(v.Elem), byte(tensor.Flag(v.isSmall())))
-		key = binary.AppendUvarint(key, uint64(len(v.shape)))
-		for _, extent := range v.shape {
-			key = binary.AppendUvarint(key, uint64(extent))
-		}
-		if v.isSmall() {
-			key = append(key, v.data...)
-		}
-	}
-	return string(key)
 }
 
 func (g *Subgraph) newSegment(f frame, live []int, first int) *segment {
@@ -127,7 +109,9 @@ func (s *segment) trace(g *Subgraph, f frame, first int) (results []*oa.Matrix, 
 	slots := g.living(nil, f, g.firstSlot(first), g.firstSlot(end), end)
 	outputs := make([]*Value, len(slots))
 	for i, slot := range slots {
-		results = f[slot].Matrices(results)
+		if err := attempt(func() { results = f[slot].Matrices(results) }); err != nil {
+			return nil, err
+		}
 		outputs[i] = f[slot].with(func() *oa.Matrix { return nil }, false)
 	}
 	if !s.traced {

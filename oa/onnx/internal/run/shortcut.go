@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/scoria-ml/scoria/internal/tensor"
+	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/graph"
 )
 
@@ -41,26 +42,78 @@ func (c *Call) Plain(inputs []*Value) *Value {
 	return other.outputs[0]
 }
 
+// Delay returns the shape of a node's one output, if its inputs are such that it will have their first's float type.
+// A node that has a delay is traced only once its output is read.
+type Delay func(c *Call) (shape []int, ok bool)
+
+var delays = map[string]Delay{}
+
+// RegisterDelay is like RegisterShortcut.
+func RegisterDelay(d Delay, nodeTypes ...string) {
+	for _, nodeType := range nodeTypes {
+		delays[nodeType] = d
+	}
+}
+
 func (c *Call) invoke() {
-	if c.step.op.Domain != "" || !tensor.Tracing() {
+	special := func(v *Value) bool { return v != nil && (!v.isNumbers() || v.Elem.Narrow()) }
+	if c.step.op.Domain != "" || c.step.nested || !tensor.Tracing() || slices.ContainsFunc(c.inputs, special) {
+		force(c.inputs)
 		c.step.kernel(c)
 		return
 	}
-	plain := !slices.ContainsFunc(c.inputs, func(v *Value) bool { return v != nil && (!v.isNumbers() || v.Elem.Narrow()) })
-	if !plain || !slices.ContainsFunc(shortcuts[c.step.op.Name], func(s Shortcut) bool { return s(c) }) {
-		c.step.kernel(c)
+	if !c.delay() {
+		c.trace()
 	}
-	if first := c.outputs[0]; plain && first != nil && first.isNumbers() && !first.IsKnown() && !c.step.nested {
+	if first := c.outputs[0]; first != nil && first.isNumbers() && !first.IsKnown() {
 		noted := *first
 		noted.origin, c.outputs[0] = c.Origin(), &noted
 	}
 }
 
+func (c *Call) trace() {
+	if !slices.ContainsFunc(shortcuts[c.step.op.Name], func(s Shortcut) bool { return s(c) }) {
+		force(c.inputs)
+		c.step.kernel(c)
+	}
+}
+
+// force traces what was delayed, before a kernel can first read it inside a scope that would free it.
+func force(values []*Value) {
+	for _, v := range values {
+		if v != nil && v.delayed != nil {
+			v.delayed()
+		}
+	}
+}
+
+func (c *Call) delay() bool {
+	delay := delays[c.step.op.Name]
+	if _, own := c.ctx.(*tracing); !own || delay == nil || c.inputs[0].DType() != oa.F32 {
+		return false
+	}
+	shape, ok := delay(c)
+	if !ok || slices.ContainsFunc(c.inputs, func(v *Value) bool { return v != nil && v.ChannelsLast }) {
+		return false
+	}
+	later := *c
+	later.outputs = make([]*Value, 1)
+	c.outputs[0] = &Value{Elem: graph.Float, shape: shape, delayed: func() *oa.Matrix {
+		if later.outputs[0] == nil {
+			later.trace()
+		}
+		return later.Of(later.outputs[0])
+	}}
+	return true
+}
+
+func isBrief(a *graph.Attribute) bool {
+	return a.Graph == nil && a.Tensor == nil && len(a.Ints)+len(a.Floats)+len(a.Strings) <= small
+}
+
 // outline returns a node without its large attributes.
 func outline(n *graph.Node, opset int) *graph.Node {
 	brief := *n
-	brief.Opset, brief.Attributes = opset, slices.DeleteFunc(slices.Clone(n.Attributes), func(a *graph.Attribute) bool {
-		return a.Graph != nil || a.Tensor != nil || len(a.Ints)+len(a.Floats)+len(a.Strings) > small
-	})
+	brief.Opset, brief.Attributes = opset, slices.DeleteFunc(slices.Clone(n.Attributes), func(a *graph.Attribute) bool { return !isBrief(a) })
 	return &brief
 }

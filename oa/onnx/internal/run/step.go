@@ -15,6 +15,7 @@ type step struct {
 	op        *Op
 	kernel    Kernel
 	nested    bool // it has a subgraph
+	meaning   string
 	operands  []operand
 	firstSlot int // of its outputs
 

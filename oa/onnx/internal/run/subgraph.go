@@ -38,7 +38,8 @@ func (g *Subgraph) run(ctx context.Context, inputs []*Value) ([]*Value, error) {
 			}
 		}
 		if next == len(g.steps) {
-			return f.read(g.results), nil
+			results := f.read(g.results)
+			return results, attempt(func() { force(results) })
 		}
 		if err := g.steps[next].run(ctx, g.program, f); err != nil {
 			return nil, err

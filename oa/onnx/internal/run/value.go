@@ -36,9 +36,10 @@ type Value struct {
 
 	shape []int
 	// A tensor of numbers has one or more of these.
-	data   []byte
-	source *graph.Tensor // during the load
-	matrix *oa.Matrix
+	data    []byte
+	source  *graph.Tensor // during the load
+	matrix  *oa.Matrix
+	delayed func() *oa.Matrix // during a trace
 
 	origin *Origin
 
@@ -125,7 +126,9 @@ func (v *Value) describe() string {
 }
 
 func (v *Value) on(e *oa.Engine) *oa.Matrix {
-	v.needNumbers()
+	if v.needNumbers(); v.delayed != nil {
+		return v.delayed()
+	}
 	if v.matrix != nil && v.matrix.Engine() == e {
 		return v.matrix
 	}
@@ -194,6 +197,9 @@ func (v *Value) Matrices(to []*oa.Matrix) []*oa.Matrix {
 	if v == nil || v.IsKnown() {
 		return to
 	}
+	if v.delayed != nil {
+		return append(to, v.delayed())
+	}
 	if v.matrix != nil {
 		return append(to, v.matrix)
 	}
@@ -209,7 +215,7 @@ func (v *Value) with(next func() *oa.Matrix, fresh bool) *Value {
 		return v
 	}
 	other := *v
-	other.origin, other.ChannelsLast = nil, false
+	other.origin, other.delayed, other.ChannelsLast = nil, nil, false
 	if v.isNumbers() {
 		other.matrix, other.fresh = next(), fresh
 	}
