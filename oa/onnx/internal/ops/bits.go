@@ -20,7 +20,7 @@ func init() {
 		{"BitwiseXor", 18, inputs{2, 2}, 1, computes, bitwise(func(total, and matrix) matrix { return total.Sub(and).Sub(and) })},
 		{"BitwiseNot", 18, inputs{1, 1}, 1, computes, plain(func(c call) { c.Return(complement(c.needInteger(c.In(0)))) })},
 		{"BitShift", 11, inputs{2, 2}, 1, computes, bitShift},
-		//{"BitCast", 26, inputs{1, 1}, 1, inspects, bitCast},
+		{"BitCast", 26, inputs{1, 1}, 1, inspects, bitCast},
 		{"Pack", 29, inputs{1, 1}, 1, computes, pack},
 		{"Unpack", 29, inputs{2, 2}, 1, computes, unpack},
 	})
