@@ -1,42 +1,30 @@
 package ops
 
 import (
-	"slices"
-
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/onnx/internal/dev"
 )
 
 // The core's ops that oa lacks, or wraps in rules that are not ONNX's. Like oa's methods they carry an error on.
 
+var (
+	like      = dev.Scalar
+	cast      = dev.As
+	broadcast = dev.Expand
+	moveAxis  = dev.MoveAxis
+	pad       = dev.Pad
+	take      = dev.Take
+)
+
 func apply(op abi.Op, args tensor.Args, in ...matrix) matrix {
-	tensors := make([]*tensor.Tensor, len(in))
-	for i, x := range in {
-		tensors[i] = (*tensor.Tensor)(x)
-	}
-	t, err := tensor.Apply("onnx", op, args, tensors...)
-	return oa.Chain((matrix)(t), err)
+	return dev.Apply("onnx", op, args, in...)
 }
 
 func pointwise(op abi.Op, in ...matrix) matrix { return apply(op, tensor.Args{}, in...) }
 
-// like returns a scalar with the dtype and engine of x.
-func like(x matrix, value float64) matrix {
-	if x.Err() != nil {
-		return x
-	}
-	return oa.Chain(oa.FullOf(x.Engine(), x.DType(), nil, value))
-}
-
 func isFloat(x matrix) bool { return x.DType() >= oa.F16 }
-
-func cast(x matrix, dtype oa.DType) matrix {
-	if x.DType() == dtype {
-		return x
-	}
-	return x.Cast(dtype)
-}
 
 // wide returns 16-bit floats as F32, so that a chain of ops rounds only once.
 func wide(x matrix) matrix {
@@ -60,23 +48,11 @@ func above(x matrix, bound float64) matrix { return x.Gt(like(x, bound)) }
 // inside is true from 0 up to the extent.
 func inside(x matrix, extent int) matrix { return both(above(x, -1), below(x, float64(extent))) }
 
-func broadcast(x matrix, shape ...int) matrix {
-	return apply(abi.OpBroadcastInDim, tensor.Lists(shape, nil), x)
-}
-
 func reverse(x matrix, axes ...int) matrix {
 	if len(axes) == 0 {
 		return x
 	}
 	return apply(abi.OpReverse, tensor.Lists(axes), x)
-}
-
-// pad crops where an amount is negative.
-func pad(x, value matrix, before, after []int) matrix {
-	if none := make([]int, len(before)); slices.Equal(before, none) && slices.Equal(after, none) {
-		return x
-	}
-	return apply(abi.OpPad, tensor.Lists(before, after, nil), x, value)
 }
 
 func padAxis(x matrix, value float64, axis, before, after int) matrix {
@@ -87,21 +63,15 @@ func padAxis(x matrix, value float64, axis, before, after int) matrix {
 	return pad(x, like(x, value), with(none, axis, before), with(none, axis, after))
 }
 
-// fold leaves the axes with extent 1.
+// fold leaves the axes with extent 1. With none it does nothing.
 func fold(x matrix, combiner abi.Combiner, axes ...int) matrix {
 	if len(axes) == 0 {
 		return x
 	}
-	const keep, firstWins = 1, 0
-	return apply(abi.OpReduce, tensor.Ints(int(combiner)).Lists(axes).And(keep, int(x.DType()), firstWins), x)
+	return dev.Fold(x, combiner, axes...)
 }
 
 func sum(x matrix, axes ...int) matrix { return fold(x, abi.Add, axes...) }
-
-// take picks along an axis, with indices of the same rank that broadcast on the others. It clamps them.
-func take(x, indices matrix, axis int) matrix {
-	return apply(abi.OpTakeAlongAxis, tensor.Ints(axis), x, indices)
-}
 
 // put is the inverse of take. It skips an index past the end.
 func put(x, indices, values matrix, axis int, combiner abi.Combiner) matrix {
@@ -123,11 +93,3 @@ func lookUp(table, indices matrix) matrix {
 
 // matMul wraps integers, where oa's would widen them.
 func matMul(a, b matrix) matrix { return pointwise(abi.OpMatMul, a, b) }
-
-// moveAxis returns a view in which the other axes keep their order.
-func moveAxis(x matrix, from, to int) matrix {
-	if x.Err() != nil {
-		return x
-	}
-	return x.Permute(slices.Insert(slices.Delete(span(0, x.Rank()), from, from+1), to, from)...)
-}

@@ -6,6 +6,7 @@ import (
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/onnx/internal/dev"
 	"github.com/scoria-ml/scoria/oa/onnx/internal/run"
 )
 
@@ -24,8 +25,7 @@ func fromStart(indices matrix, extent int) matrix {
 
 // within returns indices as I32. One outside the extent fails the run, without a wait for the device.
 func (c call) within(indices matrix, extent int) matrix {
-	t, err := tensor.Checked("onnx", (*tensor.Tensor)(c.needInteger(indices)), abi.IndexRule, extent)
-	return c.ok(cast(c.Must((matrix)(t), err), oa.I32))
+	return c.ok(cast(dev.Checked("onnx", c.needInteger(indices), extent), oa.I32))
 }
 
 // positions is within, for indices that may count from the end.

@@ -63,9 +63,7 @@ func compress(n *run.Node) kernel {
 	return func(c call) {
 		c.needType(1, graph.Bool)
 		x, axis := input(c)
-		mask := c.ranked(1, 1, 1)
-		places := truePlaces(c, mask.Narrow(0, 0, min(mask.Size(0), x.Size(axis))))
-		c.Return(takeSlices(x, places, axis))
+		c.Return(takeSlices(x, c.within(truePlaces(c, c.ranked(1, 1, 1)), x.Size(axis)), axis))
 	}
 }
 
