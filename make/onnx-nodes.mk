@@ -1,4 +1,4 @@
-.PHONY: check-onnx-nodes check-onnx-peer
+.PHONY: check-onnx-nodes check-onnx-peer check-onnx-tensors
 
 ONNX_CASES = go test -C oa/onnx -count=1 -timeout 0 -v -run TestRecordedCases
 
@@ -14,3 +14,8 @@ check-onnx-peer: build peers ## Compare scikit-learn's exports, and quantised, r
 	rm -rf $(CACHE)/onnx-peer
 	$(PYTHON) scripts/onnx/peer_cases.py $(CACHE)/onnx-peer
 	$(ONNX_CASES) -cases=$(CACHE)/onnx-peer -cases.share=1 $(ARGS)
+
+check-onnx-tensors: build peers ## Compare the other operators with it; for Vulkan, which refuses F64, ARGS='-cases.device=vulkan -cases.share=0.9'
+	rm -rf $(CACHE)/onnx-tensors
+	$(PYTHON) scripts/onnx/tensor_cases.py $(CACHE)/onnx-tensors
+	$(ONNX_CASES) -cases=$(CACHE)/onnx-tensors -cases.share=1 $(ARGS)

@@ -47,7 +47,9 @@ class Fixed:
 
 
 class Node:
-    def __init__(self, op: str, opset: int, *inputs: Any, outputs: int = 1, atol: float = 1e-5, **attributes: Any):
+    def __init__(
+        self, op: str, opset: int, *inputs: Any, outputs: int = 1, atol: float = 1e-5, **attributes: Any
+    ) -> None:
         self.op, self.opset, self.inputs, self.outputs, self.atol = op, opset, inputs, outputs, atol
         self.attributes = {name: value for name, value in attributes.items() if value is not None}
 
@@ -77,17 +79,17 @@ def listing(op: str, opset: int, since: int, x: Any, name: str, values: Any, **a
 
 
 def elementwise() -> Iterator[Node]:
-    functions = """Abs Neg Sign Ceil Floor Round Reciprocal Sqrt Exp Log Erf Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
-        IsNaN IsInf Relu Sigmoid Softplus Softsign HardSigmoid LeakyRelu ThresholdedRelu Elu Selu Shrink"""
+    functions = """Abs Neg Sign Ceil Floor Round Reciprocal Sqrt Exp Log Erf Asin Acos Atan Sinh Cosh Tanh Asinh
+        Acosh Atanh IsNaN IsInf Relu Sigmoid Softplus Softsign HardSigmoid LeakyRelu ThresholdedRelu Elu Selu Shrink"""
     for op in functions.split():
         yield Node(op, 11, np.array(AWKWARD, np.float32))
     for op, dtype in product([*functions.split(), "Sin", "Cos", "Tan", "Mish", "HardSwish", "Gelu", "Celu"], FLOATS):
         yield Node(op, 22, data(SHAPES[RNG.integers(4)], dtype))
     for op, dtype in product(["Abs", "Neg", "Sign", "Relu", "Shrink", "BitwiseNot"], INTEGERS[:4]):
         yield Node(op, 18, data([9], dtype))
-    for op, dtype in product("Add Sub Mul Max Min Equal Less GreaterOrEqual".split(), FLOATS + INTEGERS):
+    for op, dtype in product(["Add", "Sub", "Mul", "Max", "Min", "Equal", "Less", "GreaterOrEqual"], FLOATS + INTEGERS):
         yield Node(op, 16, data([3, 1, 4], dtype), data([5, 1], dtype))
-    for op, shape in product("Add Div Sum Mean Max Pow PRelu".split(), SHAPES):
+    for op, shape in product(["Add", "Div", "Sum", "Mean", "Max", "Pow", "PRelu"], SHAPES):
         yield Node(op, 11, data(shape), data([1] * len(shape)))
     for dtype in INTEGERS:
         a, b = any_bits([6, 1], dtype), any_bits([5], dtype)
@@ -216,7 +218,7 @@ def indexing() -> Iterator[Node]:
 
 
 def reductions() -> Iterator[Node]:
-    for name in "Sum Prod Max Min Mean L1 L2 SumSquare LogSum LogSumExp".split():
+    for name in ["Sum", "Prod", "Max", "Min", "Mean", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"]:
         op, since = "Reduce" + name, 13 if name == "Sum" else 18
         for opset, axes, keep in product((11, 13, 18), (None, [-1], [2, 0]), (0, 1)):
             yield listing(op, opset, since, abs(data([2, 3, 4])), "axes", axes, keepdims=keep)
