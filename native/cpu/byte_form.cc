@@ -31,7 +31,8 @@ class Follower {
   }
 
   void scales(ByteForm& form) {
-    const int floats = soleUser(at_, Code::Cast, DType::F32);
+    const bool real = at_ < std::ssize(code_) && code_[at_].type == DType::F32;
+    const int floats = real ? at_ : soleUser(at_, Code::Cast, DType::F32);
     if (floats < 0) return;
     form.scales = true;
     at_ = floats;

@@ -17,13 +17,13 @@ constexpr int64_t kFinishedSums = 2048;
 
 class ByteProduct {
  public:
-  ByteProduct(const Machine& machine, const Kernel& kernel, const ByteForm& form)
+  ByteProduct(const Machine& machine, const Gemm& gemm, const ByteForm& form)
       : multiply_(machine.simd.layers->multiplyBytes),
         armDots_(quantizedKernels(machine.simd, Format::Q8_0).round != nullptr),
-        gemm_(std::get<Gemm>(kernel.family)),
+        gemm_(gemm),
         form_(form),
-        rows_(kernel.sweep.shape[1]),
-        cols_(kernel.sweep.shape[2]),
+        rows_(gemm.a.outer.count()),
+        cols_(gemm.b.outer.count()),
         depth_(gemm_.a.depth.count()),
         runLength_(gemm_.a.depth.shape.back()),
         down_(ceilDiv(rows_, kMostUnitRows)) {
@@ -112,18 +112,39 @@ class ByteProduct {
   int64_t across_;
 };
 
-}  // namespace
-
-void runByteProduct(const Machine& machine, const Kernel& kernel) {
-  ByteForm form = byteFormOf(kernel.sweep);
+void multiplyInBytes(const Machine& machine, const Gemm& gemm, ByteForm form) {
   const Kernel rest{Pointwise{}, std::move(form.rest)};
-  const Epilogue epilogue(machine.simd, rest, std::get<Gemm>(kernel.family));
-  const ByteProduct product(machine, kernel, form);
+  const Epilogue epilogue(machine.simd, rest, gemm);
+  const ByteProduct product(machine, gemm, form);
   machine.pool.forRanges(product.units(), product.cost(), [&](int64_t begin, int64_t end, Workspace& space) {
     Epilogue::Finisher finisher(epilogue, space);
     std::byte* sums = space.take(product.mostSums() * int64_t{sizeof(int32_t)});
     for (int64_t unit = begin; unit < end; ++unit) product.run(unit, finisher, sums);
   });
+}
+
+}  // namespace
+
+void runByteProduct(const Machine& machine, const Kernel& kernel) {
+  const Gemm& given = std::get<Gemm>(kernel.family);
+  ByteForm form = byteFormOf(kernel.sweep);
+  if (given.left.dtype == DType::U8) return multiplyInBytes(machine, given, std::move(form));
+
+  const int64_t rows = given.a.outer.count(), depth = given.a.depth.count();
+  Lease room(machine.scratch, rows * (int64_t{sizeof(ByteScale)} + depth));
+  const Operand steps{&room, DType::F32, Access::Read, {kernel.sweep.shape, {0, 2, 0}, 0}};
+  const Operand zeros{&room, DType::I32, Access::Read, {kernel.sweep.shape, {0, 2, 0}, 1}};
+  Gemm gemm = given;
+  gemm.left = {&room, DType::U8, Access::Read, Layout::dense({rows, depth}, rows * int64_t{sizeof(ByteScale)})};
+  machine.pool.forRanges(rows, depth, [&](int64_t begin, int64_t end, Workspace& /*space*/) {
+    for (int64_t row = begin; row < end; ++row) {
+      dataOf<ByteScale>(steps)[row] = machine.simd.layers->roundToBytes(dataOf<uint8_t>(gemm.left) + row * depth,
+                                                                        dataOf<float>(given.left) + row * depth, depth);
+    }
+  });
+  form.terms.push_back({&zeros, &given.offsets});
+  form.rowScales.push_back(&steps);
+  multiplyInBytes(machine, gemm, std::move(form));
 }
 
 }  // namespace scoria::cpu

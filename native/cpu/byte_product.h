@@ -1,4 +1,5 @@
-// GEMMs of unsigned bytes by signed ones that lie in panels, as the op ByteProduct makes them.
+// GEMMs by signed bytes that lie in panels, as the op ByteProduct makes them. The left factor is unsigned bytes, or
+// dense F32 rows that are rounded to those first; Gemm::offsets then holds the sum of each column.
 #pragma once
 
 #include "cpu/kernels.h"

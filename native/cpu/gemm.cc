@@ -157,7 +157,7 @@ void runProduct(const Machine& machine, const Kernel& kernel) {
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
   if (runBrainProduct(machine, kernel)) return;
-  if (family.left.dtype == DType::U8 && family.right.dtype == DType::I8) return runByteProduct(machine, kernel);
+  if (family.right.dtype == DType::I8 && family.left.dtype != DType::I8) return runByteProduct(machine, kernel);
   if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
     return;
   if (family.right.format == Format::BF16) {

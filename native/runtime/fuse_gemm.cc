@@ -44,8 +44,8 @@ int Fuser::extendEpilogue(Kernel gemm, int from, const Operand& stored, int at, 
 
 bool Fuser::readThroughCopy(int at, bool left) {
   const Gemm& family = std::get<Gemm>(schedule_[at].kernel.family);
-  // A product of unsigned and signed bytes relies on the layouts that its op gave it.
-  if (family.left.dtype == DType::U8 && family.right.dtype == DType::I8) return false;
+  // The op ByteProduct has laid out its factors for the kernel.
+  if (family.right.dtype == DType::I8 && family.left.dtype != DType::I8) return false;
   const Operand& read = left ? family.left : family.right;
   const int from = schedule_.lastWriter(read, at);
   if (from < 0 || (left && family.picks) || !schedule_[from].kernel.is<Pointwise>()) return false;

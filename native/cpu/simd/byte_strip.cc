@@ -170,4 +170,35 @@ void multiplyBytes(ByteStrip& strip) {
   multiplyBytesBy<Widening>(strip);
 }
 
+// The op ByteProduct has the same steps for other back ends.
+ByteScale roundToBytes(uint8_t* codes, const float* x, int64_t n) {
+  V low = hn::Zero(kF), high = low, fault = low;
+  for (int64_t i = 0; i < n; i += kLanes) {
+    const V next = i + kLanes <= n ? load(x + i) : loadPart(x + i, n - i);
+    low = hn::Min(low, next);
+    high = hn::Max(high, next);
+    fault = hn::Or(fault, next - next);
+  }
+  const float least = hn::GetLane(hn::MinOfLanes(kF, low));
+  const float step = std::max((maxOf(high) - least) / 254, 0x1p-120F) + sumOf(fault), inverse = 1 / step;
+  const float zero = std::isfinite(step) ? std::ceil(-least * inverse) : 0;
+  const hn::Rebind<uint8_t, Ints> bytes;
+  const auto round = [&](V some) {
+    const V code = some * splat(inverse) + splat(zero + 0.5F);
+#if defined(__AVX512F__)
+    return hn::Vec<decltype(bytes)>{_mm512_cvtepi32_epi8(_mm512_cvttps_epi32(code.raw))};
+#else
+    return hn::DemoteTo(bytes, hn::ConvertTo(kI, code));
+#endif
+  };
+  int64_t i = 0;
+  for (; i + kLanes <= n; i += kLanes) hn::StoreU(round(load(x + i)), bytes, codes + i);
+  if (i < n) {
+    std::array<uint8_t, kLanes> rest;
+    hn::StoreU(round(loadPart(x + i, n - i)), bytes, rest.data());
+    std::memcpy(codes + i, rest.data(), n - i);
+  }
+  return {step, static_cast<int32_t>(zero)};
+}
+
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -39,4 +39,10 @@ struct ByteStrip {
   bool armDots;  // whether an Arm processor has dot products
 };
 
+// A row that is rounded to bytes stands for (code - zero) * step.
+struct ByteScale {
+  float step;
+  int32_t zero;
+};
+
 }  // namespace scoria::cpu

@@ -136,7 +136,8 @@ void attend(const ShortText& text) {
 }  // namespace
 
 void multiplyBytes(ByteStrip& strip);
+ByteScale roundToBytes(uint8_t* codes, const float* x, int64_t n);
 
-extern const LayerLoops kLayerLoops{foldColumns, endLayer, attend, multiplyBytes};
+extern const LayerLoops kLayerLoops{foldColumns, endLayer, attend, multiplyBytes, roundToBytes};
 
 }  // namespace scoria::cpu::SCORIA_ISA

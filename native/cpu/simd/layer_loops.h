@@ -29,6 +29,7 @@ struct ShortText {
   float* room;  // for kShortTextQueries times the keys and their width
 };
 
+struct ByteScale;
 struct ByteStrip;
 
 struct LayerLoops {
@@ -39,6 +40,7 @@ struct LayerLoops {
   // Meanwhile it fetches what lies just after each row, which is usually the next head's.
   void (*attend)(const ShortText& text);
   void (*multiplyBytes)(ByteStrip& strip);
+  ByteScale (*roundToBytes)(uint8_t* codes, const float* x, int64_t n);
 };
 
 }  // namespace scoria::cpu
