@@ -22,7 +22,7 @@ from programs import BENCH, KEEP_FREED_MEMORY, output_of
 
 Run = Callable[[], dict[str, Any]]  # gives the seconds, and the first vectors as the answer
 
-FLAGS = {"f32": [], "bf16": ["--precision", "bf16"], "q8_0": ["--quantize", "q8_0"]}
+FLAGS = {"f32": [], "bf16": ["--precision", "bf16"], "q8_0": ["--quantize", "q8_0"], "int8": ["--precision", "int8"]}
 PEERS = [
     *(f"openvino:{precision}" for precision in ("f32", "bf16", "int8", "int8+bf16")),
     *(f"onnxruntime:{precision}" for precision in ("f32", "int8")),

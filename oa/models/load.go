@@ -148,6 +148,9 @@ func (s *source) bind(model nn.Module, blueprint *checkpoint.Blueprint) (*checkp
 
 // fill loads a decoder's tensors, quantised if that was asked for.
 func (s *source) fill(d causal.Description, bound *checkpoint.Bound) (*offload.Placement, error) {
+	if s.inBytes() {
+		return nil, fmt.Errorf("the precision int8 is %w for a decoder, which takes the quantisation q8_0", oa.ErrUnsupported)
+	}
 	var from checkpoint.Source = bound
 	if s.mix != nil {
 		quantiser, err := s.quantiser(d, bound)

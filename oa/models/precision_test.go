@@ -61,11 +61,31 @@ func TestAnEncodersProjectionsAreNarrowed(t *testing.T) {
 
 // Rounding to 8 bits would magnify any difference in the last place.
 func TestAQuantisedVectorDoesNotDependOnItsBatch(t *testing.T) {
-	m := enginetest.Must(models.LoadEncoder(t.Context(), enginetest.Open(t, "cpu"), wideBERT(t), models.WithQuantization("q8_0")))
-	together := vectorsOf(t, m, batchTexts)
-	for i, text := range batchTexts {
-		expectVectors(t, text, together[m.Dimensions()*i:][:m.Dimensions()], vectorsOf(t, m, []string{text}))
+	for _, option := range []models.Option{models.WithQuantization("q8_0"), models.WithPrecision(oa.I8)} {
+		m := enginetest.Must(models.LoadEncoder(t.Context(), enginetest.Open(t, "cpu"), wideBERT(t), option))
+		together := vectorsOf(t, m, batchTexts)
+		for i, text := range batchTexts {
+			expectVectors(t, text, together[m.Dimensions()*i:][:m.Dimensions()], vectorsOf(t, m, []string{text}))
+		}
 	}
+}
+
+func TestAnEncoderInBytesOnlyInfers(t *testing.T) {
+	folder, option := wideBERT(t), enginetest.Must(models.ParsePrecision("int8"))
+	exact := vectorsOf(t, loadEncoder(t, enginetest.Open(t, "cpu"), folder), batchTexts)
+	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
+		m := enginetest.Must(models.LoadEncoder(t.Context(), e, folder, option))
+		got := vectorsOf(t, m, batchTexts[:1])
+		if c := cosine(got, exact[:len(got)]); !(c > 0.999 && c < 1) {
+			t.Errorf("the cosine to F32 is %v", c)
+		}
+		if err := m.Save(t.Context(), t.TempDir()); err == nil {
+			t.Error("it was saved")
+		}
+		if _, err := models.LoadDecoder(t.Context(), e, "testdata/llama", option); !errors.Is(err, oa.ErrUnsupported) {
+			t.Errorf("a decoder gave %v", err)
+		}
+	})
 }
 
 func TestADecoderTakesAPrecision(t *testing.T) {
@@ -87,7 +107,7 @@ func TestPrecisionsThatCannotBeHonouredAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
-	if _, err := models.ParsePrecision("int8"); !errors.Is(err, oa.ErrArgument) {
+	if _, err := models.ParsePrecision("int4"); !errors.Is(err, oa.ErrArgument) {
 		t.Errorf("an unknown precision gave %v", err)
 	}
 }
