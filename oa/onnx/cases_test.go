@@ -95,6 +95,9 @@ func (c recordedCase) compareTensors(got, want *oa.Matrix) error {
 	if got = got.To(want.Engine()); got.Err() != nil {
 		return got.Err()
 	}
+	if math.IsInf(c.Atol, 1) {
+		return nil
+	}
 	if want.DType() == oa.BF16 {
 		c.Rtol = max(c.Rtol, 1.0/64)
 	}
@@ -135,6 +138,18 @@ func (c recordedCase) run(t *testing.T, e, host *oa.Engine, path string) (outcom
 	return "passed", nil
 }
 
+// unrepeatable names the node tests whose answers the specification does not fix to their own tolerance. They never
+// count as passed, and must still meet the wider one.
+var unrepeatable = []struct {
+	names   *regexp.Regexp
+	atol    float64
+	outcome string
+}{
+	{regexp.MustCompile(`^(bernoulli|training_dropout)`), math.Inf(1), "drew other numbers than NumPy"},
+	{regexp.MustCompile(`^dft_inverse`), 1e-6, "lacks NumPy's rounding noise"},
+	{regexp.MustCompile(`^attention_4d_causal_fp16_expanded$`), 0x1p-11, "rounds F16 less often than NumPy"},
+}
+
 func TestRecordedCases(t *testing.T) {
 	if *caseFolder == "" {
 		t.Skip("`make check-onnx-nodes` and `make check-onnx-peer` run this")
@@ -155,6 +170,15 @@ func TestRecordedCases(t *testing.T) {
 			continue
 		}
 		outcome, err := c.run(t, e, host, stem+".onnx")
+		for _, u := range unrepeatable {
+			if outcome == "wrong" && u.names.MatchString(filepath.Base(stem)) {
+				t.Logf("%s %s: %v", filepath.Base(stem), u.outcome, err)
+				c.Atol = u.atol
+				if outcome, err = c.run(t, e, host, stem+".onnx"); err == nil {
+					outcome = u.outcome
+				}
+			}
+		}
 		if total, outcomes[outcome] = total+1, outcomes[outcome]+1; err == nil {
 			continue
 		}

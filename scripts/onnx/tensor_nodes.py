@@ -235,8 +235,8 @@ def reductions() -> Iterator[Node]:
     for op, exclusive, reverse, dtype in product(["CumSum", "CumProd"], (0, 1), (0, 1), ["float32", "int64"]):
         for shape in ([5, 3], [0, 3], [1, 0]):
             yield Node(op, 26, data(shape, dtype), np.array(-2), exclusive=exclusive, reverse=reverse)
-    for op, opset, axis in product(["Softmax", "LogSoftmax", "Hardmax"], (11, 13), (None, 0, 1, -1)):
-        yield from (Node(op, opset, data(shape), axis=axis) for shape in ([2, 3, 4], [0, 3, 4]))
+    for op, opset, given in product(["Softmax", "LogSoftmax", "Hardmax"], (11, 13), (None, 0, 1, -1)):
+        yield from (Node(op, opset, data(shape), axis=given) for shape in ([2, 3, 4], [0, 3, 4]))
     for op, how, ignored in product(
         ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"], ["none", "sum", "mean"], (None, 1)
     ):
@@ -254,8 +254,8 @@ def products() -> Iterator[Node]:
         ([3, 0], [0, 2]),
         ([0, 3], [3, 2]),
     ]
-    for (a, b), dtype in product(pairs, [*WIDE, "uint32"]):
-        yield Node("MatMul", 13, data(a, dtype), data(b, dtype))
+    for (left, right), dtype in product(pairs, [*WIDE, "uint32"]):
+        yield Node("MatMul", 13, data(left, dtype), data(right, dtype))
     for turn_a, turn_b, bias in product((0, 1), (0, 1), (None, [], [5], [3, 1], [3, 5])):
         a, b = data([3, 4][:: 1 - 2 * turn_a]), Fixed(data([4, 5][:: 1 - 2 * turn_b]))
         yield Node(

@@ -85,7 +85,7 @@ func (n node) run(e *oa.Engine, outputs int) (arrays, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer host.Close() //nolint:errcheck // nothing is in progress
+	defer host.Close()
 	only := &graph.Node{Type: n.op}
 	g := &graph.Graph{Nodes: []*graph.Node{only}}
 	for _, name := range slices.Sorted(maps.Keys(n.attributes)) {

@@ -64,9 +64,10 @@ func ascending(start, end, step, extent int) (first, limit, stride int) {
 		start, end = clamped(start, extent, 0, extent-1), clamped(end, extent, -1, extent-1)
 	}
 	count := stepsBetween(start, end, step)
-	if count == 0 {
+	switch count {
+	case 0:
 		return 0, 0, 1
-	} else if count == 1 {
+	case 1: // the step may be too large to negate
 		return start, start + 1, 1
 	}
 	last := start + (count-1)*step
@@ -111,10 +112,7 @@ func padded(n *run.Node) kernel {
 		}
 		switch {
 		case mode != "constant":
-			for axis := range before {
-				x = extended(c, x, mode, axis, before[axis], after[axis])
-			}
-			c.Return(x)
+			c.Return(extended(x, padModes[mode], before, after))
 		case c.Has(2):
 			c.alike(0, 2)
 			c.Return(pad(x, c.single(2), before, after))
@@ -124,22 +122,16 @@ func padded(n *run.Node) kernel {
 	}
 }
 
-// extended crops an axis, and then continues it with its own elements.
-func extended(c call, x matrix, mode string, axis, before, after int) matrix {
-	x = c.ok(x.Narrow(axis, max(-before, 0), x.Size(axis)+min(after, 0)))
-	extent := x.Size(axis)
-	if before, after = max(before, 0), max(after, 0); before+after == 0 {
-		return x
+var padModes = map[string]oa.PadMode{"reflect": oa.PadReflect, "edge": oa.PadReplicate, "wrap": oa.PadCircular}
+
+// extended crops x, and then continues it with its own elements.
+func extended(x matrix, mode oa.PadMode, before, after []int) matrix {
+	var pads []int
+	for axis, extent := range slices.Backward(x.Shape()) {
+		x = x.Narrow(axis, max(-before[axis], 0), extent+min(after[axis], 0))
+		pads = append(pads, max(before[axis], 0), max(after[axis], 0))
 	}
-	c.need(extent > 0, "mode %s cannot pad axis %d of %v", mode, axis, x.Shape())
-	places := c.counting(oa.I64, c.extent(before+extent+after), axis, x.Rank()).SubScalar(float64(before))
-	switch last := float64(extent - 1); {
-	case mode == "wrap":
-		places = modulo(places, like(places, last+1))
-	case mode == "reflect" && extent > 1:
-		places = like(places, last).Sub(modulo(places, like(places, 2*last)).SubScalar(last).Abs())
-	}
-	return c.ok(take(x, places.ClampMin(0), axis))
+	return x.Pad(pads, oa.PadOptions{Mode: mode})
 }
 
 func centerCropPad(n *run.Node) kernel {
