@@ -59,7 +59,11 @@ func (config) Format() runfolder.Format {
 }
 
 func refuse(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", oa.ErrArgument, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if errors.Is(err, oa.ErrArgument) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", oa.ErrArgument, err)
 }
 
 // configOf starts from the defaults, or from the settings of the run that is resumed.

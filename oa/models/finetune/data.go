@@ -16,6 +16,7 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/textfile"
 	"github.com/scoria-ml/scoria/oa/models/internal/chat"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -142,14 +143,14 @@ func (d *data) findLabels() error {
 		if (r.label == "") != (first.label == "") || (r.pair == nil) != (first.pair == nil) {
 			return lineError{r.line, fmt.Errorf("it must have a label and a text_pair if line %d does, and only then", first.line)}
 		}
-		key := strings.ToLower(r.label)
+		key := strings.TrimSuffix(strings.ToLower(norm.NFKC.String(r.label)), ".")
 		if number, err := strconv.ParseFloat(r.label, 64); err == nil {
 			key = fmt.Sprint(number)
 		}
 		if other, known := seen[key]; !known {
 			seen[key] = r
 		} else if other.label != r.label {
-			return lineError{r.line, fmt.Errorf("the label %.60q is %.60q on line %d: spell it one way", r.label, other.label, other.line)}
+			return lineError{r.line, fmt.Errorf("the label %+.60q is %+.60q on line %d: spell it one way", r.label, other.label, other.line)}
 		}
 	}
 	if first.label == "" {

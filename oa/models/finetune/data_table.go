@@ -31,6 +31,9 @@ func findHeader(lines []string, c config) *header {
 				return slices.IndexFunc(h.names, func(own string) bool { return strings.EqualFold(strings.TrimSpace(own), name) })
 			}
 			h.text, h.label, h.pair = column(cmp.Or(c.TextColumn, "text")), column(cmp.Or(c.LabelColumn, "label")), column("text_pair")
+			if h.label >= 0 && h.text < 0 && c.TextColumn == "" && len(h.names) == 2 && !isBlank(h.names[1-h.label]) {
+				h.text = 1 - h.label // whatever it is called
+			}
 			if h.text >= 0 && h.label >= 0 && h.text != h.label {
 				return h
 			}

@@ -49,6 +49,7 @@ func TestABadLineIsFoundBeforeTheWeights(t *testing.T) {
 		"hot\n":             "it has 1 fields",
 		"hot, \n":           "the label is empty",
 		"\"hot,a\ncold,b\n": "a field that begins with a quote",
+		"hot,ａ.\n":          `the label "\uff41." is "a"`,
 		"hot,A\n":           `the label "A" is "a" on line 2`,
 	} {
 		_, err := readData(t.Context(), fileWith(t, "table.csv", "text,label\n\"two\nlines\",a\ncold,b\n"+rows), config{})
@@ -67,7 +68,7 @@ func TestATableIsReadHoweverItWasSaved(t *testing.T) {
 	}
 	want := []record{{text: "hot,\nvery", label: "a"}, {text: `a 5" vent`, label: "b"}}
 	for name, text := range map[string]string{
-		"clean.csv": clean, "unnamed": clean,
+		"clean.csv": clean, "unnamed": clean, "sentences.csv": strings.Replace(clean, "text", "sentence", 1),
 		"windows.CSV":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"unicode.txt":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("text\tlabel\n\"hot,\nvery\"\ta\na 5\" vent\tb")),
 		"semicolons.csv": "sep=;\nVents;;;\n\nid;Label; Text ;\n1;a;\"hot,\nvery\";\n;;;\n2; b ;a 5\" vent;\n",
