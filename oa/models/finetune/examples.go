@@ -194,7 +194,7 @@ func (e *encoder) document(ctx context.Context, text string) (result encoded) {
 	ids = append(ids, e.Ends[:min(len(e.Ends), 1)]...)
 	begin, _ := e.Tokenizer.Surrounding()
 	room := cmp.Or(e.context, min(usualPiece, e.Context)) + 1 - len(begin)
-	overlap := int(tensor.Flag(len(begin) == 0)) // a piece's first token has nothing to follow from
+	overlap := tensor.Flag(len(begin) == 0) // a piece's first token has nothing to follow from
 	if room <= overlap {
 		return encoded{err: fmt.Errorf("a context of %d leaves no room for text", e.context)}
 	}
