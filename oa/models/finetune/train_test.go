@@ -100,6 +100,18 @@ func TestHowAStepIsDividedChangesNothing(t *testing.T) {
 	}
 }
 
+func TestRecomputationSavesMemory(t *testing.T) {
+	peak := func(recompute bool) int64 {
+		e, o := enginetest.Open(t, "cpu"), chatJob(t, "llama", 1)
+		o.Data, o.Recompute = fileWith(t, "book.txt", strings.Repeat("lava ", 60)), recompute
+		must(Run(t.Context(), e, o))
+		return e.Stats().PeakBytes
+	}
+	if with, without := peak(true), peak(false); with >= without {
+		t.Errorf("the peak is %d bytes with it, and %d without", with, without)
+	}
+}
+
 func TestRanksFollowOneProcess(t *testing.T) {
 	o := chatJob(t, "llama", 3)
 	o.Batch, o.Validation = 2, new(0.3) // so one of the ranks has no example
@@ -131,6 +143,7 @@ func TestAClassifierGetsAHeadAndItsLabels(t *testing.T) {
 	for _, model := range []string{"bert", "text/modernbert", "text/mpnet", "text/bert-classifier", "text/camembert-tagger", "text/distilbert-classifier", "qwen3"} {
 		t.Run(model, func(t *testing.T) {
 			o := Options{Model: fixture(model), Data: fileWith(t, "table.csv", table), Out: t.TempDir(), Steps: 4, Precision: "f32", Full: model == "text/mpnet"}
+			o.Recompute = model == "bert"
 			must(Run(t.Context(), e, o))
 			losses := must(Run(t.Context(), e, Options{Resume: o.Out, Out: t.TempDir(), Steps: 5})).Losses
 			classifier := must(models.LoadClassifier(t.Context(), e, o.Out))
