@@ -19,8 +19,8 @@ func Listen(listener func(any), f func()) {
 type (
 	// Guarded is a value that a traced function has given to Guard.
 	Guarded struct{ Pointer any }
-	// Made is the first result of a step that is being recorded.
-	Made Outline
+	// Recorded is a step that a tape has just noted.
+	Recorded struct{ Inputs, Results []*Tensor }
 )
 
 // Announce gives a value to the goroutine's listener, if it has one.

@@ -150,9 +150,7 @@ func (r *recorder) invoke(name string, p Primitive, inputs []*Tensor) (results [
 		return nil, err
 	}
 	r.Steps = append(r.Steps, Step{name, p, slots, r.add(results), current().noGrad, current().rounding, siteOfStep()})
-	if _, isOp := p.(CoreOp); isOp && current().listener != nil {
-		Announce(Made(results[0].Outline()))
-	}
+	Announce(Recorded{inputs, results})
 	return results, nil
 }
 

@@ -44,8 +44,8 @@ type MatrixSummary struct {
 // Summarize lists the modules and matrices of m.
 //
 // forward may be nil. Otherwise it calls the model on an example, and is traced, so nothing is computed or changed. That
-// gives the output shapes of the model, of each layer of a [Sequential], and of each other [Layer] whose Forward calls
-// oa.Guard on it, as this package's do. For those it is the shape of the last value that Forward makes.
+// gives the output shapes of the model, of each layer of a [Sequential], and of each other module that calls oa.Guard
+// on itself, as this package's do. Of several outputs it shows the first that is used.
 func Summarize(m Module, forward func() *oa.Matrix) (Summary, error) {
 	const call = "nn.Summarize"
 	if isNil(reflect.ValueOf(m)) {

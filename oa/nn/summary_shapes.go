@@ -17,14 +17,15 @@ type layerOutput struct {
 	y     *oa.Matrix
 }
 
-// shapeWatch follows a forward pass. A layer says when its Forward begins, by its guard, and the stack says when it has ended.
+// shapeWatch follows a forward pass. A module's guard says when a call of it begins, and the stack says when that has ended.
 type shapeWatch struct {
-	names  map[any]string // by a layer's pointer, or its place in a Sequential
-	open   []openForward
+	names  map[any]string // by a module's identity, or its place in a Sequential
+	open   []*moduleCall
+	makers map[*tensor.Tensor][]*moduleCall
 	shapes map[string][]int
 }
 
-type openForward struct {
+type moduleCall struct {
 	name  string
 	stack []string // its functions, from the outside in
 }
@@ -36,7 +37,7 @@ func outputShapes(call string, m Module, forward func() *oa.Matrix) (map[string]
 	if forward == nil {
 		return nil, nil
 	}
-	w := shapeWatch{names: map[any]string{}, shapes: map[string][]int{}}
+	w := shapeWatch{names: map[any]string{}, makers: map[*tensor.Tensor][]*moduleCall{}, shapes: map[string][]int{}}
 	w.learn("", m)
 	for name, module := range Modules(m) {
 		w.learn(name, module)
@@ -45,7 +46,8 @@ func outputShapes(call string, m Module, forward func() *oa.Matrix) (map[string]
 		tensor.Listen(w.hear, func() {
 			_, _, err = tensor.Record(call, nil, func([]*tensor.Tensor) ([]*tensor.Tensor, error) {
 				y := forward()
-				w.shapes[""] = y.Shape()
+				w.open, w.shapes[""] = nil, y.Shape()
+				w.use((*tensor.Tensor)(y))
 				return []*tensor.Tensor{(*tensor.Tensor)(y)}, nil
 			})
 		})
@@ -61,14 +63,19 @@ func outputShapes(call string, m Module, forward func() *oa.Matrix) (map[string]
 	return w.shapes, nil
 }
 
+// identityOf is the same for a pointer that has been converted, as an LSTM's is to a Recurrent's.
+func identityOf(pointer any) [2]uintptr {
+	return [2]uintptr{reflect.ValueOf(pointer).Pointer(), reflect.TypeOf(pointer).Elem().Size()}
+}
+
 func (w *shapeWatch) learn(name string, m Module) {
 	if layers, is := m.(Sequential); is {
 		for i := range layers {
 			w.names[&layers[i]] = joinNames(name, strconv.Itoa(i))
 		}
 	}
-	if _, is := m.(Layer); is && name != "" && reflect.TypeOf(m).Kind() == reflect.Pointer {
-		w.names[m] = name
+	if name != "" && reflect.TypeOf(m).Kind() == reflect.Pointer {
+		w.names[identityOf(m)] = name
 	}
 }
 
@@ -76,37 +83,56 @@ func (w *shapeWatch) hear(event any) {
 	switch event := event.(type) {
 	case layerOutput:
 		if name, known := w.names[event.place]; known {
-			w.leave(forwardsOnStack(), false)
 			w.shapes[name] = event.y.Shape()
 		}
 	case tensor.Guarded:
-		if name, known := w.names[event.Pointer]; known {
-			stack := forwardsOnStack()
-			w.leave(stack, true)
-			w.open = append(w.open, openForward{name, stack})
+		if name, known := w.names[identityOf(event.Pointer)]; known {
+			w.enter(name, stackTo(reflect.TypeOf(event.Pointer).Elem()))
 		}
-	case tensor.Made:
-		w.leave(forwardsOnStack(), false)
-		for _, call := range w.open {
-			w.shapes[call.name] = event.Shape
+	case tensor.Recorded:
+		stack := functionsOnStack()
+		w.open = slices.DeleteFunc(w.open, func(call *moduleCall) bool { return !call.isOn(stack) })
+		w.use(event.Inputs...)
+		for _, result := range event.Results {
+			w.makers[result] = slices.Clone(w.open)
 		}
 	}
 }
 
-// leave drops the calls that are not on the stack. One that begins takes the place of another as deep.
-func (w *shapeWatch) leave(stack []string, begins bool) {
-	w.open = slices.DeleteFunc(w.open, func(call openForward) bool {
-		depth := len(call.stack)
-		return depth == 0 || depth > len(stack)-tensor.Flag(begins) || !slices.Equal(call.stack, stack[:depth])
-	})
+// enter begins a call, which ends any other that was as deep.
+func (w *shapeWatch) enter(name string, stack []string) {
+	again := slices.ContainsFunc(w.open, func(call *moduleCall) bool { return call.name == name && call.isOn(stack) })
+	if len(stack) > 0 && !again {
+		w.open = slices.DeleteFunc(w.open, func(call *moduleCall) bool { return !call.isOn(stack[:len(stack)-1]) })
+		w.open = append(w.open, &moduleCall{name, stack})
+	}
 }
 
-func forwardsOnStack() (functions []string) {
-	for frame := range tensor.Frames() {
-		if strings.HasSuffix(frame.Function, ".Forward") {
-			functions = append(functions, frame.Function)
+// use takes a value for the output of the calls that made it and have ended.
+func (w *shapeWatch) use(values ...*tensor.Tensor) {
+	for _, value := range values {
+		for _, call := range w.makers[value] {
+			if w.shapes[call.name] == nil && !slices.Contains(w.open, call) {
+				w.shapes[call.name] = value.Shape()
+			}
 		}
+	}
+}
+
+func (c *moduleCall) isOn(stack []string) bool {
+	return len(c.stack) <= len(stack) && slices.Equal(c.stack, stack[:len(c.stack)])
+}
+
+func functionsOnStack() (functions []string) {
+	for frame := range tensor.Frames() {
+		functions = append(functions, frame.Function)
 	}
 	slices.Reverse(functions)
 	return functions
+}
+
+// stackTo returns the stack as far as the outermost method of a type, or nothing.
+func stackTo(module reflect.Type) []string {
+	stack, receiver := functionsOnStack(), ".(*"+module.Name()+")."
+	return stack[:slices.IndexFunc(stack, func(function string) bool { return strings.Contains(function, receiver) })+1]
 }

@@ -37,6 +37,16 @@ type summarized struct {
 
 func (m *summarized) State() map[string]*oa.Matrix { return nn.TaggedState(m) }
 
+func TestSummaryFindsTheOutputAmongAModulesValues(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	first, second := enginetest.Must(nn.NewLSTM(e, 4, 6, nn.RecurrentConfig{})), enginetest.Must(nn.NewLSTM(e, 6, 3, nn.RecurrentConfig{}))
+	x := enginetest.Must(oa.Ones(e, []int{5, 2, 4}))
+	s := enginetest.Must(nn.Summarize(nn.Group{"a": first, "b": second}, func() *oa.Matrix { return second.Forward(first.Forward(x)) }))
+	if !slices.Equal(s.Modules[1].Output, []int{5, 2, 6}) || !slices.Equal(s.Modules[2].Output, []int{5, 2, 3}) {
+		t.Errorf("got\n%v", s)
+	}
+}
+
 func TestSummaryCountsAndChangesNothing(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	m := &summarized{
