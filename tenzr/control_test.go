@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +65,30 @@ func TestALongScanTakesLinearWorkAndMemory(t *testing.T) {
 	short, long := cost(1000), cost(10000)
 	if long.Dispatches > 10*short.Dispatches || long.PeakBytes > 11*short.PeakBytes {
 		t.Errorf("ten times the steps cost %+v, against %+v", long, short)
+	}
+}
+
+func TestGoroutinesShareAPlanWithLoopsAndNothingLeaks(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	plan := tenzr.Jit(failing(tenzr.Grad(func(x ...array) array { return plax.Add(programs["nested"](x...), programs["while"](x...)) })))
+	gradient := func() (values []float32) {
+		_, err := tenzr.Scope(func() (_ arrays, err error) {
+			values, err = tenzr.Read[float32](first(plan.Run(context.Background(), wave(e, 3, 3), wave(e, 4, 3))))
+			return nil, err
+		})
+		return enginetest.Must(values, err)
+	}
+	var group sync.WaitGroup
+	got := make([][]float32, 4)
+	for i := range got {
+		group.Go(func() { got[i] = gradient() })
+	}
+	group.Wait()
+	if want := gradient(); slices.ContainsFunc(got, func(values []float32) bool { return !slices.Equal(values, want) }) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if check(t, plan.Close()); e.Stats().LiveBytes != 0 {
+		t.Errorf("%d bytes are live", e.Stats().LiveBytes)
 	}
 }
 

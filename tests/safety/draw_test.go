@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/tenzr"
@@ -70,6 +71,11 @@ func (th *theme) fill(v reflect.Value) {
 			v.Set(th.draw(kind.Elem()).Addr())
 		}
 	case reflect.Struct:
+		if first := slices.Index(th.filling, kind); first >= 0 && slices.Contains(th.filling[first+1:], kind) {
+			return
+		}
+		th.filling = append(th.filling, kind)
+		defer func() { th.filling = th.filling[:len(th.filling)-1] }()
 		for field, value := range v.Fields() {
 			if field.IsExported() && !th.oneIn(4) {
 				value.Set(th.draw(field.Type))

@@ -8,9 +8,15 @@ import (
 	"github.com/scoria-ml/scoria/tenzr/plax"
 )
 
-// A loop that is told to go on for ever does so, which is no fault. The fuzzer gets forms that end soon.
+// A loop that is told to go on for ever does so, which is no fault, and a gradient check is slow by nature. The fuzzer gets
+// forms that end soon.
 func init() {
 	exportedFunctions["tenzr.Scan"], exportedFunctions["tenzr.While"] = shortScan, shortWhile
+	exportedFunctions["oa.CheckGradient"] = shortCheck
+}
+
+func shortCheck(f func(...*oa.Matrix) *oa.Matrix, in []*oa.Matrix, o oa.GradientCheckOptions) error {
+	return oa.CheckGradient(f, slices.DeleteFunc(slices.Clone(in), func(m *oa.Matrix) bool { return m.NumElements() > 64 }), o)
 }
 
 func shortScan(

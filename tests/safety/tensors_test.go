@@ -25,7 +25,8 @@ type theme struct {
 	size, rank int
 	dtype      oa.DType
 	earlier    []*oa.Matrix
-	alike      bool // all matrices have one shape and dtype, and none requires grad
+	alike      bool           // all matrices have one shape and dtype, and none requires grad
+	filling    []reflect.Type // the structs that are being drawn, since one may hold others of its type
 }
 
 func (w *world) newTheme() *theme {
