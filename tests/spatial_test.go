@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -60,15 +61,19 @@ func TestConvolutionsOfEveryForm(t *testing.T) {
 	})
 }
 
-// A channel here is several tasks, and an infinity at the start of a row must not reach the end of the row before.
+// These images are cut into bands, or many share a task. An infinity at the start of a row must not reach the row before.
 func TestDepthwiseConvolutionOfLargerImages(t *testing.T) {
 	e := shared(t, "cpu", 2)
-	for _, stride := range []int{1, 2} {
-		p := placing{[]int{stride, stride}, []int{0, 0}, []int{0, 0}, []int{1, 1}, 2}
-		x, w := noise(seeded(1), oa.F32, 1, 2, 2, 150, 37), noise(seeded(2), oa.F32, 1, 2, 1, 3, 3)
-		p.check(t, e, x, w, stride == 1)
-		x.data[5*37] = inf
-		p.check(t, e, x, w, false)
+	for i, shape := range [][]int{{2, 2, 150, 37}, {1, 2, 5300}, {1, 2, 21, 9, 17}, {41, 3, 7, 7}, {1, 83, 6, 14}} {
+		each := func(value int) []int { return slices.Repeat([]int{value}, len(shape)-2) }
+		for _, stride := range []int{1, 2} {
+			p := placing{each(stride), each(1), each(1), each(1), shape[1]}
+			x, w := noise(seeded(1), oa.F32, 1, shape...), noise(seeded(2), oa.F32, 1, append([]int{shape[1], 1}, each(3)...)...)
+			if i == 0 {
+				x.data[5*37] = inf
+			}
+			p.check(t, e, x, w, (i+stride)%2 == 0)
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ namespace scoria::cpu {
 bool suitsConvolution(const Kernel& kernel);
 void runConvolution(const Machine& machine, const Kernel& kernel);
 
-// Returns false unless the GEMM is a grouped convolution with few filters in a group, or their gradient.
+// Returns false unless the GEMM is one of kernel/stencil.h.
 bool runAsStencil(const Machine& machine, const Kernel& kernel);
 
 // The outlet that does all that the sweep does, if there is one.

@@ -156,6 +156,7 @@ void runProduct(const Machine& machine, const Kernel& kernel) {
 }  // namespace
 
 void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
+  if (runAsStencil(machine, kernel)) return;
   if (runBrainProduct(machine, kernel)) return;
   if (family.right.dtype == DType::I8 && family.left.dtype != DType::I8) return runByteProduct(machine, kernel);
   if (const auto* kernels = roundedKernelsFor(machine.simd, kernel); kernels && Team(kernel, *kernels).run(machine))
@@ -168,7 +169,6 @@ void run(const Machine& machine, const Kernel& kernel, const Gemm& family) {
     return runProduct(machine, plain);
   }
   if (suitsConvolution(kernel)) return runConvolution(machine, kernel);
-  if (runAsStencil(machine, kernel)) return;
   runProduct(machine, kernel);
 }
 

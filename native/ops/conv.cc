@@ -30,6 +30,22 @@ Tensor ungrouped(Context& c, const Tensor& y) {
   return reshape(c, moveAxis(c, y, 0, 1), y.shape().with(2, y.size(0) * y.size(2)).without(0));
 }
 
+// Works out the places of the sliding from the padding at the end.
+Tensor convolve(Context& c, const Tensor& x, const Tensor& weights, Sliding s, const Dims& high) {
+  const Dims first = Dims::filled(kFirstSpatial, 0), none = Dims::filled(high.size(), 0);
+  Dims gaps;
+  for (int i = 0, axis = kFirstSpatial; axis < x.rank(); ++i, ++axis) {
+    const int64_t room =
+        reachOf(x.size(axis), s.spacing[i]) + s.low[i] + high[i] - reachOf(weights.size(axis), s.dilation[i]);
+    s.places.push(room < 0 ? 0 : room / s.strides[i] + 1);
+    gaps.push(s.spacing[i] - 1);
+  }
+  if (suitsStencil(c, x, weights.shape(), s)) return slide(c, x, weights, s);
+  if (s.low == none && high == none && gaps == none) return correlate(c, x, weights, s.strides, s.dilation);
+  const Tensor padded = c.call(kPad, {x, c.full(x.dtype, {}, 0)}, first + s.low, first + high, first + gaps);
+  return correlate(c, padded, weights, s.strides, s.dilation);
+}
+
 // Attributes, each empty for its default: the strides, the input's and the filter's dilation, the low and high
 // padding, and the positions of (batch, feature, space...) in the input, of (out, in, space...) in the filter, and of
 // (batch, feature, space...) in the result. Then the groups of features.
@@ -37,7 +53,7 @@ Tensors runConv(Call& call) {
   Context& c = call.context;
   const int space = spatialAxes(call[0], call[1]), rank = space + 2;
   const Dims strides = perAxis(call.dims(), space, 1, 1, "strides");
-  Dims gaps = perAxis(call.dims(), space, 1, 1, "input dilation");
+  const Dims spacing = perAxis(call.dims(), space, 1, 1, "input dilation");
   const Dims dilation = perAxis(call.dims(), space, 1, 1, "filter dilation");
   const Dims low = perAxis(call.dims(), space, 0, -kMaxElements, "low padding");
   const Dims high = perAxis(call.dims(), space, 0, -kMaxElements, "high padding");
@@ -46,7 +62,7 @@ Tensors runConv(Call& call) {
     require(spec.empty() || spec.size() == rank, Status::Argument, "the spec ", spec, " must have ", rank, " entries");
     return spec.empty() ? Dims::range(0, rank) : checkAxes(spec, rank);
   };
-  Tensor x = permute(c, call[0], nextSpec());
+  const Tensor x = permute(c, call[0], nextSpec());
   const Tensor weights = permute(c, call[1], nextSpec());
   const Dims resultSpec = nextSpec();
   const int64_t groups = readGroups(call, weights);
@@ -54,16 +70,8 @@ Tensors runConv(Call& call) {
           " has ", x.size(1), ", right ", call[1].shape(), " has ", weights.size(1) * groups,
           groups > 1 ? " in all groups" : "");
 
-  for (int64_t& gap : gaps) --gap;
-  const Dims none = Dims::filled(space, 0);
-  if (low != none || high != none || gaps != none) {
-    // A group is read by itself, so its images are best kept together.
-    const int outermost = groups > 1 ? 1 : 0;
-    const Dims first{0, 0};
-    x = c.call(kPad, {moveAxis(c, x, outermost, 0), c.full(x.dtype, {}, 0)}, first + low, first + high, first + gaps);
-    x = moveAxis(c, x, 0, outermost);
-  }
-  const Tensor y = correlate(c, inGroups(c, x, 1, groups), inGroups(c, weights, 0, groups), strides, dilation);
+  const Tensor y = convolve(c, inGroups(c, x, 1, groups), inGroups(c, weights, 0, groups),
+                            {{}, strides, dilation, low, spacing}, high);
   return {permute(c, ungrouped(c, y), inversePermutation(resultSpec))};
 }
 
@@ -82,16 +90,22 @@ Tensors runConvTranspose(Call& call) {
   require(x.size(1) == weights.size(0), Status::Shape, "input features differ: left ", x.shape(), " has ", x.size(1),
           ", right ", weights.shape(), " has ", weights.size(0));
   needElements(weights, "filter");
-  Dims whole{groups, x.size(0), weights.size(1)}, limit{x.size(0), groups * weights.size(1)};
+  Dims whole{groups, x.size(0), weights.size(1)}, limit{x.size(0), groups * weights.size(1)}, places;
   for (int i = 0, axis = 2; i < space; ++i, ++axis) {
     const int64_t reached = (x.size(axis) - 1) * strides[i] + reachOf(weights.size(axis), dilation[i]);
     require(x.size(axis) > 0 && low[i] + high[i] < reached, Status::Shape, "nothing is left of the input ", x.shape(),
             " under the filter ", weights.shape(), " and the padding ", low);
     whole.push(reached + std::max<int64_t>(-high[i], 0));
     limit.push(reached - high[i]);
+    places.push(limit.back() - low[i]);
   }
   checkShape(whole);
-  const Tensor y = spreadBack(c, inGroups(c, x, 1, groups), inGroups(c, weights, 0, groups), whole, strides, dilation);
+  const Tensor images = inGroups(c, x, 1, groups), filters = inGroups(c, weights, 0, groups);
+  const Dims taps = weights.shape().slice(2, weights.rank());
+  const Sliding back = transposed({{}, strides, dilation, low, Dims::filled(space, 1)}, taps, places);
+  if (suitsStencil(c, images, Dims{groups, filters.size(2), filters.size(1)} + taps, back))
+    return {ungrouped(c, slide(c, images, turnedFilters(c, filters), back))};
+  const Tensor y = spreadBack(c, images, filters, whole, strides, dilation);
   return {c.call(kStridedSlice, {ungrouped(c, y)}, Dims{0, 0} + low, limit, Dims{})};
 }
 

@@ -4,8 +4,6 @@
 namespace scoria::ops {
 namespace {
 
-constexpr int kFirstSpatial = 3;
-
 // Attributes: the strides and the dilation. The patches may have more axes than a tensor can, so Product cannot serve.
 Tensors runCorrelation(Call& c) {
   const Tensor& x = c[0];
@@ -38,9 +36,7 @@ Tensors correlationGradient(Backward& b) {
     }
     const auto swapped = [&](const Tensor& x) { return moveAxis(c, x, 1, 2); };
     const Tensor x = c.call(kStridedSlice, {b.input(0)}, Dims::filled(g.rank(), 0), used, Dims{});
-    // The CPU's kernel for groups wants dense rows.
-    const Tensor rows = g.size(0) > 1 && g.layout.strides.back() != 1 ? contiguous(c, g) : g;
-    gradients[1] = swapped(correlate(c, swapped(x), swapped(rows), gaps, steps));
+    gradients[1] = swapped(correlate(c, swapped(x), swapped(g), gaps, steps));
   }
   return gradients;
 }

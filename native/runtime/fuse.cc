@@ -1,6 +1,7 @@
 // Finds the pairs of steps that may fuse, and where the fused step can stand.
 #include "runtime/fuse.h"
 
+#include "kernel/stencil.h"
 #include "runtime/fuser.h"
 
 namespace scoria {
@@ -21,6 +22,7 @@ void Fuser::absorb(int at) {
 
 int Fuser::absorbOne(int at) {
   const Kernel& consumer = schedule_[at].kernel;
+  if (consumer.is<Gemm>() && isStencil(std::get<Gemm>(consumer.family))) return -1;
   if (consumer.is<Gemm>())
     return readThroughCopy(at, true) || readThroughCopy(at, false) || readThroughPick(at) ? at : -1;
   std::vector<int> tried;

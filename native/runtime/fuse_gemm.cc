@@ -1,4 +1,5 @@
 // Fuses the work on either side of a product into the GEMM.
+#include "kernel/stencil.h"
 #include "runtime/fuser.h"
 #include "runtime/join.h"
 #include "runtime/remap.h"
@@ -12,7 +13,7 @@ int Fuser::intoEpilogue(int from, const Operand& stored, int at, const Operand& 
 
   // A gated activation reads both halves of each row.
   Gemm& family = std::get<Gemm>(gemm.family);
-  const auto halves = !family.paired && !family.diagonal ? inHalves(gemm.sweep) : std::nullopt;
+  const auto halves = !family.paired && !family.diagonal && !isStencil(family) ? inHalves(gemm.sweep) : std::nullopt;
   if (!halves) return -1;
   const auto half = std::ranges::find_if(halves->operands, [&](const Operand& operand) {
     return operand.writes() && operand.dtype == read.dtype && operand.buffer == read.buffer &&

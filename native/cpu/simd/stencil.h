@@ -1,35 +1,52 @@
-// The inner loops of a convolution whose groups have few filters, as a depthwise one has. Its places lie in the lanes.
+// The inner loops of kernel/stencil.h. Images are first copied among zeros, a part that fits the cache at a time. That
+// copy has room to spare, so whole vectors are loaded from it and stored to it, whatever the length of a row.
 #pragma once
 
 #include "cpu/simd/simd.h"
 
 namespace scoria::cpu {
 
-// Up to a vector of neighbouring places in one row of an image.
+// How far past a framed image the loops may reach.
+inline constexpr int64_t kFrameSlack = 64;
+
+// A box of an image, and where it goes. Strides count floats.
+struct Framing {
+  std::array<int64_t, 3> counts;
+  std::array<int64_t, 3> fromStrides;
+  std::array<int64_t, 3> toStrides;
+};
+
+// Up to a vector of neighbouring places in one row.
 struct Stretch {
-  int32_t source;  // where the first one's patch starts
-  int32_t place;   // where the first one lies among the results, or their gradients
+  int32_t source;  // where the first one's patch starts in the framed image
+  int32_t place;   // where it lies among the results, or in a long filter
   int32_t count;
 };
 
 struct Stencil {
-  const float* image;
-  int64_t readable;  // floats from there, all of which may be loaded
-  int64_t step;      // between neighbouring patches: 1 or 2
+  int64_t step;  // between neighbouring patches: 1 or 2
+  bool narrow;   // no stretch is longer than 8
   std::span<const int64_t> taps;
-  int64_t lastTap;  // the highest of those offsets
   std::span<const Stretch> stretches;
 };
 
-inline constexpr int64_t kStencilFilters = 4;
+// Memory in equal steps: images, filters or results.
+template <class T>
+struct Pitched {
+  T* first;
+  int64_t pitch;
+};
 
 struct StencilLoops {
   int64_t lanes;
-  // Slides one filter, or kStencilFilters whose taps are interleaved and whose results lie `pitch` apart. The
-  // stretches' places must follow one another, and the results start with the first.
-  void (*slide)(const Stencil& stencil, const float* weights, int64_t filters, float* results, int64_t pitch);
-  // For each tap, the sum over the places of what it sees there times the value of that place.
-  void (*weigh)(const Stencil& stencil, const float* values, int64_t readable, float* sums);
+  // It may load whatever lies before `end`, and store zeros after each row.
+  void (*frame)(const Framing& framing, Pitched<const float> from, const float* end, Pitched<float> to, int64_t images);
+  // Slides each group's dense filters over its image. The stretches' places follow one another from 0.
+  void (*slide)(const Stencil& stencil, Pitched<const float> images, int64_t groups, const float* weights,
+                int64_t filters, Pitched<float> results);
+  // For each tap, the sum over the images' places of what it sees there times the weight of that place.
+  void (*weigh)(const Stencil& stencil, Pitched<const float> images, int64_t count, Pitched<const float> weights,
+                const float* end, float* sums);
 };
 
 }  // namespace scoria::cpu
