@@ -50,7 +50,7 @@ func FromMatrices(matrices ...*oa.Matrix) (Dataset, error) {
 }
 
 // FromSamples returns a data set that loads one sample at a time, and stacks each of their matrices along a new first axis.
-// Samples whose shapes differ need a Load of their own, which pads them.
+// Samples whose shapes differ need a Load of their own, which calls [PadSequences].
 func FromSamples(count int, sample func(ctx context.Context, index int, random *rand.Rand) ([]*oa.Matrix, error)) Dataset {
 	if sample == nil {
 		return Dataset{Len: count}
@@ -85,4 +85,44 @@ func FromSamples(count int, sample func(ctx context.Context, index int, random *
 		}
 		return batch, nil
 	}}
+}
+
+// Split deals the samples out at random into parts of those sizes, which must add up to the data set's, as PyTorch's
+// random_split does.
+func Split(data Dataset, seed uint64, sizes ...int) ([]Dataset, error) {
+	const call = "loader.Split"
+	if err := data.check(call); err != nil {
+		return nil, err
+	}
+	const noEpoch = -1
+	order, used := newShuffle(data.Len, seed, noEpoch), 0
+	var parts []Dataset
+	for _, size := range sizes {
+		if size < 1 || size > data.Len-used {
+			break
+		}
+		first := used
+		used += size
+		parts = append(parts, Dataset{size, func(ctx context.Context, indices []int, random *rand.Rand) ([]*oa.Matrix, error) {
+			chosen := make([]int, len(indices))
+			for i, index := range indices {
+				if index < 0 || index >= size {
+					return nil, tensor.Errorf(oa.ErrArgument, call, "a part of %d samples has no sample %d", size, index)
+				}
+				chosen[i] = order.at(first + index)
+			}
+			return data.Load(ctx, chosen, random)
+		}})
+	}
+	if len(parts) < len(sizes) || used < data.Len {
+		return nil, tensor.Errorf(oa.ErrArgument, call, "the sizes must be positive and add up to %d, got %v", data.Len, sizes)
+	}
+	return parts, nil
+}
+
+func (d Dataset) check(call string) error {
+	if d.Load == nil || d.Len < 1 || d.Len > mostSamples {
+		return tensor.Errorf(oa.ErrArgument, call, "the data set needs a Load, and 1 to %d samples, got %d", mostSamples, d.Len)
+	}
+	return nil
 }

@@ -48,9 +48,10 @@ type Loader struct {
 func New(e *oa.Engine, data Dataset, config Config) (*Loader, error) {
 	const call = "loader.New"
 	config.Workers, config.Prefetch = cmp.Or(config.Workers, 1), cmp.Or(config.Prefetch, 2)
+	if err := data.check(call); err != nil {
+		return nil, err
+	}
 	switch {
-	case data.Load == nil || data.Len < 1 || data.Len > mostSamples:
-		return nil, tensor.Errorf(oa.ErrArgument, call, "the data set needs a Load, and 1 to %d samples, got %d", mostSamples, data.Len)
 	case config.BatchSize < 1 || config.BatchSize > mostInBatch:
 		return nil, tensor.Errorf(oa.ErrArgument, call, "the batch size must lie in 1..%d, got %d", mostInBatch, config.BatchSize)
 	case min(config.Workers, config.Prefetch) < 0 || max(config.Workers, config.Prefetch) > mostAhead:

@@ -161,6 +161,28 @@ func TestNothingOutlivesALoop(t *testing.T) {
 	}
 }
 
+func TestSplitDealsEverySampleOnce(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	numbers := must(oa.Arange(e, oa.I32, 20))
+	data := must(loader.FromMatrices(numbers))
+	var dealt []int32
+	for _, part := range must(loader.Split(data, 1, 15, 5)) {
+		dealt = append(dealt, epochOf(t, must(loader.New(e, part, loader.Config{BatchSize: 4})))...)
+	}
+	expect(t, "whether they are in order", slices.IsSorted(dealt), false)
+	expect(t, "the samples", slices.Sorted(slices.Values(dealt)), must(oa.Read[int32](numbers)))
+	_, err := loader.Split(data, 1, 15, 4)
+	expect(t, "whether a remainder is refused", errors.Is(err, oa.ErrArgument), true)
+}
+
+func TestPadSequences(t *testing.T) {
+	pairs := must(oa.Arange(enginetest.Open(t, "cpu"), oa.I32, 6)).Reshape(3, 2)
+	padded, lengths, err := loader.PadSequences([]*oa.Matrix{pairs.Narrow(0, 2, 3), pairs}, -1, 2)
+	expect(t, "the shape", must(padded, err).Shape(), []int{2, 4, 2})
+	expect(t, "the values", must(oa.Read[int32](padded)), []int{4, 5, -1, -1, -1, -1, -1, -1, 0, 1, 2, 3, 4, 5, -1, -1})
+	expect(t, "the lengths", must(oa.Read[int32](lengths)), []int{1, 3})
+}
+
 func TestRefusals(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	for _, config := range []loader.Config{{}, {BatchSize: 1, Workers: -1}, {BatchSize: 4, DropLast: true}} {
