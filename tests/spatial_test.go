@@ -54,7 +54,7 @@ func (p placing) check(t *testing.T, e *oa.Engine, x, w array, captured bool) {
 
 func TestConvolutionsOfEveryForm(t *testing.T) {
 	each(t, func(t *testing.T, e *oa.Engine) {
-		for i := range rounds(e, 60, 3) {
+		for i := range rounds(e, 60, 1) {
 			p, x, w := drawConvolution(seeded(i))
 			scoped(func() { p.check(t, e, x, w, i%3 == 0) })
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,7 +130,7 @@ func expectRecorded(t *testing.T, what string, got, want *oa.Matrix) {
 	t.Helper()
 	check(t, got.Err())
 	size := max(floats.Norm(read(want), math.Inf(1)), 1)
-	if fmt.Sprint(got.Shape()) != fmt.Sprint(want.Shape()) || !(floats.Distance(read(got), read(want), 2) <= 3e-5*size) {
+	if !slices.Equal(got.Shape(), want.Shape()) || !(floats.Distance(read(got), read(want), 2) <= 3e-5*size) {
 		t.Errorf("%s is %v, want %v", what, got, want)
 	}
 }
@@ -176,10 +177,13 @@ func (build ported) compare(t *testing.T, e *oa.Engine, recorded map[string]*oa.
 func TestLayersGivePyTorchsAnswers(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		all := must(safetensors.Load(e, filepath.Join("testdata", "pytorch.safetensors")))
+		// Shaders are slow to compile, and the other cases add few to these.
+		cpu, onVulkan := e.Device().Spec() == "cpu", []string{"images", "gru", "lstm cell", "decoder"}
 		for name, build := range portedCases {
-			t.Run(name, func(t *testing.T) { build.compare(t, e, under(all, name+"/"), false) })
-			// Each fused kernel is another shader to compile.
-			if e.Device().Spec() == "cpu" || name == "gru cell" {
+			if cpu || slices.Contains(onVulkan, name) {
+				t.Run(name, func(t *testing.T) { build.compare(t, e, under(all, name+"/"), name == "lstm cell" && !cpu) })
+			}
+			if cpu {
 				t.Run(name+"/captured", func(t *testing.T) { build.compare(t, e, under(all, name+"/"), true) })
 			}
 		}

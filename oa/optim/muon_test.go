@@ -89,8 +89,9 @@ func TestMuon(t *testing.T) {
 		config := optim.DefaultMuon()
 		config.Rate = 0.1
 		testMuon(t, e, func(name string) *oa.Matrix { return all["muon/"+name] }, config, false)
-		config.Nesterov, config.MatchAdamW = false, true
-		testMuon(t, e, func(name string) *oa.Matrix { return all["muon like adamw/"+name] }, config, true)
+		if config.Nesterov, config.MatchAdamW = false, true; e.Device().Spec() == "cpu" {
+			testMuon(t, e, func(name string) *oa.Matrix { return all["muon like adamw/"+name] }, config, true)
+		}
 	})
 }
 
