@@ -81,39 +81,51 @@ func (o *Muon) Step() error {
 	o = cmp.Or(o, &Muon{})
 	oa.Guard(o)
 	return withGradients(call, o.leaves, func(places []int, gradients []*tensor.Tensor) error {
-		for i, place := range places {
-			if _, err := oa.Scope(func() ([]*oa.Matrix, error) { return nil, o.update(call, place, (*oa.Matrix)(gradients[i])) }); err != nil {
-				return err
-			}
+		if len(places) == 0 {
+			return (*tensor.Tensor)(o.rate).Check(call)
 		}
-		return (*tensor.Tensor)(o.rate).Check(call)
+		_, err := tensor.Scope(func() ([]*tensor.Tensor, error) { return nil, o.update(call, places, gradients) })
+		return err
 	})
 }
 
-// update writes through SGD's op, which changes nothing if the gradient depends on a check that has failed.
-func (o *Muon) update(call string, place int, gradient *oa.Matrix) error {
-	descend := func(target, direction, rate *oa.Matrix, decay float64) error {
-		return tensor.Mutate(call, abi.OpSGD, tensor.Reals(0, decay).And(0), (*tensor.Tensor)(rate), (*tensor.Tensor)(target), (*tensor.Tensor)(direction))
+// update writes last, so that a lack of memory changes nothing. It writes through SGD's op, which also changes nothing if a
+// gradient depends on a check that has failed.
+func (o *Muon) update(call string, places []int, gradients []*tensor.Tensor) error {
+	// mean - rate*(gradient + decay*mean) blends the two, with a rate of Momentum-1 and a decay of -1.
+	weights, means := []*tensor.Tensor{(*tensor.Tensor)(o.rate)}, []*tensor.Tensor{(*tensor.Tensor)(o.rate.FullLike(o.config.Momentum - 1))}
+	for i, place := range places {
+		mean := o.moments[place][0]
+		direction, err := tensor.Compose(call, []*tensor.Tensor{means[0], (*tensor.Tensor)(mean)}, func() *tensor.Tensor {
+			return (*tensor.Tensor)(o.config.direction(mean, (*oa.Matrix)(gradients[i])))
+		})
+		if err != nil {
+			return err
+		}
+		weights, means = append(weights, o.leaves[place], direction), append(means, (*tensor.Tensor)(mean), gradients[i])
 	}
-	c, mean := o.config, o.moments[place][0]
-	if mean.IsEmpty() {
-		return mean.Err()
-	}
-	gradient = gradient.Cast(mean.DType())
-	if err := descend(mean, mean.Sub(gradient).Scale(1-c.Momentum), o.rate.FullLike(1), 0); err != nil {
+	if err := tensor.Mutate(call, abi.OpSGD, tensor.Reals(0, o.config.WeightDecay).And(0), weights...); err != nil {
 		return err
 	}
-	share := 1.0
+	return tensor.Mutate(call, abi.OpSGD, tensor.Reals(0, -1).And(0), means...)
+}
+
+// direction takes the mean from before this step.
+func (c MuonConfig) direction(mean, gradient *oa.Matrix) *oa.Matrix {
+	share := c.Momentum
 	if c.Nesterov {
-		share = c.Momentum
+		share *= c.Momentum
 	}
 	rows, columns := float64(mean.Size(0)), float64(mean.Size(1))
 	factor := math.Sqrt(max(1, rows/columns))
 	if c.MatchAdamW {
 		factor = 0.2 * math.Sqrt(max(rows, columns))
 	}
-	direction := c.orthogonalised(mean.Scale(share).Add(gradient.Scale(1 - share))).Scale(factor)
-	return descend((*oa.Matrix)(o.leaves[place]), direction, o.rate, c.WeightDecay)
+	blend := mean.Scale(share).Add(gradient.Cast(mean.DType()).Scale(1 - share))
+	if blend.IsEmpty() {
+		return blend
+	}
+	return c.orthogonalised(blend).Scale(factor)
 }
 
 // orthogonalised works with the smaller of the two Gram matrices.

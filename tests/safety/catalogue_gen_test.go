@@ -49,6 +49,8 @@ var exportedFunctions = map[string]any{
 	"loader.FromMatrices":               loader.FromMatrices,
 	"loader.FromSamples":                loader.FromSamples,
 	"loader.New":                        loader.New,
+	"loader.PadSequences":               loader.PadSequences,
+	"loader.Split":                      loader.Split,
 	"mila.Add[float32]":                 mila.Add[float32],
 	"mila.Add[int8]":                    mila.Add[int8],
 	"mila.Divide[float32]":              mila.Divide[float32],

@@ -42,7 +42,7 @@ var fuzzed = sync.OnceValue(func() (all []function) {
 	return slices.DeleteFunc(all, func(f function) bool {
 		pkg, _, _ := strings.Cut(f.name, ".")
 		// The tests choose when an engine closes.
-		return f.name == "oa.Engine.Close" || !slices.Contains([]string{"oa", "tenzr", "plax", "mila", "nn", "optim"}, pkg)
+		return f.name == "oa.Engine.Close" || !slices.Contains([]string{"oa", "tenzr", "plax", "mila", "nn", "optim", "loader"}, pkg)
 	})
 })
 
