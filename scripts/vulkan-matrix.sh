@@ -4,7 +4,7 @@
 # which has cooperative matrices.
 set -euo pipefail
 lavapipe=$(readlink -m "$1/lavapipe") program=$(readlink -f "$2") options=("${@:3}")
-[[ -d $lavapipe/lib ]] || micromamba create -y -q -p "$lavapipe" -c conda-forge mesa-lavapipe=26.2 vulkan-validation-layers
+"$(dirname "$0")/install-lavapipe.sh" "$lavapipe" >/dev/null
 export SCORIA_VULKAN_VALIDATE=1 SCORIA_VULKAN_CACHE=off SCORIA_SPIRV_TOOLS=$lavapipe/bin
 unset VK_DRIVER_FILES # it would win over VK_ICD_FILENAMES
 logs=$(mktemp -d)
