@@ -18,6 +18,7 @@ struct Part {
   const int32_t* indices;
   const T* updates;
   int64_t count;
+  int64_t wrap;  // what is added to a negative index
 
   // Calls f(place, update) in order.
   template <class F>
@@ -26,7 +27,8 @@ struct Part {
     const Part own = *this;
     for (int64_t i = 0; i < own.count; ++i) {
       // Read once: another thread may be writing the indices.
-      const int64_t place = __atomic_load_n(own.indices + i, __ATOMIC_RELAXED) - own.first;
+      const int64_t index = __atomic_load_n(own.indices + i, __ATOMIC_RELAXED);
+      const int64_t place = index + (index < 0 ? own.wrap : 0) - own.first;
       if (static_cast<uint64_t>(place) < static_cast<uint64_t>(own.places)) f(place, own.updates[i]);
     }
   }
@@ -82,7 +84,7 @@ struct Part {
 bool scattersElements(const Scatter& scatter) {
   const Operand& target = scatter.target;
   if (target.layout.shape[1] != 1) return false;
-  if (!rounds(target.dtype, scatter.combiner)) return true;
+  if (!rounds(target.dtype, scatter.combiner) || scatter.indices.layout.rank() == 2) return true;
   // The totals must be small, or in proportion to the updates.
   const int64_t places = target.layout.shape[0] / scatter.parts,
                 updates = scatter.indices.layout.count() / scatter.parts;
@@ -92,12 +94,17 @@ bool scattersElements(const Scatter& scatter) {
 void runElementScatter(const Machine& machine, const Scatter& scatter) {
   const int64_t places = scatter.target.layout.shape[0] / scatter.parts;
   const int64_t count = scatter.indices.layout.count() / scatter.parts;
+  const bool inLines = scatter.indices.layout.rank() == 2;
   machine.pool.forRanges(scatter.parts, 4 * count, [&](int64_t begin, int64_t end, Workspace& space) {
     visitDType(scatter.target.dtype, [&]<class T>(T) {
       for (int64_t i = begin; i < end; ++i, space.rewind()) {
-        const Part<T> part{
-            dataOf<T>(scatter.target) + i * places, i * places, places, dataOf<int32_t>(scatter.indices) + i * count,
-            dataOf<T>(scatter.updates) + i * count, count};
+        const Part<T> part{dataOf<T>(scatter.target) + i * places,
+                           inLines ? 0 : i * places,
+                           places,
+                           dataOf<int32_t>(scatter.indices) + i * count,
+                           dataOf<T>(scatter.updates) + i * count,
+                           count,
+                           inLines ? places : 0};
         part.combine(machine.simd, scatter.combiner, space);
       }
     });

@@ -114,7 +114,16 @@ Tensor putUntracked(Context& c, const Tensor& x, const Tensor& indices, const Te
   }
   const Tensor result = c.clone(byRows ? moveAxis(c, x, axis, 0) : x);
   const Tensor updates = c.dense(byRows ? moveAxis(c, given, axis, 0) : given);
-  if (result.count() > 0 && updates.count() > 0) {
+  // The kernel adjusts these itself. It sums a line apart from the target, so that must be short.
+  constexpr int64_t kLongestLine = 1 << 19;
+  const bool inLines = !byRows && axis == last && rule.wraps && extent <= kLongestLine && indices.dtype == DType::I32 &&
+                       indices.shape() == given.shape();
+  if (inLines && result.count() > 0 && updates.count() > 0) {
+    const Tensor places = c.dense(indices);
+    const int64_t lines = result.count() / extent;
+    c.launch({Scatter{combiner, lines, result.operand({result.count(), 1}, Access::Update),
+                      places.operand({lines, places.count() / lines}), updates.operand({places.count(), 1})}});
+  } else if (result.count() > 0 && updates.count() > 0) {
     Sweep sweep{byRows ? indices.shape().with(axis, given.size(axis)) : updates.shape()};
     Expr place = rule.apply(sweep.load(indices.operand()), extent);
     if (!byRows) {

@@ -75,6 +75,19 @@ DType unsignedLike(DType dtype) {
   }
 }
 
+// The indices of a scatter within lines, counted from the start of the whole target.
+Operand placesInTarget(Lowering& lowering, const Scatter& scatter) {
+  Sweep sweep{scatter.indices.layout.shape};
+  const int64_t line = scatter.target.layout.count() / scatter.parts;
+  const auto extent = static_cast<double>(line);
+  const Expr given = sweep.load(scatter.indices), place = select(given < 0, given + extent, given);
+  Operand places = lowering.reserve(DType::I32, sweep.shape);
+  sweep.store(places, select(both(place >= 0, place < extent), sweep.coordinate(0) * extent + place, -1));
+  lowerPointwise(lowering, std::move(sweep));
+  places.layout = Layout::dense({places.layout.count()}, places.layout.offset);
+  return places;
+}
+
 }  // namespace
 
 void lower(Lowering& lowering, const Kernel& /*kernel*/, const Sort& sort) {
@@ -99,9 +112,9 @@ void lower(Lowering& lowering, const Kernel& /*kernel*/, const Bucket& bucket) {
 
 void lower(Lowering& lowering, const Kernel& /*kernel*/, const Scatter& scatter) {
   const Operand& target = scatter.target;
-  const Operand& indices = scatter.indices;
   const Operand& updates = scatter.updates;
   if (updates.layout.count() == 0) return;
+  const Operand indices = scatter.indices.layout.rank() == 2 ? placesInTarget(lowering, scatter) : scatter.indices;
   const int64_t m = indices.layout.count();
   const int64_t width = updates.layout.count() / m;
   const int64_t n = target.layout.count() / width;
