@@ -11,7 +11,7 @@ GOLANGCI_LINT := $(CACHE)/bin/golangci-lint
 CLANG_FORMAT ?= clang-format-16
 CLANG_TIDY ?= clang-tidy-16
 CMAKE_FLAGS ?=
-# Variables that choose another Vulkan driver for the Go tests, such as scripts/install-lavapipe.sh prints.
+# A variable that chooses another Vulkan driver for the Go tests, such as scripts/install-lavapipe.sh prints.
 GO_TEST_DRIVER ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build glslang-tools libvulkan-dev libhwy-dev libgtest-dev
