@@ -64,6 +64,8 @@ void multiplyBrains(const Machine& machine, const Kernel& kernel, const BrainLoo
   const auto runTask = [&](int64_t i, Workspace& space) {
     Task task = tasks[i % count];
     if (!grouped) task.batch = task.bBatch = i / count;
+    // The pool gives each thread these, unless another has run out.
+    if (const int64_t next = i + machine.pool.threads(); batches == 1 && next < count) task.next = &tasks[next];
     runBrainTask(machine.simd, kernel, loops, epilogue, task, space);
   };
   if (batches == 1 && total > kLeastWork) return machine.pool.forEach(count, runTask);

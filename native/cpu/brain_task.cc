@@ -53,6 +53,7 @@ class BrainWorker {
       finishes_ = (finisher_ || narrowed_ != nullptr) && depth_.end == task_.depth.end;
       const Range first = bandAt(task_.rows.begin);
       runFirstBand(first);
+      nextBlock_ = memoryOfNextBlock();
       for (int64_t row = first.end; row < task_.rows.end; row += loops_.bandRows) runBand(bandAt(row));
       if (depth_.end == task_.depth.end) return;
     }
@@ -82,14 +83,26 @@ class BrainWorker {
     return dataOf(operand) + operand.bytesOf(task_.batch * strides[0] + row * strides[1] + task_.cols.begin + col);
   }
 
-  // What is packed after this band.
-  Upcoming memoryAfter(Range band) const {
-    if (band.end < task_.rows.end) return left_.memoryOf(bandAt(band.end), depth_);
-    return right_.memoryOf(rowsOfRight(0, chunkAt(0)), depthAt(depth_.end));
+  Upcoming memoryAfter(Range band) const { return left_.memoryOf(bandAt(band.end), depth_); }
+
+  // The block of the right factor that this thread will pack next, if that is known.
+  Upcoming memoryOfNextBlock() const {
+    if (depth_.end < task_.depth.end) return right_.memoryOf(task_.cols, depthAt(depth_.end));
+    const Task* next = task_.next;
+    return next != nullptr && next->bBatch == task_.bBatch ? right_.memoryOf(next->cols, depthAt(task_.depth.begin))
+                                                           : Upcoming{};
+  }
+
+  // Takes one of that many shares.
+  static Upcoming takeShare(Upcoming& all, int64_t shares) {
+    const Upcoming share{all.at, all.bytes, all.stride, ceilDiv(all.count, shares)};
+    all.at += share.count * all.stride;
+    all.count -= share.count;
+    return share;
   }
 
   // What those results will be added to or stored in, and then something else.
-  Wishes wishesFor(Range rows, Range cols, const Upcoming& also) const {
+  Wishes wishesFor(Range rows, Range cols, const Upcoming& also, const Upcoming& lastly = {}) const {
     Wishes list;
     auto next = list.begin();
     constexpr int64_t kSize = sizeof(float);
@@ -99,11 +112,12 @@ class BrainWorker {
     }
     for (const Operand& operand : sweep_.operands) {
       const Dims& strides = operand.layout.strides;
-      if (!finishes_ || next == list.end() - 2 || !operand || strides[2] != 1 || strides[1] == 0) continue;
+      if (!finishes_ || next == list.end() - 3 || !operand || strides[2] != 1 || strides[1] == 0) continue;
       *next++ = {cornerOf(operand, rows.begin, cols.begin), operand.bytesOf(lengthOf(cols)),
                  operand.bytesOf(strides[1]), lengthOf(rows)};
     }
-    *next = also;
+    if (also.count > 0) *next++ = also;
+    *next = lastly;
     return list;
   }
 
@@ -139,16 +153,13 @@ class BrainWorker {
     if (finishes_) finish(band, sums_);
   }
 
-  // Each strip fetches its share of what comes after the band.
+  // Each strip fetches its share of the next band and of the next block.
   void runBand(Range band) {
     left_.pack(loops_, band, depth_, band_);
     Upcoming later = memoryAfter(band);
-    const int64_t share = ceilDiv(later.count, ceilDiv(lengthOf(band), loops_.stripRows));
     for (int64_t row = band.begin; row < band.end; row += loops_.stripRows) {
-      const int64_t count = std::min(share, later.count);
-      Wishes list = wishesFor(stripAt(row), {0, cols_}, {later.at, later.bytes, later.stride, count});
-      later.at += count * later.stride;
-      later.count -= count;
+      Wishes list = wishesFor(stripAt(row), {0, cols_}, takeShare(later, ceilDiv(band.end - row, loops_.stripRows)),
+                              takeShare(nextBlock_, ceilDiv(task_.rows.end - row, loops_.stripRows)));
       // With few columns or depths, memory sets the pace.
       Fetcher ahead(list.data(), std::min(cols_, lengthOf(depth_)) <= 2 * kPiece);
       float* sums = reusesSums_ ? sums_ : sumsAt(row);
@@ -176,6 +187,7 @@ class BrainWorker {
   const Operand* narrowed_ = nullptr;
   std::optional<Epilogue::Finisher> finisher_;
   Range depth_;
+  Upcoming nextBlock_;     // what is left to fetch of it
   bool finishes_ = false;  // this block of the depth ends with an epilogue
 };
 

@@ -28,16 +28,10 @@ func (l *MLP) State() map[string]*oa.Matrix { return TaggedState(l) }
 type Gating func(gate, up *oa.Matrix) *oa.Matrix
 
 func (g Gating) apart(gate, up *oa.Matrix) *oa.Matrix {
-	switch {
-	case g != nil:
-		return g(gate, up)
-	case tensor.Tracing() && gate.RequiresGrad():
-		// The SiLU is a sixth of what a block would keep, and in a plan it costs less to compute than to read.
-		return only(oa.Recompute(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
-			return []*oa.Matrix{in[0].SiLU().Mul(in[1])}, nil
-		}, gate, up))
+	if g == nil {
+		return gate.SiLU().Mul(up)
 	}
-	return gate.SiLU().Mul(up)
+	return g(gate, up)
 }
 
 // together takes the gate and up side by side.
@@ -71,7 +65,24 @@ func (l *GatedMLP) Forward(x *oa.Matrix) *oa.Matrix {
 	case l.GateUp != nil:
 		return l.Down.Forward(l.Gating.together(l.GateUp.Forward(x)))
 	}
-	return l.Down.Forward(l.Gating.apart(l.Gate.Forward(x), l.Up.Forward(x)))
+	gate, up := l.Gate.Forward(x), l.Up.Forward(x)
+	join := func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+		return []*oa.Matrix{l.Down.Forward(l.Gating.apart(in[0], in[1]))}, nil
+	}
+	// The gating's values are a third of what a block would keep for its gradient. A plan computes them again in about the
+	// time that it would take to read them, and drops the projection's second product, which nothing reads.
+	if l.Gating == nil && isProjection(l.Down) && tensor.Tracing() && gate.RequiresGrad() {
+		return only(oa.Recompute(join, gate, up))
+	}
+	return only(join(gate, up))
+}
+
+func isProjection(l Layer) bool {
+	switch l.(type) {
+	case *Linear, *LoRA:
+		return true
+	}
+	return false
 }
 
 // State returns the matrices of its parts.
