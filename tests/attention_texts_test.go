@@ -62,23 +62,27 @@ func TestATextIsAttendedAsIfAlone(t *testing.T) {
 }
 
 func TestGradientsOfTextsThatShareARow(t *testing.T) {
-	e, r, lengths := shared(t, "cpu", 3), seeded(3), []int{5, 70, 1, 49}
-	draw := func(heads int) *oa.Matrix { return noise(r, oa.F32, 1, 1, 125, heads, 20).on(e) }
-	all := matrices{draw(4), draw(2), draw(2), draw(4)}
-	pull := func(x matrices, mask *oa.Matrix) matrices {
-		return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix {
-			return x[0].Attention(x[1], x[2], oa.AttentionOptions{Causal: true, Mask: mask})
-		})
-	}
-	together, start := pull(all, sameText(lengths).on(e)), 0
-	for _, length := range lengths {
-		var own matrices
-		for _, x := range all {
-			own = append(own, x.Narrow(1, start, start+length))
+	e, r := shared(t, "cpu", 3), seeded(3)
+	// A long text's query heads go to different threads. F64 takes the form of simpler ops.
+	for _, lengths := range [][]int{{5, 70, 1, 49}, {9, 260}, {257}} {
+		mask := sameText(lengths)
+		time := mask.shape[3]
+		draw := func(heads int) array { return noise(r, oa.F32, 1, 1, time, heads, 8) }
+		inputs := []array{draw(4), draw(2), draw(2), draw(4), noise(r, oa.F32, 1, 1, 4, 1, time)}
+		pull := func(dtype oa.DType) matrices {
+			var x matrices
+			for _, input := range inputs {
+				x = append(x, input.typed(dtype).on(e))
+			}
+			options := oa.AttentionOptions{Causal: true, Bias: x[4]}
+			if len(lengths) > 1 {
+				options.Mask = mask.on(e)
+			}
+			return pullBack(x, 3, x[3], func(x matrices) *oa.Matrix { return x[0].Attention(x[1], x[2], options) })
 		}
-		for i, want := range pull(own, nil) {
-			expect(t, fmt.Sprint("result ", i, " of a text of ", length), together[i].Narrow(1, start, start+length), must(fetch(want)))
+		got := pull(oa.F32)
+		for i, want := range pull(oa.F64) {
+			expect(t, fmt.Sprint("result ", i, " of ", lengths), got[i], must(fetch(want)).typed(oa.F32))
 		}
-		start += length
 	}
 }

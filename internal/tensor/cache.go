@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ type programCache struct {
 	entries map[string][]*cached
 	clock   uint64
 	closed  bool
+	size    int // zero is cacheSize
 }
 
 // lend returns a program that suits, or nil. That is checked outside the lock.
@@ -76,7 +78,7 @@ func (c *programCache) add(key string, p *program, keep bool) *cached {
 			}
 		}
 	}
-	if count == cacheSize {
+	if count == cmp.Or(c.size, cacheSize) {
 		c.evict(func(other *cached) bool { return other.lastUse == oldest })
 	}
 	if c.entries == nil {

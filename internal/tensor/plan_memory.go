@@ -8,8 +8,9 @@ import (
 )
 
 // ShareMemory makes a new plan keep working memory for the largest of its traces alone, and not for each. A run of
-// another trace than the last then prepares its kernels again, which only a long run repays.
-func (p *Plan) ShareMemory() { p.latest = new(atomic.Uint64) }
+// another trace than the last then prepares its kernels again, which only a long run repays. The kernels of such
+// a run take megabytes, so it also keeps fewer traces.
+func (p *Plan) ShareMemory() { p.latest, p.cache.size = new(atomic.Uint64), cacheSize/2 }
 
 func (p *Plan) passMemoryTo(next *program) {
 	if p.latest == nil {

@@ -233,35 +233,19 @@ class KeyHead {
   bool started_ = false;
 };
 
-void pullKeyHead(const Simd& simd, const Heads& heads, int64_t pair, int64_t nextPair, Workspace& space) {
-  const int64_t keyHead = pair % heads.keyHeads;
-  KeyHead work(simd, heads, pair / heads.keyHeads, keyHead, nextPair, space);
-  for (int64_t head = keyHead * heads.group; head < (keyHead + 1) * heads.group; ++head) {
-    // From the last block, which sees the most keys.
-    for (int64_t last = heads.queries; last > 0; last -= kQueryBlock)
-      work.addBlock(head, {std::max<int64_t>(last - kQueryBlock, 0), last});
-  }
-}
-
 }  // namespace
 
-void runAttentionGradient(const Machine& machine, const Heads& heads) {
-  // Texts that share a row are work for more threads than its key heads are.
-  if (std::vector<Text> texts = textsUnderMask(heads, heads.keys); !texts.empty()) {
-    std::ranges::stable_sort(texts, std::greater(), [](const Text& text) { return lengthOf(text.rows); });
-    return machine.pool.forEach(std::ssize(texts) * heads.keyHeads, [&](int64_t i, Workspace& space) {
-      const Attention own = alone(heads.family, texts[i / heads.keyHeads]);
-      const Heads text(machine.simd, own);
-      fetchKeys(text, i % heads.keyHeads, {0, text.keys});
-      pullKeyHead(machine.simd, text, i % heads.keyHeads, -1, space);
-    });
+void pullKeyHeads(const Simd& simd, const Heads& heads, Range pairs, Workspace& space) {
+  fetchKeys(heads, pairs.begin, {0, heads.keys});
+  for (int64_t pair = pairs.begin; pair < pairs.end; ++pair, space.rewind()) {
+    const int64_t keyHead = pair % heads.keyHeads;
+    KeyHead work(simd, heads, pair / heads.keyHeads, keyHead, pair + 1 < pairs.end ? pair + 1 : -1, space);
+    for (int64_t head = keyHead * heads.group; head < (keyHead + 1) * heads.group; ++head) {
+      // From the last block, which sees the most keys.
+      for (int64_t last = heads.queries; last > 0; last -= kQueryBlock)
+        work.addBlock(head, {std::max<int64_t>(last - kQueryBlock, 0), last});
+    }
   }
-  const int64_t cost = std::min<int64_t>((heads.queries + heads.width) * heads.keys, 1 << 20);
-  machine.pool.forRanges(heads.batches * heads.keyHeads, cost, [&](int64_t begin, int64_t end, Workspace& space) {
-    fetchKeys(heads, begin, {0, heads.keys});
-    for (int64_t pair = begin; pair < end; ++pair, space.rewind())
-      pullKeyHead(machine.simd, heads, pair, pair + 1 < end ? pair + 1 : -1, space);
-  });
 }
 
 }  // namespace scoria::cpu

@@ -97,6 +97,8 @@ std::vector<Text> textsUnderMask(const Heads& heads, int64_t longest);
 // The kernel of that text by itself.
 Attention alone(Attention family, const Text& text);
 
+// The gradients of some key heads and of their queries. Pairs number the batches and their key heads.
+void pullKeyHeads(const Simd& simd, const Heads& heads, Range pairs, Workspace& space);
 void runAttentionGradient(const Machine& machine, const Heads& heads);
 // Does nothing, and returns false, unless the texts are short, or the mask only keeps apart those that share a row.
 bool attendTextsApart(const Machine& machine, const Heads& heads);

@@ -1,14 +1,19 @@
 package finetune
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/nn"
 )
 
-// Rows and their targets are padded to a multiple of this, so that few sizes need a plan.
-const granule = 32
+// Rows and their targets are padded to a multiple of these, so that few sizes need a plan. A spare target costs about
+// a third of what a spare token does.
+const (
+	granule       = 32
+	targetGranule = 64
+)
 
 // The lines of a row, which have a number for each token.
 const (
@@ -20,12 +25,16 @@ const (
 	lineCount
 )
 
-func padded(n int) int { return (n + granule - 1) / granule * granule }
+// padded takes steps of that unit, and from 32 units on larger ones: 16 for each doubling.
+func padded(n, unit int) int {
+	unit <<= max(bits.Len(uint(n/unit))-5, 0)
+	return (n + unit - 1) / unit * unit
+}
 
 // lay puts examples end to end, as I32 [lineCount, time]. The padding is one more example, which no other sees.
 func lay(e *oa.Engine, examples []example) *oa.Matrix {
 	tokens, _ := count(examples)
-	size := padded(tokens)
+	size := padded(tokens, granule)
 	values := make([]int32, lineCount*size)
 	line := func(which int) []int32 { return values[which*size:][:size] }
 	at := 0
@@ -43,8 +52,8 @@ func lay(e *oa.Engine, examples []example) *oa.Matrix {
 
 // layTargets returns I32 [2, wanted]: the places in a language model's row whose next tokens are learned, and those tokens.
 func layTargets(e *oa.Engine, examples []example) *oa.Matrix {
-	_, learned := count(examples)
-	size := padded(learned)
+	tokens, learned := count(examples)
+	size := min(padded(learned, targetGranule), padded(tokens, granule))
 	places, targets := make([]int32, 0, size), make([]int32, 0, size)
 	at := int32(0)
 	for _, x := range examples {
