@@ -159,6 +159,36 @@ func TestACustomVJPMayUseGradButNotCloseOverItsArguments(t *testing.T) {
 	wantError(t, gradientOf(plax.Mul).Err(), oa.ErrArgument, "closes over")
 }
 
+// MatMulNT has no batching rule, and runs for each example.
+func TestVmapSeesThroughPackageOA(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	w := tenzr.Full(e, oa.F32, []int{1, 8}, 2).Matrix()
+	check(t, w.SetRequiresGrad(true))
+	f := tenzr.Vmap(tenzr.ValueAndGrad(func(x ...array) array {
+		return tenzr.FromMatrix(enginetest.Must(oa.Recompute(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+			return []*oa.Matrix{in[0].Dropout(0.5, 0).MatMulNT(w).Reshape()}, nil
+		}, x[0].Matrix()))[0])
+	}), nil, nil)
+	values, gradients := f(tenzr.Full(e, oa.F32, []int{6, 1, 8}, 1))
+	sums := enginetest.Must(tenzr.Read[float32](values))
+	wantValues(t, plax.ReduceSum(gradients[0], []int{1, 2}, false), sums...)
+	check(t, total(values).Matrix().Backward())
+	wantValues(t, total(tenzr.FromMatrix(w.GradMatrix().Scale(2))), enginetest.Must(tenzr.Read[float32](total(values)))...)
+	if slices.Min(sums) == slices.Max(sums) {
+		t.Errorf("every example has dropped as many: %v", sums)
+	}
+}
+
+// In BF16, a running total of ones would stop at 256.
+func TestAScanAddsUpGradientsInF32(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	gradient := derivative(func(w ...array) array {
+		_, ys := mustScan(func(_, _ arrays) (next, y arrays) { return nil, w }, nil, arrays{tenzr.Zeros(e, oa.I32, []int{512})}, tenzr.ScanOptions{})
+		return total(ys[0])
+	})(tenzr.Scalar(e, oa.BF16, 1))
+	wantValues[float32](t, plax.ConvertElementType(gradient, oa.F32), 512)
+}
+
 func TestEmptyLoopsAndBatches(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	none := tenzr.Zeros(e, oa.F32, []int{0})

@@ -13,7 +13,7 @@ type ScanFunc func(carries, slices values) (next, outputs values)
 
 // Scan loops over the first axis of the sequences, or without any for that many turns. It returns the last carries, and
 // each output stacked.
-func Scan(name string, f ScanFunc, init, sequences values, length int, reverse bool) (carries, outputs values, err error) {
+func Scan(name string, f ScanFunc, init, sequences values, length int, reverse bool) (carries, outputs []*tensor.Tensor, err error) {
 	if length, err = lengthOf(name, init, sequences, length); err != nil {
 		return nil, nil, err
 	}

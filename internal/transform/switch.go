@@ -9,7 +9,7 @@ import (
 )
 
 // Cond is [Switch] for a scalar that is zero or not.
-func Cond(name string, predicate value, onTrue, onFalse tensor.Function, operands values) (values, error) {
+func Cond(name string, predicate value, onTrue, onFalse tensor.Function, operands values) ([]*tensor.Tensor, error) {
 	if err := checkScalar(name, "predicate", "", predicate, true); err != nil {
 		return nil, err
 	}
@@ -20,7 +20,7 @@ func Cond(name string, predicate value, onTrue, onFalse tensor.Function, operand
 }
 
 // Switch returns what the branch at that index, which is clamped, makes of the operands.
-func Switch(name string, index value, branches []tensor.Function, operands values) (values, error) {
+func Switch(name string, index value, branches []tensor.Function, operands values) ([]*tensor.Tensor, error) {
 	if err := checkScalar(name, "index", "an integer", index, index.DType() != abi.Bool && index.DType() < abi.F16); err != nil {
 		return nil, err
 	}

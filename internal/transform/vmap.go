@@ -12,7 +12,7 @@ import (
 const Unmapped = math.MinInt
 
 // Vmap calls f once, on stand-ins for one example, and then does what it did for all examples at once.
-func Vmap(name string, f tensor.Function, inAxes, outAxes []int, arguments values) (values, error) {
+func Vmap(name string, f tensor.Function, inAxes, outAxes []int, arguments values) ([]*tensor.Tensor, error) {
 	if err := tensor.FirstError(name, arguments, nil); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // While replaces the carries with what f makes of them, for as long as the condition holds.
-func While(name string, condition func(values) value, f func(values) values, init values) (values, error) {
+func While(name string, condition func(values) value, f func(values) values, init values) ([]*tensor.Tensor, error) {
 	if err := tensor.FirstError(name, init, nil); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-"""Prints what JAX gives for each program under each stack of transforms, for ../jax_test.go, which has the same ones."""
+"""Prints what JAX gives for each program under each stack of transforms in ../jax_test.go."""
 
 import json
 from collections.abc import Callable
@@ -116,7 +116,9 @@ def main() -> None:
     }
     found = {name: answers(jax.jit(f), jax.jit(f), True) for name, f in programs.items()}
     found["while"] = answers(lambda w, x: loop(w, x, False), lambda w, x: loop(w, x, True), False)
-    lines = (f'"{name}/{stack}":{json.dumps(a, separators=(",", ":"))}' for name in found for stack, a in found[name].items())
+    lines = (
+        f'"{name}/{stack}":{json.dumps(a, separators=(",", ":"))}' for name in found for stack, a in found[name].items()
+    )
     print("{\n" + ",\n".join(lines) + "\n}")
 
 
