@@ -77,7 +77,9 @@ func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
 }
 
 // bounds are those other than 1e-4. In Whisper's encoder, ONNX Runtime is itself 4e-4 from the F64 answer, and PyTorch 8e-4.
-var bounds = map[string]float64{"whisper-encoder": 1e-3, "whisper-encoder-dynamo": 1e-3}
+// A dynamically quantised model rounds its activations, and once a last bit moves one code, all later layers round
+// otherwise. So ONNX Runtime's own answers, with and without its optimiser, are 0.48 apart on the largest case.
+var bounds = map[string]float64{"minilm-quantized": 1, "whisper-encoder": 1e-3, "whisper-encoder-dynamo": 1e-3}
 
 func TestRealExports(t *testing.T) {
 	if *exports == "" {

@@ -1,6 +1,8 @@
 // A lane holds one column, so no sum crosses lanes. Nothing saturates: sums wrap, as all integers do.
 #include "cpu/simd/byte_strip.h"
 
+#include <cmath>
+
 #include "cpu/simd/byte_dots.h"
 
 namespace scoria::cpu::SCORIA_ISA {

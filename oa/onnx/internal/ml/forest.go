@@ -70,7 +70,7 @@ func forestOf(n *run.Node, source trees, aggregate string) *forest {
 	f.roots, f.columns, f.next = holdInts(n, roots, len(roots), 1), holdInts(n, columns, count), holdInts(n, next, 2*count)
 	f.bounds = reals{n.Hold(oa.Chain(oa.FromSlice(n.Engine(), []int{count}, narrow))), run.Known([]int{count}, wide)}
 	f.holdVotes(n, source.leaves, aggregate == ballot)
-	f.plan = oa.Capture(f.score)
+	f.plan = n.Capture(f.score)
 	return f
 }
 

@@ -105,7 +105,7 @@ func (l layer) recurrences(n *run.Node) []recurrence {
 	}
 	all := make([]recurrence, len(backward))
 	for d := range all {
-		all[d] = newRecurrence(sequences, l.states, backward[d], func(now, state, fixed []*oa.Matrix) (next, results []*oa.Matrix) {
+		all[d] = newRecurrence(n, sequences, l.states, backward[d], func(now, state, fixed []*oa.Matrix) (next, results []*oa.Matrix) {
 			c := cell{weights: fixed[0], bias: fixed[1], activations: activations[d*len(l.usual):], clip: clip, variant: l.variant}
 			if len(fixed) > 2 {
 				c.peepholes = fixed[2]

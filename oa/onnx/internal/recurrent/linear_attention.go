@@ -46,7 +46,7 @@ func linearAttention(n *run.Node) run.Kernel {
 		n.Invalid("decay goes with the gated rules and beta with the delta rules, and the rule is %q", rule)
 	}
 	heads, group := cmp.Or(valueHeads, keyHeads), queryHeads/keyHeads
-	r := newRecurrence(3+strings.Count(rule, "gated")+strings.Count(rule, "delta"), 1, false, linearStep(gated, delta, n.WantsOutput(2)))
+	r := newRecurrence(n, 3+strings.Count(rule, "gated")+strings.Count(rule, "delta"), 1, false, linearStep(gated, delta, n.WantsOutput(2)))
 	return func(c *run.Call) {
 		q := c.In(0)
 		batch, length, keyWidth, valueWidth := q.Size(0), q.Size(1), q.Size(2)/queryHeads, c.In(2).Size(2)/heads

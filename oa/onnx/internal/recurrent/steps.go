@@ -22,8 +22,8 @@ type recurrence struct {
 	backward bool
 }
 
-func newRecurrence(sequences, states int, backward bool, f step) recurrence {
-	return recurrence{oa.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
+func newRecurrence(n *run.Node, sequences, states int, backward bool, f step) recurrence {
+	return recurrence{n.Capture(func(in ...*oa.Matrix) ([]*oa.Matrix, error) {
 		state, fixed := in[sequences:sequences+states], in[sequences+states:]
 		byTime := make([][]*oa.Matrix, in[0].Size(0))
 		for t := range byTime {

@@ -71,7 +71,7 @@ func roiAlign(n *run.Node) run.Kernel {
 	if min(p.bins[0], p.bins[1]) < 1 || ratio > mostSamples {
 		n.Invalid("it needs a positive output size and a sampling_ratio of at most %d, got %v and %d", mostSamples, p.bins, ratio)
 	}
-	plan := oa.Capture(p.add)
+	plan := n.Capture(p.add)
 	return func(c *run.Call) {
 		x, regions := c.In(0), c.In(2).NumElements()
 		if x.Rank() != 4 || x.Size(2)*x.Size(3) == 0 || c.In(1).Rank() != 2 || c.In(1).Size(0) != regions || c.In(1).Size(1) != 4 {

@@ -44,7 +44,7 @@ func cornersOf(boxes *oa.Matrix, centred bool) *oa.Matrix {
 
 // The device compares the boxes. The host reads only flags and their order, from which the result's shape follows.
 func nonMaxSuppression(n *run.Node) run.Kernel {
-	centred, plan := n.Bool("center_point_box", false), oa.Capture(survivors)
+	centred, plan := n.Bool("center_point_box", false), n.Capture(survivors)
 	return func(c *run.Call) {
 		c.Eager()
 		boxes, scores := c.In(0), c.In(1)

@@ -241,3 +241,10 @@ func (n *Node) Derive(from *Value, form string, f func() *oa.Matrix) *Value {
 	n.scope.derived[key] = n.Hold(f())
 	return n.scope.derived[key]
 }
+
+// Capture returns a plan that closes with the model. With one, a kernel that runs between two plans is still fused.
+func (n *Node) Capture(f func(in ...*oa.Matrix) ([]*oa.Matrix, error)) *oa.Plan {
+	plan, p := oa.Capture(f), n.scope.program
+	p.ownPlans = append(p.ownPlans, plan)
+	return plan
+}

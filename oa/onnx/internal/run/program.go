@@ -22,6 +22,7 @@ type Program struct {
 	host      *oa.Engine
 	constants map[*Value]bool // those that have a matrix
 	plans     planCache
+	ownPlans  []*oa.Plan // those of kernels
 }
 
 // Compile checks a model and prepares it to run. The inputs that have a default are constants, and not among the
@@ -97,6 +98,9 @@ func (p *Program) release(v *Value) {
 // Close frees the constants and the plans. No run may be in progress.
 func (p *Program) Close() {
 	p.plans.close()
+	for _, plan := range p.ownPlans {
+		_ = plan.Close() // it cannot fail
+	}
 	for v := range p.constants {
 		p.release(v)
 	}
