@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(scoria LANGUAGES CXX)
 
 option(SCORIA_PREBUILT "Write the committed archive instead of the local one" OFF)
+option(SCORIA_UNITY "Compile each layer as one unit: far quicker from nothing, and slower after one edit" OFF)
 option(SCORIA_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Platform.cmake)
@@ -38,7 +39,9 @@ set(SCORIA_COMMON_HEADERS <algorithm> <array> <atomic> <bit> <chrono> <cmath> <f
 function(scoria_layer name)
   file(GLOB sources CONFIGURE_DEPENDS native/${name}/*.cc native/${name}/${SCORIA_OS_FOLDER}/*.cc)
   add_library(scoria_${name} OBJECT ${sources})
-  if(name STREQUAL base)
+  if(SCORIA_UNITY AND NOT SCORIA_SANITIZE)
+    set_target_properties(scoria_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  elseif(name STREQUAL base)
     target_precompile_headers(scoria_base PRIVATE ${SCORIA_COMMON_HEADERS})
   else()
     target_precompile_headers(scoria_${name} REUSE_FROM scoria_base)
@@ -46,9 +49,18 @@ function(scoria_layer name)
   set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
 endfunction()
 
-foreach(layer base os kernel cpu vulkan runtime ops autograd capi)
+# The linker keeps the first copy of a shared inline function, so the layers that may be built for size come last.
+foreach(layer base os kernel cpu runtime autograd capi ops vulkan)
   scoria_layer(${layer})
 endforeach()
+
+# These only describe work. Built for size, they take less time and keep the archives small. The files that the smallest
+# ops run through are spared.
+if(SCORIA_UNITY AND NOT SCORIA_SANITIZE)
+  target_compile_options(scoria_vulkan PRIVATE -Os)
+  target_compile_options(scoria_ops PRIVATE -Os)
+  set_source_files_properties(native/ops/elementwise.cc native/ops/map.cc native/ops/inplace.cc PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 include(cmake/Headers.cmake)
 include(cmake/Simd.cmake)

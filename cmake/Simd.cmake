@@ -23,6 +23,9 @@ if(SCORIA_ARCH STREQUAL amd64)
   scoria_instruction_set(avx2 -march=x86-64-v3)
   # GCC 12 wrongly warns of the undefined lanes in its own AVX-512 intrinsics.
   scoria_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512 -Wno-maybe-uninitialized -Wno-uninitialized)
+elseif(APPLE)
+  # Every Mac with an Arm processor has at least this one's instructions.
+  scoria_instruction_set(baseline -mcpu=apple-m1)
 elseif(SCORIA_ARCH STREQUAL arm64)
   # Scheduling before register allocation would spill the GEMM's tile.
   scoria_instruction_set(baseline -march=armv8-a -fno-schedule-insns)

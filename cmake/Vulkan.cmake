@@ -58,5 +58,6 @@ else()
   message(STATUS "glslang or the Vulkan headers are too old for cooperative matrices: those shaders are left out")
 endif()
 
+set_source_files_properties(native/vulkan/shaders.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(scoria_vulkan SYSTEM PUBLIC ${SCORIA_VULKAN_INCLUDE})
 target_include_directories(scoria_vulkan SYSTEM PRIVATE ${shader_output})

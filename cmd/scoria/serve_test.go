@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 )
 
 type serverProcess struct {
@@ -64,6 +65,7 @@ func (s *serverProcess) terminateDuringRequest(t *testing.T) (finish func() *htt
 }
 
 func TestServeDrainsOnSIGTERM(t *testing.T) {
+	systemtest.NeedSignals(t)
 	s := startServer(t)
 	response := s.terminateDuringRequest(t)()
 	body := string(enginetest.Must(io.ReadAll(response.Body)))
@@ -73,6 +75,7 @@ func TestServeDrainsOnSIGTERM(t *testing.T) {
 }
 
 func TestServeDoesNotDrainForEver(t *testing.T) {
+	systemtest.NeedSignals(t)
 	s := startServer(t, "--drain-timeout", "50ms")
 	s.terminateDuringRequest(t)
 	if s.awaitLog(t, "cut off"); s.Wait() == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 )
 
 // expectCheckpoint checks that the folder holds that checkpoint, its plot and nothing else.
@@ -88,6 +89,7 @@ func TestTheGoodCheckpointOutlivesADivergence(t *testing.T) {
 }
 
 func TestAHangUpSavesUnlessItIsIgnored(t *testing.T) {
+	systemtest.NeedSignals(t)
 	for _, ignored := range []bool{false, true} {
 		dir := t.TempDir()
 		process := scoriaProcess(tinyTraining(trainingText(t), "--steps", "100000000", "--out", dir)...)

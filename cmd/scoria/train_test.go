@@ -13,6 +13,7 @@ import (
 
 	"github.com/scoria-ml/scoria/cmd/internal/train"
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 )
 
 // tinyTraining returns the arguments of a quick run on the text.
@@ -77,6 +78,7 @@ func TestTrainReportsInWords(t *testing.T) {
 }
 
 func TestCtrlCSavesWhatResumesToTheSameBits(t *testing.T) {
+	systemtest.NeedSignals(t)
 	text, stopped, straight := trainingText(t), t.TempDir(), t.TempDir()
 	// Enough steps that the run is still going when the signal arrives.
 	const steps = "3000"

@@ -11,11 +11,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 )
 
 const module = "github.com/scoria-ml/scoria/"
 
 func goCommand(t *testing.T, args ...string) string {
+	systemtest.NeedGo(t)
 	t.Helper()
 	var stderr strings.Builder
 	command := exec.CommandContext(t.Context(), "go", args...)

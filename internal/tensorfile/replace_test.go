@@ -37,6 +37,7 @@ func TestReplaceIsAllOrNothing(t *testing.T) {
 		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 			t.Fatal(err)
 		}
+		before, _ := os.Stat(path)
 		if err := Replace(path, func(io.Writer) error { return io.ErrShortWrite }); !errors.Is(err, io.ErrShortWrite) {
 			t.Errorf("got %v", err)
 		}
@@ -51,18 +52,27 @@ func TestReplaceIsAllOrNothing(t *testing.T) {
 		}
 		writers.Wait()
 		wantOnly(t, path, text)
-		if info, _ := os.Stat(path); info.Mode().Perm() != 0o600 {
+		if info, _ := os.Stat(path); info.Mode() != before.Mode() {
 			t.Errorf("the mode is %v", info.Mode())
 		}
 		withoutUnnamedFiles(t)
 	}
 }
 
+// copyNames leaves out the contents, which Windows lets nobody read of a locked file.
+func copyNames(to, from string) error {
+	entries, err := os.ReadDir(from)
+	for _, entry := range entries {
+		err = errors.Join(err, os.WriteFile(filepath.Join(to, entry.Name()), nil, 0o600))
+	}
+	return err
+}
+
 // A copy of the folder, made during the writing, is what a process killed then would leave.
 func TestAKilledWriterLeavesNothingForGood(t *testing.T) {
 	for range 2 {
 		dir, killed := t.TempDir(), t.TempDir()
-		if err := Replace(filepath.Join(dir, "x"), func(io.Writer) error { return os.CopyFS(killed, os.DirFS(dir)) }); err != nil {
+		if err := Replace(filepath.Join(dir, "x"), func(io.Writer) error { return copyNames(killed, dir) }); err != nil {
 			t.Fatal(err)
 		}
 		if probe, err := openUnnamed(dir); err == nil {

@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "cpu/quicksort.h"
+#include "cpu/simd/independent.h"
 
 namespace scoria::cpu {
 namespace {
@@ -52,7 +53,7 @@ struct Entry {
 template <class F>
 void forRuns(int64_t begin, int64_t end, const F& f) {
   for (; begin + 16 <= end; begin += 16) {
-#pragma GCC ivdep
+    SCORIA_INDEPENDENT_TURNS
     for (int64_t i = 0; i < 16; ++i) f(begin + i);
   }
   for (; begin < end; ++begin) f(begin);

@@ -1,5 +1,9 @@
 #include "vulkan/shaders.h"
 
+#include <array>
+
+#include "vulkan/spirv.h"
+
 namespace scoria::vulkan {
 namespace {
 
@@ -153,6 +157,13 @@ std::vector<uint32_t> spirvOf(Shader shader) {
     words.back() |= (bytes[i] & 127U) << shift;
     shift = bytes[i] < 128 ? 0 : shift + 7;
   }
+  std::array<std::array<uint32_t, 8>, 256> last{};
+  forEachStatement(words, [&](uint32_t opcode, Statement statement, size_t at) {
+    for (size_t i = 1; i < statement.size(); ++i) {
+      uint32_t& word = words[at + i];
+      word = last[opcode % 256][i % 8] += (word >> 1) ^ -(word & 1);
+    }
+  });
   return words;
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 	"github.com/scoria-ml/scoria/oa/hub"
 )
 
@@ -50,8 +51,11 @@ func TestCacheLayout(t *testing.T) {
 	for name := range files {
 		path := wantFile(t, m, name)
 		up := strings.Repeat("../", 2+strings.Count(name, "/"))
-		if path != filepath.Join(f.cache, "snapshots", commit, name) || must(os.Readlink(path)) != up+"blobs/"+etag(name) {
+		if path != filepath.Join(f.cache, "snapshots", commit, name) {
 			t.Errorf("%s lies at %s", name, path)
+		}
+		if link, _ := os.Readlink(path); systemtest.MakesLinks(t) && filepath.ToSlash(link) != up+"blobs/"+etag(name) {
+			t.Errorf("%s links to %q", name, link)
 		}
 	}
 	wantFailure(t, m, "absent.json", "has no absent.json", true)
@@ -249,6 +253,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 }
 
 func TestETagCannotLeaveTheCache(t *testing.T) {
+	systemtest.NeedLinks(t)
 	f := newFakeHub(t)
 	f.intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 		w.Header().Set("X-Repo-Commit", commit)
@@ -256,7 +261,7 @@ func TestETagCannotLeaveTheCache(t *testing.T) {
 		must(io.WriteString(w, files[weights]))
 		return true
 	})
-	if link := must(os.Readlink(wantFile(t, open(), weights))); filepath.Dir(link) != "../../blobs" {
+	if link := must(os.Readlink(wantFile(t, open(), weights))); filepath.Dir(link) != filepath.FromSlash("../../blobs") {
 		t.Errorf("the blob lies at %s", link)
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 	"github.com/scoria-ml/scoria/oa/hub"
 )
 
@@ -63,21 +65,28 @@ func TestCacheVariables(t *testing.T) {
 	t.Setenv("SCRATCH", home+"/scratch")
 	t.Setenv("HF_HOME", "")
 	t.Setenv("XDG_CACHE_HOME", "")
+	homeVariable, percent := "HOME", "/%LETTER%"
+	if runtime.GOOS == "windows" {
+		homeVariable, percent = "USERPROFILE", "/c"
+	}
+	t.Setenv("LETTER", "c")
 	for _, step := range [][3]string{ // each outranks those before it
-		{"HOME", home, "/.cache/huggingface/hub"},
+		{homeVariable, home, "/.cache/huggingface/hub"},
 		{"XDG_CACHE_HOME", "~/xdg", "/xdg/huggingface/hub"},
 		{"HF_HOME", "~", "/hub"},
 		{"HUGGINGFACE_HUB_CACHE", "$SCRATCH/a", "/scratch/a"},
 		{"HF_HUB_CACHE", "${SCRATCH}/$NOT_SET_ANYWHERE", "/scratch/$NOT_SET_ANYWHERE"},
+		{"HF_HUB_CACHE", "~/%LETTER%", percent},
 	} {
 		t.Setenv(step[0], step[1])
-		if path := wantFile(t, open(), weights); !strings.HasPrefix(path, home+step[2]+"/models--") {
+		if path := wantFile(t, open(), weights); !strings.HasPrefix(path, filepath.Join(home, step[2], "models--")) {
 			t.Errorf("%s gave %s", step[0], path)
 		}
 	}
 }
 
 func TestWithoutLinksNoSnapshotLosesItsBlob(t *testing.T) {
+	systemtest.NeedLinks(t)
 	f := newFakeHub(t)
 	must(0, os.Remove(wantFile(t, open(), weights)))
 	t.Setenv("HF_HUB_DISABLE_SYMLINKS", "1")
@@ -110,4 +119,19 @@ func TestRequestVariables(t *testing.T) {
 	if _, err := hub.Open("owner/model"); err == nil || !strings.Contains(err.Error(), "HF_HUB_ETAG_TIMEOUT") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestACacheWithoutLinksIsLaidOutAsPythons(t *testing.T) {
+	f := newFakeHub(t)
+	t.Setenv("HF_HUB_DISABLE_SYMLINKS", "1")
+	path := wantFile(t, open(), weights)
+	if path != filepath.Join(f.cache, "snapshots", commit, weights) || !must(os.Lstat(path)).Mode().IsRegular() {
+		t.Errorf("%s is not the snapshot's own file", path)
+	}
+	if blobs := must(os.ReadDir(filepath.Join(f.cache, "blobs"))); len(blobs) > 0 {
+		t.Errorf("a second copy stays: %v", blobs)
+	}
+	f.takeRequests()
+	wantFile(t, open(), weights)
+	f.wantRequests(t, "hub HEAD")
 }

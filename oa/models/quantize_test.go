@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/models"
 )
@@ -133,7 +134,11 @@ func TestAMixGivesSomeTensorsMoreBits(t *testing.T) {
 func TestQuantizeLosesNothingWhenItFails(t *testing.T) {
 	folder := edited(t, "mistral")
 	input, link := quantized(t, folder, "bf16"), filepath.Join(t.TempDir(), "link.gguf")
-	must(t, os.Symlink(input, link))
+	if systemtest.MakesLinks(t) {
+		must(t, os.Symlink(input, link))
+	} else {
+		must(t, os.Link(input, link))
+	}
 	notFinite := edited(t, "mistral", changeTensors(func(all tensors) { all["lm_head.weight"] = all["lm_head.weight"].Scale(math.Inf(1)) }))
 	for _, c := range [][4]string{
 		{input, "q8_0", input, "one of the model's own files"},

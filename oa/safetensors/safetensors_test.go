@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 	"github.com/scoria-ml/scoria/internal/tensorfile"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/safetensors"
@@ -196,6 +197,7 @@ func TestFileThatShrinksOrIsClosed(t *testing.T) {
 }
 
 func TestShardsBehindLinks(t *testing.T) {
+	systemtest.NeedLinks(t)
 	e, snapshot := enginetest.Open(t, "cpu"), t.TempDir()
 	for _, name := range []string{"model.safetensors.index.json", "model-1.safetensors", "model-2.safetensors"} {
 		blob := written(t, "blob", must(os.ReadFile(filepath.Join("testdata", name))))

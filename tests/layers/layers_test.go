@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 )
 
 const module = "github.com/scoria-ml/scoria"
@@ -98,6 +100,7 @@ func TestWrongIncludesAreFound(t *testing.T) {
 }
 
 func TestFrontEndsPullInNoHeavyDependency(t *testing.T) {
+	systemtest.NeedGo(t)
 	// Third-party modules are refused unless listed, which keeps out every command-line and metrics library.
 	allowed := []string{module, "github.com/petermattis/goid", "golang.org/x/sys"}
 	refused := []string{"flag", "expvar", "net/http", module + "/oa/tokenizer", module + "/oa/serve", module + "/tenzr/mpi"}

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "cpu/extremes.h"
+#include "cpu/simd/independent.h"
 #include "cpu/simd/math.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -19,7 +20,7 @@ template <class T, class F>
 Primitive binary(F /*function*/) {
   return [](void* out, const void* a, const void* b, const void*, int64_t n) {
     using Result = decltype(F{}(T{}, T{}));
-#pragma GCC ivdep
+    SCORIA_INDEPENDENT_TURNS
     for (int64_t i = 0; i < n; ++i) {
       static_cast<Result*>(out)[i] = F{}(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]);
     }
@@ -28,7 +29,7 @@ Primitive binary(F /*function*/) {
 
 template <class Word>
 void choose(void* out, const void* condition, const void* a, const void* b, int64_t n) {
-#pragma GCC ivdep
+  SCORIA_INDEPENDENT_TURNS
   for (int64_t i = 0; i < n; ++i) {
     const Word yes = static_cast<const Word*>(a)[i];
     const Word no = static_cast<const Word*>(b)[i];

@@ -1,4 +1,5 @@
 // Moves elements between memory and registers, and between types.
+#include "cpu/simd/independent.h"
 #include "cpu/simd/vector.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -14,7 +15,7 @@ HWY_INLINE void forColumns(int64_t cols, const F& f) {
   constexpr int64_t kStep = sizeof(T) >= 4 ? kLanes : 2 * kLanes;
   int64_t col = 0;
   for (; col + kStep <= cols; col += kStep) {
-#pragma GCC ivdep
+    SCORIA_INDEPENDENT_TURNS
     for (int64_t i = 0; i < kStep; ++i) f(col + i);
   }
   for (; col < cols; ++col) f(col);

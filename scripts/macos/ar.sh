@@ -1,0 +1,2 @@
+#!/usr/bin/env bash
+exec "$SCORIA_ZIG/zig" ar --format=darwin "$@"
