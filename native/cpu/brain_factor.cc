@@ -56,7 +56,7 @@ int64_t BrainFactor::pickedLine(int64_t row) const {
   return pick >= 0 && pick < operand_.pickExtent ? pick * operand_.pickStride : kNoLine;
 }
 
-Upcoming BrainFactor::memoryOf(Range rows, Range depth) const {
+UpcomingLines BrainFactor::memoryOf(Range rows, Range depth) const {
   const bool scattered = picks_ != nullptr || factor_.outer.rank() > 1 || factor_.depth.rank() > 1;
   if (scattered || lengthOf(rows) <= 0 || lengthOf(depth) <= 0) return {};
   const int64_t rowStride = factor_.outer.strides[0], depthStride = factor_.depth.strides[0];

@@ -16,7 +16,7 @@ class BrainFactor {
 
   void pack(const BrainLoops& loops, Range rows, Range depth, uint32_t* out) const;
   // What packing that block will read. It is empty if that is scattered.
-  Upcoming memoryOf(Range rows, Range depth) const;
+  UpcomingLines memoryOf(Range rows, Range depth) const;
 
  private:
   void packDecoded(const RowDecoder& decoder, const BrainLoops& loops, Range rows, Range depth, uint32_t* out) const;

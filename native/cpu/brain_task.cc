@@ -60,7 +60,7 @@ class BrainWorker {
   }
 
  private:
-  using Wishes = std::array<Upcoming, 10>;
+  using Wishes = std::array<UpcomingLines, 10>;
 
   Range depthAt(int64_t k) const { return {k, std::min(k + block_, task_.depth.end)}; }
   Range bandAt(int64_t row) const { return {row, std::min(row + loops_.bandRows, task_.rows.end)}; }
@@ -83,26 +83,26 @@ class BrainWorker {
     return dataOf(operand) + operand.bytesOf(task_.batch * strides[0] + row * strides[1] + task_.cols.begin + col);
   }
 
-  Upcoming memoryAfter(Range band) const { return left_.memoryOf(bandAt(band.end), depth_); }
+  UpcomingLines memoryAfter(Range band) const { return left_.memoryOf(bandAt(band.end), depth_); }
 
   // The block of the right factor that this thread will pack next, if that is known.
-  Upcoming memoryOfNextBlock() const {
+  UpcomingLines memoryOfNextBlock() const {
     if (depth_.end < task_.depth.end) return right_.memoryOf(task_.cols, depthAt(depth_.end));
     const Task* next = task_.next;
     return next != nullptr && next->bBatch == task_.bBatch ? right_.memoryOf(next->cols, depthAt(task_.depth.begin))
-                                                           : Upcoming{};
+                                                           : UpcomingLines{};
   }
 
   // Takes one of that many shares.
-  static Upcoming takeShare(Upcoming& all, int64_t shares) {
-    const Upcoming share{all.at, all.bytes, all.stride, ceilDiv(all.count, shares)};
+  static UpcomingLines takeShare(UpcomingLines& all, int64_t shares) {
+    const UpcomingLines share{all.at, all.bytes, all.stride, ceilDiv(all.count, shares)};
     all.at += share.count * all.stride;
     all.count -= share.count;
     return share;
   }
 
   // What those results will be added to or stored in, and then something else.
-  Wishes wishesFor(Range rows, Range cols, const Upcoming& also, const Upcoming& lastly = {}) const {
+  Wishes wishesFor(Range rows, Range cols, const UpcomingLines& also, const UpcomingLines& lastly = {}) const {
     Wishes list;
     auto next = list.begin();
     constexpr int64_t kSize = sizeof(float);
@@ -156,7 +156,7 @@ class BrainWorker {
   // Each strip fetches its share of the next band and of the next block.
   void runBand(Range band) {
     left_.pack(loops_, band, depth_, band_);
-    Upcoming later = memoryAfter(band);
+    UpcomingLines later = memoryAfter(band);
     for (int64_t row = band.begin; row < band.end; row += loops_.stripRows) {
       Wishes list = wishesFor(stripAt(row), {0, cols_}, takeShare(later, ceilDiv(band.end - row, loops_.stripRows)),
                               takeShare(nextBlock_, ceilDiv(task_.rows.end - row, loops_.stripRows)));
@@ -187,8 +187,8 @@ class BrainWorker {
   const Operand* narrowed_ = nullptr;
   std::optional<Epilogue::Finisher> finisher_;
   Range depth_;
-  Upcoming nextBlock_;     // what is left to fetch of it
-  bool finishes_ = false;  // this block of the depth ends with an epilogue
+  UpcomingLines nextBlock_;  // what is left to fetch of it
+  bool finishes_ = false;    // this block of the depth ends with an epilogue
 };
 
 }  // namespace

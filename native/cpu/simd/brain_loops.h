@@ -26,7 +26,7 @@ struct BrainPacking {
 };
 
 // Lines of memory that will soon be needed. A list of them ends with a count of zero.
-struct Upcoming {
+struct UpcomingLines {
   const std::byte* at = nullptr;
   int64_t bytes = 0;
   int64_t stride = 0;
@@ -36,7 +36,7 @@ struct Upcoming {
 // Asks for such a list a little at a time, between arithmetic. The addresses need not be valid.
 class Fetcher {
  public:
-  Fetcher(Upcoming* list, bool hurried) : next_(list), hurried_(hurried) {}
+  Fetcher(UpcomingLines* list, bool hurried) : next_(list), hurried_(hurried) {}
 
   // Two cache lines, or four in a hurry.
   [[gnu::always_inline]] void fetchSome() {
@@ -55,7 +55,7 @@ class Fetcher {
     line_.fetch(2);
   }
 
-  Upcoming* next_;
+  UpcomingLines* next_;
   bool hurried_;
   ComingBytes line_;
 };
