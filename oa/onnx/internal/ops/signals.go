@@ -108,8 +108,12 @@ func stft(n *run.Node) kernel {
 		p := Placement{Kernel: []int{length}, Strides: []int{step}, Dilations: []int{1}, Out: []int{(x.Size(1)-length)/step + 1}}
 		frames := unfold(c, x, 1, p.taps(c, 0))
 		s, bins := signalOf(c, frames), length
+		if c.Engine().Device().Spec() == "cpu" {
+			// In F32 a faint bin can cancel to exactly 0+0i, whose phase the voices that compute atan(im/re) turn into NaN.
+			s = s.each(func(x matrix) matrix { return cast(x, oa.F64) })
+		}
 		if window := c.shaped(2, length); window != nil {
-			s = s.each(func(x matrix) matrix { return x.Mul(wide(window)) })
+			s = s.each(func(x matrix) matrix { return x.Mul(cast(window, x.DType())) })
 		}
 		if oneSided {
 			bins = length/2 + 1
