@@ -64,7 +64,9 @@ def row(label: str, sides: list[Process], turns: list[list[str]]) -> str:
 def repeated(path: Path, sides: list[Process], rounds: int) -> str:
     slowest = max(side.ask(do="run", inputs=[str(path)] * 2)["seconds"][-1] for side in sides)
     shape = list(next(x for name, x in sorted(load_file(path).items(), reverse=True)).shape)
-    return row(f"{path.parent.name} | {shape}", sides, [[str(path)] * max(int(SECONDS_IN_A_TURN / slowest), 1)] * rounds)
+    return row(
+        f"{path.parent.name} | {shape}", sides, [[str(path)] * max(int(SECONDS_IN_A_TURN / slowest), 1)] * rounds
+    )
 
 
 def new_lengths(folder: Path, scratch: Path, sides: list[Process]) -> str:

@@ -60,7 +60,9 @@ def export(path: Path, model: nn.Module, cases: list[Case], opset: int, dynamo: 
         shapes = tuple(dict.fromkeys(varying, torch.export.Dim.DYNAMIC) for varying in axes.values())
         options = {"dynamic_shapes": (shapes,), "verbose": False}
     inputs = tuple(torch.from_numpy(x) for x in first.values())
-    torch.onnx.export(model.eval(), inputs, path, input_names=list(first), opset_version=opset, dynamo=dynamo, **options)
+    torch.onnx.export(
+        model.eval(), inputs, path, input_names=list(first), opset_version=opset, dynamo=dynamo, **options
+    )
     return cases
 
 
@@ -82,7 +84,9 @@ def minilm(file: str, path: Path) -> list[Case]:
 def piper(path: Path) -> list[Case]:
     shutil.copy(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"), path)
     no_noise = np.array([0, 1, 0], np.float32)
-    return [{"input": RNG.integers(1, 100, (1, n)), "input_lengths": np.array([n]), "scales": no_noise} for n in (40, 9)]
+    return [
+        {"input": RNG.integers(1, 100, (1, n)), "input_lengths": np.array([n]), "scales": no_noise} for n in (40, 9)
+    ]
 
 
 def classifier(name: str, path: Path) -> list[Case]:
@@ -116,7 +120,9 @@ def whisper_decoder(with_past: bool, path: Path) -> list[Case]:
 
 def tiny_bert(attention: str, opset: int, dynamo: bool, path: Path) -> list[Case]:
     sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 128, "max_position_embeddings": 16}
-    config = hf.BertConfig(vocab_size=50, num_hidden_layers=1, initializer_range=0.4, attn_implementation=attention, **sizes)
+    config = hf.BertConfig(
+        vocab_size=50, num_hidden_layers=1, initializer_range=0.4, attn_implementation=attention, **sizes
+    )
     model = Through(stirred(hf.BertModel(config, add_pooling_layer=False)), lambda m, *inputs: m(*inputs)[0])
     return export(path, model, [texts(2, 5, 50), texts(3, 7, 50)], opset, dynamo)
 
