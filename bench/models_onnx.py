@@ -1,7 +1,7 @@
 """Times ONNX files on the CPU in Scoria and ONNX Runtime, which take turns, and prints a Markdown table.
 
-The files and their inputs are those of scripts/models/onnx_exports.py, and `make check-onnx` compares the answers. Inputs
-and outputs stay in each library's own tensors. In the row of new lengths, each call has a shape that neither has seen.
+The files and their inputs are those of scripts/models/onnx_exports.py, and `make check-onnx` compares the answers.
+Inputs and outputs stay in each library's own tensors. In the row of new lengths, neither has seen a call's shape.
 """
 
 import argparse

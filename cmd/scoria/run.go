@@ -43,7 +43,7 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer e.Close() //nolint:errcheck // the results have been read
+		defer e.Close()
 		model, err := onnx.Load(e, args[0])
 		if err != nil {
 			return err

@@ -18,7 +18,7 @@ func readValues(e *oa.Engine, path string, declared []onnx.Info) (map[string]onn
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	values := map[string]onnx.Value{}
 	for _, name := range file.Names() {
 		x, err := file.Load(e, name)

@@ -119,7 +119,7 @@ func (c recordedCase) run(t *testing.T, e, host *oa.Engine, path string) (outcom
 	} else if err != nil {
 		return "failed to load", err
 	}
-	defer m.Close() //nolint:errcheck // it cannot fail
+	defer m.Close()
 	for _, run := range c.Runs {
 		inputs := map[string]onnx.Value{}
 		for name, r := range run.Inputs {

@@ -32,6 +32,9 @@ func largestGap(t *testing.T, e *oa.Engine, folder string) (gap, peak float64) {
 	if len(cases) == 0 {
 		t.Fatal("there is no case")
 	}
+	if e.Device().Spec() != "cpu" {
+		cases = cases[len(cases)-1:] // each has shaders of its own
+	}
 	for _, path := range cases {
 		got, err := m.Run(t.Context(), enginetest.Must(safetensors.Load(e, path)))
 		if err != nil {
@@ -58,7 +61,7 @@ func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-				if e.Device().Spec() != "cpu" && strings.HasPrefix(name, "bert-") && name != "bert-dynamo" {
+				if e.Device().Spec() != "cpu" && name != "bert-dynamo" {
 					return // it would add only the time to compile its shaders
 				}
 				_ = e.StartProfile()

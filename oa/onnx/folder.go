@@ -57,7 +57,7 @@ func (f *folder) open(location string) (graph.Source, error) {
 	if err != nil {
 		return graph.Source{}, err
 	}
-	defer root.Close() //nolint:errcheck // it was only read
+	defer root.Close()
 	source, err := f.source(inner, root.Stat, root.Open)
 	if err != nil {
 		return graph.Source{}, err

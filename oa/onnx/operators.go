@@ -1,7 +1,7 @@
 package onnx
 
-// Each of these fills a part of the table of operators.
 import (
+	// Each of these fills a part of the table of operators.
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/attention"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/flow"
 	_ "github.com/scoria-ml/scoria/oa/onnx/internal/fuse"

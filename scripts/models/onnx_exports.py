@@ -111,7 +111,7 @@ def whisper_decoder(with_past: bool, path: Path) -> list[Case]:
         return [m.proj_out(rows), *(x for layer in layers for x in (layer.keys, layer.values))]
 
     def case(length: int) -> Case:
-        past = {f"past_{i}": normal(1, 6, length if i % 4 < 2 else 1500, 64) / 2 for i in range(16 * with_past)}
+        past: Case = {f"past_{i}": normal(1, 6, length if i % 4 < 2 else 1500, 64) / 2 for i in range(16 * with_past)}
         return {"tokens": RNG.integers(0, 50000, (1, 1 if with_past else length)), "audio": normal(1, 1500, 384)} | past
 
     model = hf.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
@@ -214,7 +214,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for name, make in (TINY if options.tiny else REAL).items():
         folder = options.folder / name
-        if options.only and name not in options.only or (folder / "0.out.safetensors").exists():
+        if (options.only and name not in options.only) or (folder / "0.out.safetensors").exists():
             continue
         folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)

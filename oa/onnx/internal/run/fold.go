@@ -130,7 +130,7 @@ func (s *scope) foldLarge(st *step, inputs []*Value) (outputs []*Value, err erro
 		}
 		return results, err
 	})
-	defer plan.Close() //nolint:errcheck // it cannot fail
+	defer plan.Close()
 	cost, err := plan.Describe()
 	if err != nil || slices.ContainsFunc(outputs, func(v *Value) bool { return v != nil && !v.isNumbers() }) {
 		return nil, err

@@ -43,7 +43,7 @@ func (p *Program) rehearse() error {
 		}
 		return nil, p.checkOutputs(outputs)
 	})
-	defer plan.Close() //nolint:errcheck // it cannot fail
+	defer plan.Close()
 	if _, err := plan.Describe(); !needsHost(err) && !errors.Is(err, oa.ErrOutOfMemory) {
 		return err
 	}
