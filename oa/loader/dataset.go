@@ -56,6 +56,9 @@ func FromSamples(count int, sample func(ctx context.Context, index int, random *
 		return Dataset{Len: count}
 	}
 	return Dataset{count, func(ctx context.Context, indices []int, random *rand.Rand) (batch []*oa.Matrix, err error) {
+		if ctx == nil {
+			return nil, tensor.Errorf(oa.ErrArgument, "loader.FromSamples", "the context is nil")
+		}
 		var columns [][]*oa.Matrix
 		for i, index := range indices {
 			if ctx.Err() != nil {
