@@ -87,6 +87,14 @@ def experts(_: str, x: Tensor, weights: Tensor, offsets: Tensor) -> Step:
     return step
 
 
+def depthwise(case: str, x: Tensor, weight: Tensor, shares: Tensor | None = None) -> Step:
+    convolve = partial(functional.conv2d, x, weight, None, int(case[-1]), weight.shape[-1] // 2, 1, len(weight))
+    if shares is None:
+        return convolve
+    leaves = [x.requires_grad_(), weight.requires_grad_()]
+    return lambda: torch.autograd.grad((convolve() * shares).sum(), leaves)[1]
+
+
 GROUPS: dict[str, Callable[..., Step]] = {
     **dict.fromkeys(("odd", "skinny", "tiny", "batched"), product),
     "transposed": transposed,
@@ -96,6 +104,7 @@ GROUPS: dict[str, Callable[..., Step]] = {
     "arrange": arrange,
     "index": index,
     "experts": experts,
+    "depthwise": depthwise,
 }
 
 

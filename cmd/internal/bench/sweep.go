@@ -12,7 +12,7 @@ import (
 // Sweep returns awkward shapes, layouts and dtypes, named sweep/GROUP/CASE. A rate far below its neighbours' is a cliff.
 func Sweep() []Workload {
 	all := slices.Concat(shapes(), layouts(), batches(), dtypes(), mathFunctions(), reductions(), rearrangements(),
-		indexing(), expertLoads())
+		indexing(), expertLoads(), depthwise())
 	for _, w := range kernels(10) {
 		all = append(all, w.named("x10/"+w.Name))
 	}
