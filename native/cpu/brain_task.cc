@@ -122,17 +122,18 @@ class BrainWorker {
   }
 
   void multiply(Range band, Range rows, int64_t half, Range cols, float* sums, Fetcher& ahead) const {
+    const bool narrows = finishes_ && narrowed_ != nullptr;
     loops_.multiply({band_ + (rows.begin - band.begin) * wordsOfLine(), panelsAt(half, cols.begin), lengthOf(rows),
                      lengthOf(cols), lengthOf(depth_), sums + half * halfSums_ + cols.begin, sumStride_,
-                     depth_.begin > task_.depth.begin, &ahead});
+                     depth_.begin > task_.depth.begin, &ahead,
+                     narrows ? reinterpret_cast<Brain*>(cornerOf(*narrowed_, rows.begin, cols.begin)) : nullptr,
+                     narrows ? narrowed_->layout.strides[1] : 0});
   }
 
   void finish(Range rows, const float* sums) {
-    if (finisher_) {
-      return finisher_->finish({task_.batch, rows, task_.cols}, reinterpret_cast<const std::byte*>(sums),
-                               halfSums_ * static_cast<int64_t>(sizeof(float)));
-    }
-    loops_.narrow({cornerOf(*narrowed_, rows.begin, 0), narrowed_->layout.strides[1], 1, lengthOf(rows), cols_}, sums);
+    if (!finishes_ || !finisher_) return;
+    finisher_->finish({task_.batch, rows, task_.cols}, reinterpret_cast<const std::byte*>(sums),
+                      halfSums_ * static_cast<int64_t>(sizeof(float)));
   }
 
   // It packs the right factor a chunk at a time, and fetches the next chunk while it multiplies.
@@ -150,7 +151,7 @@ class BrainWorker {
           multiply(band, stripAt(row), half, cols, sumsAt(row), ahead);
       }
     }
-    if (finishes_) finish(band, sums_);
+    finish(band, sums_);
   }
 
   // Each strip fetches its share of the next band and of the next block.
@@ -164,7 +165,7 @@ class BrainWorker {
       Fetcher ahead(list.data(), std::min(cols_, lengthOf(depth_)) <= 2 * kPiece);
       float* sums = reusesSums_ ? sums_ : sumsAt(row);
       for (int64_t half = 0; half < halves_; ++half) multiply(band, stripAt(row), half, {0, cols_}, sums, ahead);
-      if (finishes_) finish(stripAt(row), sums);
+      finish(stripAt(row), sums);
     }
   }
 

@@ -64,6 +64,13 @@ TEST(Tiles, RoundAndMultiplyInEveryOrientation) {
       ASSERT_NEAR(c.values[i], sum, 1e-5 * std::sqrt(depth))
           << rows << "x" << cols << "x" << depth << ", element " << i;
     }
+
+    const std::vector<float> sums = c.values;
+    kernel.sweep.operands[0].dtype = kernel.sweep.program.code.back().type = DType::BF16;
+    multiplyBrains(machine, kernel, avx512::brainLoops(true));
+    for (int i = 0; i < rows * cols; ++i)
+      ASSERT_EQ(reinterpret_cast<const Brain*>(c.values.data())[i].bits, convert<Brain>(sums[i]).bits)
+          << "element " << i;
   }
 }
 

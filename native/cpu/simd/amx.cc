@@ -198,14 +198,18 @@ void multiplyOnTiles(const BrainStrip& strip) {
     float* sums = strip.sums + col;
     if (strip.rows % kTileHeight == 0 && cols % kLanes == 0) {
       multiply(strip, right, sums, strip.sumStride);
-      continue;
+    } else {
+      alignas(64) std::array<float, kSide * kSide> edge{};
+      for (int64_t row = 0; row < strip.rows && strip.accumulate; ++row)
+        std::copy_n(sums + row * strip.sumStride, cols, &edge[row * kSide]);
+      multiply(strip, right, edge.data(), kSide);
+      for (int64_t row = 0; row < strip.rows; ++row)
+        std::copy_n(&edge[row * kSide], cols, sums + row * strip.sumStride);
     }
-    alignas(64) std::array<float, kSide * kSide> edge{};
-    for (int64_t row = 0; row < strip.rows && strip.accumulate; ++row)
-      std::copy_n(sums + row * strip.sumStride, cols, &edge[row * kSide]);
-    multiply(strip, right, edge.data(), kSide);
-    for (int64_t row = 0; row < strip.rows; ++row) std::copy_n(&edge[row * kSide], cols, sums + row * strip.sumStride);
+    // The panel before this one, so that the vectors need not wait for the tiles.
+    if (strip.narrowed != nullptr && col > 0) narrowToBrains(strip, {col - kSide, col});
   }
+  if (strip.narrowed != nullptr) narrowToBrains(strip, {(strip.cols - 1) / kSide * kSide, strip.cols});
 }
 
 void useTiles(QuantizedKernels& kernels, Format format) {

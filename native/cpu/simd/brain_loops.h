@@ -71,6 +71,9 @@ struct BrainStrip {
   int64_t sumStride;
   bool accumulate;
   Fetcher* ahead;
+  // If this is given the results go there, rounded, and what is left in `sums` is unspecified.
+  Brain* narrowed;
+  int64_t narrowedStride;
 };
 
 struct BrainLoops {
@@ -84,8 +87,6 @@ struct BrainLoops {
   void (*packPanels)(const BrainPacking& packing);
   // A sum's bits depend on its own row and column alone.
   void (*multiply)(const BrainStrip& strip);
-  // Rounds dense sums into dense rows of BF16.
-  void (*narrow)(const Block& to, const float* sums);
 };
 
 // Whether the processor has AMX, and this process may use it.
@@ -101,7 +102,8 @@ const BrainLoops& brainLoops(bool tiles);
 void multiplyOnTiles(const BrainStrip& strip);
 void packBrainStrips(const BrainPacking& packing);
 void packBrainPanels(const BrainPacking& packing);
-void narrowToBrains(const Block& to, const float* sums);
+// From `sums` to `narrowed`, for those columns.
+void narrowToBrains(const BrainStrip& strip, Range cols);
 }  // namespace avx512
 #endif
 

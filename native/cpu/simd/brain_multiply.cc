@@ -42,17 +42,32 @@ HWY_NOINLINE void multiplyPairTile(const BrainStrip& strip, int64_t row, int64_t
   }
   *strip.ahead = ahead;
 
-  const auto last =
-      static_cast<__mmask16>(_bzhi_u32(~0U, std::min(strip.cols - col - (kVectors - 1) * kLanes, kLanes)));
-  const int64_t stride = strip.sumStride;
-  const bool accumulate = strip.accumulate;
-  float* to = strip.sums + row * stride + col;
+  const uint64_t present = _bzhi_u64(~uint64_t{0}, std::min(strip.cols - col, kVectors * kLanes));
+  const auto forSums = [&](const auto& f) SCORIA_INLINED {
+    float* at = strip.sums + row * strip.sumStride + col;
+    const int64_t stride = strip.sumStride;
+    unroll<kRows>([&](auto r) SCORIA_INLINED {
+      unroll<kVectors>([&](auto v) SCORIA_INLINED {
+        f(sums[r * kVectors + v], at + v * kLanes,
+          static_cast<__mmask16>(v + 1 < kVectors ? 0xffff : present >> (v * kLanes)));
+      });
+      at += stride;
+    });
+  };
+  if (strip.accumulate) {
+    forSums([](V& sum, const float* at, __mmask16 mask)
+                SCORIA_INLINED { sum = sum + V{_mm512_maskz_loadu_ps(mask, at)}; });
+  }
+  if (strip.narrowed == nullptr)
+    return forSums([](V sum, float* at, __mmask16 mask) SCORIA_INLINED { _mm512_mask_storeu_ps(at, mask, sum.raw); });
+  const int64_t stride = strip.narrowedStride;
+  Brain* to = strip.narrowed + row * stride + col;
   unroll<kRows>([&](auto r) SCORIA_INLINED {
-    unroll<kVectors>([&](auto v) SCORIA_INLINED {
-      const __mmask16 mask = v + 1 == kVectors ? last : 0xffff;
-      V sum = sums[r * kVectors + v];
-      if (accumulate) sum = sum + V{_mm512_maskz_loadu_ps(mask, to + v * kLanes)};
-      _mm512_mask_storeu_ps(to + v * kLanes, mask, sum.raw);
+    unroll<(kVectors + 1) / 2>([&](auto two) SCORIA_INLINED {
+      const V low = sums[r * kVectors + 2 * two], high = sums[r * kVectors + std::min(2 * two + 1, kVectors - 1)];
+      __m512i joined;
+      asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(joined) : "v"(high.raw), "v"(low.raw));
+      _mm512_mask_storeu_epi16(to + two * kPiece, static_cast<__mmask32>(present >> (two * kPiece)), joined);
     });
     to += stride;
   });
@@ -88,8 +103,7 @@ const BrainLoops& brainLoops(bool tiles) {
                                          .mostDepth = 768,
                                          .packStrips = packBrainStrips,
                                          .packPanels = packBrainPanels,
-                                         .multiply = multiplyOnVectors,
-                                         .narrow = narrowToBrains};
+                                         .multiply = multiplyOnVectors};
   // A strip then stays in the first-level cache while the panels stream past it.
   static constexpr BrainLoops kOnTiles{.stripRows = 2 * kLanes,
                                        .bandRows = 2 * kLanes,
@@ -97,8 +111,7 @@ const BrainLoops& brainLoops(bool tiles) {
                                        .mostDepth = 576,
                                        .packStrips = packBrainStrips,
                                        .packPanels = packBrainPanels,
-                                       .multiply = multiplyOnTiles,
-                                       .narrow = narrowToBrains};
+                                       .multiply = multiplyOnTiles};
   return tiles ? kOnTiles : kOnVectors;
 }
 

@@ -178,14 +178,13 @@ void withBrainPacker(const BrainPacking& packing, const F& f) {
 
 }  // namespace
 
-void narrowToBrains(const Block& to, const float* sums) {
-  const auto [data, stride, unused, rows, cols] = to;
-  auto* row = static_cast<Brain*>(data);
-  for (int64_t i = 0; i < rows; ++i, row += stride, sums += cols) {
-    for (int64_t col = 0; col < cols; col += kPiece) {
-      const uint32_t mask = firstOf32(cols - col);
-      _mm512_mask_storeu_epi16(row + col, mask, loadPiece(sums + col, mask).raw);
-    }
+void narrowToBrains(const BrainStrip& strip, Range cols) {
+  for (int64_t col = cols.begin; col < cols.end; col += kPiece) {
+    const uint32_t mask = firstOf32(cols.end - col);
+    const float* from = strip.sums + col;
+    Brain* to = strip.narrowed + col;
+    for (int64_t row = 0; row < strip.rows; ++row, from += strip.sumStride, to += strip.narrowedStride)
+      _mm512_mask_storeu_epi16(to, mask, loadPiece(from, mask).raw);
   }
 }
 
