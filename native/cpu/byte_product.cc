@@ -13,7 +13,7 @@ constexpr int64_t kMostUnitRows = 32 * kByteRows;
 // The widest tile.
 constexpr int64_t kUnitCols = 4 * kBytePanel;
 // Sums that are finished together, and wait for that in the first-level cache.
-constexpr int64_t kFinishedSums = 2048;
+constexpr int64_t kFinishedByteSums = 2048;
 
 class ByteProduct {
  public:
@@ -68,12 +68,12 @@ class ByteProduct {
   }
 
   int64_t mostSums() const {
-    return std::max(kFinishedSums, kByteRows * ceilDiv(ceilDiv(cols_, kUnitCols), across_) * kUnitCols);
+    return std::max(kFinishedByteSums, kByteRows * ceilDiv(ceilDiv(cols_, kUnitCols), across_) * kUnitCols);
   }
 
  private:
   static int64_t rowsTogether(int64_t width) {
-    return std::max<int64_t>(kFinishedSums / (width * kByteRows), 1) * kByteRows;
+    return std::max<int64_t>(kFinishedByteSums / (width * kByteRows), 1) * kByteRows;
   }
   // Part i of nearly equal ones, which begin on multiples of the step.
   static Range partOf(int64_t count, int64_t step, int64_t parts, int64_t i) {

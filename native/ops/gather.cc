@@ -18,7 +18,7 @@ Tensor adjust(Context& c, const Tensor& indices, int64_t extent, IndexRule rule)
       c, DType::I32, [&](Expr given) { return rule.apply(given, extent); }, indices);
 }
 
-void needElements(const Tensor& indices, int64_t extent) {
+void needSomeToGather(const Tensor& indices, int64_t extent) {
   require(extent > 0 || indices.count() == 0, Status::Shape, "cannot take elements from an empty axis");
 }
 
@@ -54,7 +54,7 @@ Tensors runGatherAxis(Call& call) {
   const Tensor x = moveAxis(c, call[0], call.axis(call[0].rank()), 0);
   needInteger(call[1]);
   needRank(call[1], 1, "indices");
-  needElements(call[1], x.size(0));
+  needSomeToGather(call[1], x.size(0));
   return {takeSlices(c, x, adjust(c, call[1], x.size(0), {.clamps = true}))};
 }
 
@@ -77,7 +77,7 @@ int checkAlongAxis(Call& c) {
 
 Tensors runTakeAlongAxis(Call& c) {
   const int axis = checkAlongAxis(c);
-  needElements(c[1], c[0].size(axis));
+  needSomeToGather(c[1], c[0].size(axis));
   constexpr IndexRule kRule{.wraps = true, .clamps = true};
   if (!c.context.tracks(c[0])) return {takeUntracked(c.context, c[0], c[1], axis, kRule)};
   return {take(c.context, c[0], adjust(c.context, c[1], c[0].size(axis), kRule), axis)};

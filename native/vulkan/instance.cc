@@ -12,7 +12,7 @@ constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 // The loader rescans, loads and unloads drivers and layers as instances come and go, and not every version does so
 // safely from several threads.
 std::mutex& loaderMutex() {
-  static constinit std::mutex mutex;
+  static std::mutex mutex;
   return mutex;
 }
 
