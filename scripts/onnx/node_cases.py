@@ -1,6 +1,6 @@
 """Writes the node tests of the onnx package into a folder, for TestRecordedCases in oa/onnx.
 
-A case is NAME.onnx and NAME.json. The values are in JSON, so that reading them does not depend on the loader under test.
+A case is NAME.onnx and NAME.json. The values are in JSON, so that the loader under test does not read them.
 """
 
 import argparse

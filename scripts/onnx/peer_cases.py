@@ -49,15 +49,16 @@ def single(kind: str, inputs: list[Any], given: int = 1, outputs: int = 1, **att
 
 def quantised() -> Iterator[Case]:
     u8, i8 = np.uint8, np.int8
+    windows: list[tuple[int, int, dict[str, Any]]] = [
+        (3, 1, {"pads": [1, 2, 0, 1], "strides": [2, 1]}),
+        (16, 2, {"dilations": [1, 2], "auto_pad": "VALID"}),
+        (8, 8, {"auto_pad": "SAME_LOWER"}),
+    ]
     for (left, right), given in product([(u8, i8), (u8, u8), (i8, i8)], [1, 9]):
         for rows, depth, columns in [(1, 64, 64), (13, 37, 21), (203, 130, 200)]:
             factors = [codes(left, 2, rows, depth), codes(right, depth, columns)]
             yield single("MatMulInteger", [*factors, codes(left), codes(right, columns)], given)
-        for channels, groups, window in [
-            (3, 1, {"pads": [1, 2, 0, 1], "strides": [2, 1]}),
-            (16, 2, {"dilations": [1, 2], "auto_pad": "VALID"}),
-            (8, 8, {"auto_pad": "SAME_LOWER"}),
-        ]:
+        for channels, groups, window in windows:
             x, w = codes(left, 2, channels, 9, 10), codes(right, 24, channels // groups, 3, 2)
             scales, bias = rng.uniform(0.01, 0.02, 24).astype(np.float32), rng.integers(-999, 999, 24, np.int32)
             inputs = [x, np.float32(0.1), codes(left), w, scales, codes(right), np.float32(1.5), codes(left), bias]
@@ -94,7 +95,7 @@ def resampling() -> Iterator[Case]:
     boxes = np.concatenate([corners, corners + rng.uniform(0, 9, corners.shape)], 1).astype(np.float32)
     for mapping, ratio in product(["half_pixel", "output_half_pixel"], [0, 2]):
         inputs = [x, boxes[:20], rng.integers(0, 2, 20)]
-        sizes = {"output_height": 2, "output_width": 3, "sampling_ratio": ratio, "spatial_scale": 0.9}
+        sizes: dict[str, Any] = {"output_height": 2, "output_width": 3, "sampling_ratio": ratio, "spatial_scale": 0.9}
         yield single("RoiAlign", inputs, 3, coordinate_transformation_mode=mapping, **sizes)
     for limit, centred in product([7, 2**62], [0, 1]):
         inputs = [boxes.reshape(2, -1, 4), normal(2, 3, 1500).round(2), np.array([limit]), floats(0.4), floats(-0.5)]

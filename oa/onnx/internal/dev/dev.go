@@ -115,7 +115,7 @@ func Checked(name string, indices *oa.Matrix, extent int) *oa.Matrix {
 	return oa.Chain((*oa.Matrix)(checked), err)
 }
 
-// Rounder, when added to an F32 below 2²² and taken away again, rounds it to a whole number, with ties to even.
+// Rounder rounds an F32 below 2²² to a whole number, with ties to even, when it is added and taken away again.
 const Rounder = 3 << 22
 
 // RoundEven rounds F32 or F64 values of moderate size, with ties to even.
