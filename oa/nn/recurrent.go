@@ -10,8 +10,10 @@ import (
 	"github.com/scoria-ml/scoria/oa"
 )
 
-// mostLayers bounds a stack that a constructor makes.
-const mostLayers = 1024
+const (
+	mostLayers = 1024    // in a stack that a constructor makes
+	mostSteps  = 1 << 20 // in one call, since each takes several ops even if the batch is empty
+)
 
 // RecurrentConfig shapes an [LSTM] or a [GRU]. The zero value has PyTorch's defaults.
 type RecurrentConfig struct {
@@ -41,7 +43,7 @@ func NewLSTM(e *oa.Engine, in, hidden int, config RecurrentConfig, opts ...Optio
 }
 
 // Run maps x [time, batch, in] to the last layer's outputs [time, batch, directions*hidden], and returns the final state.
-// A state is [layers*directions, batch, hidden], whatever BatchFirst says.
+// A state is [layers*directions, batch, hidden], whatever BatchFirst says. The time is at most 2^20.
 //
 // lengths is nil, or has an integer for each sequence, from 0 to the time. As with a packed sequence, later steps then have
 // no effect in either direction, and their outputs are zero.
@@ -122,16 +124,16 @@ func (r *Recurrent) run(call string, kind cellKind, x *oa.Matrix, initial LSTMSt
 		if len(r.Cells) == 0 || len(r.Cells)%r.directions() != 0 || slices.Contains(r.Cells, nil) {
 			return missing(call, "Cells for each direction"), LSTMState{}
 		}
-		form := "[time, batch, %d] with some time"
+		form := "[time, batch, %d]"
 		if r.BatchFirst {
-			form = "[batch, time, %d] with some time"
+			form = "[batch, time, %d]"
 		}
 		if refusal := r.Cells[0].check(call, x, 3, form); refusal != nil {
 			return refusal, LSTMState{}
 		}
 		y := swapFirstAxes(r.BatchFirst, x)
-		if y.Size(0) <= 0 {
-			return wrongShape(call, x, form, x.Size(2)), LSTMState{}
+		if y.Size(0) <= 0 || y.Size(0) > mostSteps {
+			return wrongShape(call, x, form+" with a time of 1 to %d", x.Size(2), mostSteps), LSTMState{}
 		}
 		initial = kind.start(call, r.Cells[0], x, initial, len(r.Cells), y.Size(1))
 		var ended *oa.Matrix
@@ -193,7 +195,9 @@ func (k cellKind) scan(g *Gates, x *oa.Matrix, state LSTMState, ended *oa.Matrix
 			}
 			return nil, next
 		})
-		steps[t] = state.Hidden
+		if steps[t] = state.Hidden; steps[t].Err() != nil {
+			return steps[t], state
+		}
 	}
 	y := oa.Chain(oa.Concat(steps, 0)).Reshape(time, batch, state.Hidden.Size(1))
 	if ended != nil {

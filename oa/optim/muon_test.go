@@ -39,7 +39,7 @@ func muonStep(c optim.MuonConfig, weight, mean, gradient *mat.Dense) {
 	floats.Scale(1/floats.Norm(values, 2), values)
 	for range c.Steps {
 		for i, s := range values {
-			values[i] = c.Coefficients[0]*s + c.Coefficients[1]*math.Pow(s, 3) + c.Coefficients[2]*math.Pow(s, 5)
+			values[i] = c.Coefficients[0]*s + c.Coefficients[1]*s*s*s + c.Coefficients[2]*s*s*s*s*s
 		}
 	}
 	step.Product(&u, mat.NewDiagDense(len(values), values), v.T())
@@ -52,7 +52,7 @@ func muonStep(c optim.MuonConfig, weight, mean, gradient *mat.Dense) {
 }
 
 // testMuon gives each step to a new optimiser, which goes on from the state that the one before has saved.
-func testMuon(t *testing.T, e *oa.Engine, recorded func(name string) *oa.Matrix, config optim.MuonConfig, captured bool) {
+func testMuon(t *testing.T, recorded func(name string) *oa.Matrix, config optim.MuonConfig, captured bool) {
 	for _, name := range []string{"tall", "wide"} {
 		weight, path := recorded("state/"+name).Clone(), filepath.Join(t.TempDir(), "muon.safetensors")
 		check(t, weight.SetRequiresGrad(true))
@@ -88,9 +88,9 @@ func TestMuon(t *testing.T) {
 		all := must(safetensors.Load(e, filepath.Join("..", "nn", "testdata", "pytorch.safetensors")))
 		config := optim.DefaultMuon()
 		config.Rate = 0.1
-		testMuon(t, e, func(name string) *oa.Matrix { return all["muon/"+name] }, config, false)
+		testMuon(t, func(name string) *oa.Matrix { return all["muon/"+name] }, config, false)
 		if config.Nesterov, config.MatchAdamW = false, true; e.Device().Spec() == "cpu" {
-			testMuon(t, e, func(name string) *oa.Matrix { return all["muon like adamw/"+name] }, config, true)
+			testMuon(t, func(name string) *oa.Matrix { return all["muon like adamw/"+name] }, config, true)
 		}
 	})
 }

@@ -64,7 +64,12 @@ def record_spatial() -> None:
     )
     record("images", images, [torch.randn(1, 2, 5, 6)])
     modes = ("reflect", "replicate", "circular")
-    record("pads", nn.Identity(), [torch.randn(1, 4, 5)], lambda _, x: [functional.pad(x[None], (-2, 2, 2, -1), mode)[0] for mode in modes])
+    record(
+        "pads",
+        nn.Identity(),
+        [torch.randn(1, 4, 5)],
+        lambda _, x: [functional.pad(x[None], (-2, 2, 2, -1), mode)[0] for mode in modes],
+    )
 
 
 def record_recurrent() -> None:
@@ -113,7 +118,10 @@ def losses(_: nn.Module, logits: Tensor, labels: Tensor, shares: Tensor) -> list
 
 
 def record_muon() -> None:
-    for case, settings in {"muon": {}, "muon like adamw": {"nesterov": False, "adjust_lr_fn": "match_rms_adamw"}}.items():
+    for case, settings in {
+        "muon": {},
+        "muon like adamw": {"nesterov": False, "adjust_lr_fn": "match_rms_adamw"},
+    }.items():
         weights = {"tall": torch.randn(8, 3), "wide": torch.randn(3, 8)}
         optimizer = torch.optim.Muon(weights.values(), lr=0.1, **settings)
         for name, weight in weights.items():
