@@ -1,6 +1,6 @@
 // Strips times panels with AVX-512's dot products of BF16 pairs.
 #include "cpu/simd/brain_loops.h"
-#include "cpu/simd/byte_dots.h"
+#include "cpu/simd/brain_pairs.h"
 
 #ifdef __AVX512F__
 namespace scoria::cpu::SCORIA_ISA {
@@ -32,9 +32,7 @@ HWY_NOINLINE void multiplyPairTile(const BrainStrip& strip, int64_t row, int64_t
       });
       unroll<kRows>([&](auto r) SCORIA_INLINED {
         const Words pair = hn::Set(kW, left[r * kPieceWords + word]);
-        unroll<kVectors>([&](auto v) SCORIA_INLINED {
-          asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sums[r * kVectors + v].raw) : "v"(pair.raw), "v"(pairs[v].raw));
-        });
+        unroll<kVectors>([&](auto v) SCORIA_INLINED { addPairs(sums[r * kVectors + v], pair, pairs[v]); });
       });
     });
     right += kWordsInRound * kVectors * kLanes;
@@ -65,9 +63,8 @@ HWY_NOINLINE void multiplyPairTile(const BrainStrip& strip, int64_t row, int64_t
   unroll<kRows>([&](auto r) SCORIA_INLINED {
     unroll<(kVectors + 1) / 2>([&](auto two) SCORIA_INLINED {
       const V low = sums[r * kVectors + 2 * two], high = sums[r * kVectors + std::min(2 * two + 1, kVectors - 1)];
-      __m512i joined;
-      asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(joined) : "v"(high.raw), "v"(low.raw));
-      _mm512_mask_storeu_epi16(to + two * kPiece, static_cast<__mmask32>(present >> (two * kPiece)), joined);
+      _mm512_mask_storeu_epi16(to + two * kPiece, static_cast<__mmask32>(present >> (two * kPiece)),
+                               roundBoth(low.raw, high.raw));
     });
     to += stride;
   });

@@ -1,6 +1,6 @@
 // Rounds a factor to BF16 and lays it out in pairs of depths, whichever way it is dense.
 #include "cpu/simd/brain_loops.h"
-#include "cpu/simd/byte_dots.h"
+#include "cpu/simd/brain_pairs.h"
 
 #ifdef __AVX512F__
 namespace scoria::cpu::SCORIA_ISA {
@@ -23,9 +23,7 @@ HWY_INLINE __m512i joinRuns(const T* low, __mmask16 lowMask, const T* high, __mm
     return _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_maskz_loadu_epi16(lowMask, low)),
                               _mm256_maskz_loadu_epi16(highMask, high), 1);
   } else {
-    __m512i joined;
-    asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(joined) : "v"(loadMasked(high, highMask)), "v"(loadMasked(low, lowMask)));
-    return joined;
+    return roundBoth(loadMasked(low, lowMask), loadMasked(high, highMask));
   }
 }
 

@@ -1,5 +1,6 @@
 // Many rows, rounded to BF16, times BF16 weights.
 #include "cpu/simd/brain_loops.h"
+#include "cpu/simd/brain_pairs.h"
 #include "cpu/simd/lanes.h"
 
 namespace scoria::cpu::SCORIA_ISA {
@@ -19,10 +20,6 @@ void unpackBrains(std::byte* panel, const BlockRows& rows) {
   Lanes lanes(rows);
   for (int64_t left = rows.blocks; left > 0; left -= 16, lanes.advance(32))
     next = std::ranges::copy(lanes.words<8>(0), next).out;
-}
-
-HWY_INLINE void addPairs(V& sum, Words weights, Words x) {
-  asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(weights.raw), "v"(x.raw));
 }
 
 void dotPairs(float* sums, const BlockRows& rows, const std::byte* x, const std::byte* ahead) {
