@@ -16,6 +16,7 @@ import (
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
 	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/nn"
 )
 
 var fuzzTrace = flag.Bool("fuzz.trace", false, "print each call before it is made, to find the one that crashes")
@@ -159,6 +160,7 @@ func (w *world) harvest(v reflect.Value, result *outcome) {
 			}
 		}
 		w.shelve(kind, v)
+	case isLargeModule(v):
 	case (kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Func) && !v.IsNil():
 		if kind.Kind() == reflect.Func && kind.CanSeq2() {
 			for range v.Seq2() { //nolint:revive // an iterator does its work only when it is drained
@@ -172,6 +174,17 @@ func (w *world) harvest(v reflect.Value, result *outcome) {
 			w.shelve(functionType, reflect.ValueOf(returned))
 		}
 	}
+}
+
+// isLargeModule finds those that would fill the engine from their shelf, and so starve later calls.
+func isLargeModule(v reflect.Value) bool {
+	elements := 0
+	if module, is := v.Interface().(nn.Module); is {
+		for _, m := range module.State() {
+			elements += m.NumElements()
+		}
+	}
+	return elements > mostElements
 }
 
 func describe(f function, args []reflect.Value) string { return f.name + "(" + listOf(args) + ")" }
