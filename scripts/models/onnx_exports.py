@@ -112,7 +112,8 @@ def whisper_decoder(with_past: bool, path: Path) -> list[Case]:
 
     def case(length: int) -> Case:
         past: Case = {f"past_{i}": normal(1, 6, length if i % 4 < 2 else 1500, 64) / 2 for i in range(16 * with_past)}
-        return {"tokens": RNG.integers(0, 50000, (1, 1 if with_past else length)), "audio": normal(1, 1500, 384)} | past
+        tokens = RNG.integers(0, 50000, (1, 1 if with_past else length))
+        return {"tokens": tokens, "audio": normal(1, 1500, 384), **past}
 
     model = hf.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
     return export(path, Through(model, step), [case(20), case(4)], 17)
