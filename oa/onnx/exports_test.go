@@ -20,8 +20,9 @@ var (
 	exportDevice = flag.String("export-device", "cpu", "where those run")
 )
 
-// largestGap returns the largest difference from ONNX Runtime over a model's cases, and the largest answer.
-func largestGap(t *testing.T, e *oa.Engine, folder string) (gap, peak float64) {
+// largestGap returns the largest difference from ONNX Runtime over a model's cases, and the largest root mean square of
+// an output's differences.
+func largestGap(t *testing.T, e *oa.Engine, folder string) (gap, rms float64) {
 	t.Helper()
 	m, err := onnx.Load(e, filepath.Join(folder, "model.onnx"))
 	if err != nil {
@@ -45,12 +46,15 @@ func largestGap(t *testing.T, e *oa.Engine, folder string) (gap, peak float64) {
 				t.Fatalf("%s is %v %v, want %v %v", name, got[name].DType(), got[name].Shape(), want.DType(), want.Shape())
 			}
 			own := enginetest.Must(got[name].ReadF32())
+			var squares float64
 			for i, x := range enginetest.Must(want.ReadF32()) {
-				gap, peak = max(gap, math.Abs(float64(own[i]-x))), max(peak, math.Abs(float64(x)))
+				difference := math.Abs(float64(own[i] - x))
+				gap, squares = max(gap, difference), squares+difference*difference
 			}
+			rms = max(rms, math.Sqrt(squares/float64(max(len(own), 1))))
 		}
 	}
-	return gap, peak
+	return gap, rms
 }
 
 func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
@@ -81,8 +85,11 @@ func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
 
 // bounds are those other than 1e-4. In Whisper's encoder, ONNX Runtime is itself 4e-4 from the F64 answer, and PyTorch 8e-4.
 // A dynamically quantised model rounds its activations, and once a last bit moves one code, all later layers round
-// otherwise. So ONNX Runtime's own answers, with and without its optimiser, are 0.48 apart on the largest case.
+// otherwise. So ONNX Runtime's own answers, with and without its optimiser, are 0.48 apart on the largest case, with
+// a root mean square of 0.027.
 var bounds = map[string]float64{"minilm-quantized": 1, "whisper-encoder": 1e-3, "whisper-encoder-dynamo": 1e-3}
+
+const mostRMS = 0.04
 
 func TestRealExports(t *testing.T) {
 	if *exports == "" {
@@ -91,8 +98,8 @@ func TestRealExports(t *testing.T) {
 	for _, path := range enginetest.Must(filepath.Glob(filepath.Join(*exports, "*", "model.onnx"))) {
 		name := filepath.Base(filepath.Dir(path))
 		t.Run(name, func(t *testing.T) {
-			gap, peak := largestGap(t, enginetest.Open(t, *exportDevice), filepath.Dir(path))
-			if t.Logf("differs by %.2g, in answers of up to %.3g", gap, peak); !(gap <= cmp.Or(bounds[name], 1e-4)) {
+			gap, rms := largestGap(t, enginetest.Open(t, *exportDevice), filepath.Dir(path))
+			if t.Logf("differs by %.2g, with a root mean square of %.2g", gap, rms); !(gap <= cmp.Or(bounds[name], 1e-4) && rms <= mostRMS) {
 				t.Fail()
 			}
 		})
