@@ -1,4 +1,4 @@
-"""Reads and writes as much of Windows' object files as join_coff.py needs. The numbers are from the PE specification."""
+"""Reads and writes as much of Windows' object files as join_coff.py needs, by the PE specification."""
 
 import struct
 from collections.abc import Iterator
