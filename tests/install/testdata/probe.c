@@ -12,7 +12,7 @@ __asm__(".globl scoria_devices");  // as in cgo/match.go
 
 #define X(name) k##name,
 enum { SCORIA_OPS(X) };
-enum { kF32 = 11, kSide = 256 };
+enum { kF32 = 11, kSide = 512 };
 
 static scoria_call call;
 static float values[kSide * kSide];
@@ -29,14 +29,14 @@ int main(void) {
   expect(scoria_engine_open(&call, -1, 3, 0) == 0, "opening the CPU");
 
   const int64_t shape[] = {kSide, kSide};
-  scoria_tensor x, product;
+  scoria_tensor x, sum;
   for (int i = 0; i < kSide * kSide; i++) values[i] = 2;
   expect(scoria_upload(&call, kF32, shape, 2, values, 1, &x) != 0 && strstr(call.message, "bytes"), "an exception");
   expect(scoria_upload(&call, kF32, shape, 2, values, sizeof values, &x) == 0, "an upload");
-  const scoria_handle factors[] = {x.handle, x.handle};
-  expect(scoria_apply(&call, kMatMulNT, factors, 2, NULL, 0, NULL, 0, &product, 1) == 0, "a product");
-  expect(scoria_download(&call, product.handle, values, sizeof values) == 0, "a download");
-  for (int i = 0; i < kSide * kSide; i++) expect(values[i] == 4 * kSide, "the product's value");
+  const scoria_handle terms[] = {x.handle, x.handle};
+  expect(scoria_apply(&call, kAdd, terms, 2, NULL, 0, NULL, 0, &sum, 1) == 0, "a sum");
+  expect(scoria_download(&call, sum.handle, values, sizeof values) == 0, "a download");
+  for (int i = 0; i < kSide * kSide; i++) expect(values[i] == 4, "the sum's value");
   expect(scoria_engine_do(&call, SCORIA_ENGINE_RELEASE_CACHE, 0) == 0, "releasing memory");
   expect(scoria_engine_do(&call, SCORIA_ENGINE_CLOSE, 0) == 0, "closing");
   return 0;
