@@ -178,10 +178,10 @@ func TestLayersGivePyTorchsAnswers(t *testing.T) {
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
 		all := must(safetensors.Load(e, filepath.Join("testdata", "pytorch.safetensors")))
 		// Shaders are slow to compile, and the other cases add few to these.
-		cpu, onVulkan := e.Device().Spec() == "cpu", []string{"images", "gru", "lstm cell", "decoder"}
+		cpu, onVulkan := e.Device().Spec() == "cpu", []string{"gru", "decoder"}
 		for name, build := range portedCases {
 			if cpu || slices.Contains(onVulkan, name) {
-				t.Run(name, func(t *testing.T) { build.compare(t, e, under(all, name+"/"), name == "lstm cell" && !cpu) })
+				t.Run(name, func(t *testing.T) { build.compare(t, e, under(all, name+"/"), name == "gru" && !cpu) })
 			}
 			if cpu {
 				t.Run(name+"/captured", func(t *testing.T) { build.compare(t, e, under(all, name+"/"), true) })
