@@ -8,7 +8,11 @@ shift 2
 cd "$(dirname "$(dirname "$(readlink -f "$0")")")"
 source scripts/targets.sh
 use_target "$toolchain" "$platform"
-[[ $os == windows ]] && scripts/windows/prefix.sh "$cc"
+if [[ $os == windows ]]; then
+  scripts/windows/prefix.sh "$cc"
+  echo "{\"Replace\": {\"$(go env GOROOT)/src/testing/wine.go\": \"scripts/windows/testing.go.txt\"}}" >"$WINEPREFIX/overlay.json"
+  set -- -overlay "$WINEPREFIX/overlay.json" "$@"
+fi
 [[ -n ${TEST_CC:-} ]] && cc=$TEST_CC runner=(env)
 
 unset SCORIA_REQUIRE_VULKAN CI

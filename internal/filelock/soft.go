@@ -23,7 +23,11 @@ func trySoft(path string) (*Lock, error) {
 	if isAbandoned(marker, host) {
 		_ = os.Remove(marker) // a failure shows as ErrHeld
 	}
-	file, err := os.OpenFile(marker, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	var file *os.File
+	err := system.WhenFree(func() (err error) {
+		file, err = os.OpenFile(marker, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		return err
+	})
 	if errors.Is(err, fs.ErrExist) {
 		return nil, ErrHeld
 	} else if err != nil {
@@ -46,7 +50,8 @@ func trySoft(path string) (*Lock, error) {
 	}()
 	return &Lock{path, func() {
 		close(released)
-		_ = os.Remove(marker) // one that stays counts as abandoned
+		// A waiter may be reading it. One that stays counts as abandoned.
+		_ = system.WhenFree(func() error { return os.Remove(marker) })
 	}}, nil
 }
 

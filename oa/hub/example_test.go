@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"path/filepath"
 
 	"github.com/scoria-ml/scoria/oa/hub"
 )
@@ -20,6 +21,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(weights)
+	fmt.Println(filepath.ToSlash(weights))
 	// Output: ../safetensors/testdata/model.safetensors.index.json
 }

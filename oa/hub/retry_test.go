@@ -100,7 +100,8 @@ func TestPythonsPartialFileIsLeftAlone(t *testing.T) {
 		must(0, os.WriteFile(blob+suffix, []byte("0123"), 0o600))
 	}
 	wantFile(t, open(), weights)
-	if left := must(os.ReadDir(f.cache + "/blobs")); len(left) != 2 || string(must(os.ReadFile(blob+".incomplete"))) != "0123" {
+	_ = os.Remove(blob) // without links, it has moved into the snapshot
+	if left := must(os.ReadDir(f.cache + "/blobs")); len(left) != 1 || string(must(os.ReadFile(blob+".incomplete"))) != "0123" {
 		t.Errorf("the blobs are %v", left)
 	}
 }
