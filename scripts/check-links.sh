@@ -12,7 +12,7 @@ trap 'rm -rf "$work"' EXIT
 probe=$work/probe.exe
 
 # usage: link_probe CC FLAG...
-link_probe() { "$1" -Inative/include tests/install/testdata/probe.c -o "$probe" "$archive" "${@:2}"; }
+link_probe() { "$1" -Inative/include tests/install/testdata/probe.c -o "$probe" "${needed[@]}" "$archive" "${@:2}"; }
 
 fail() {
   echo "$archive $1" >&2
@@ -40,16 +40,18 @@ check_windows() {
   check_names
   link_probe "$cc" -l:libwinpthread.a
   ! "$tool-objdump" -p "$probe" | grep 'DLL Name' | grep -viE '(kernel32|msvcrt)\.dll' || fail "needs these DLLs."
-  # Newer builds of MinGW have the other C library of Windows.
+  # Newer builds of MinGW have the other C library of Windows. Debian's winpthreads needs one name of the old one.
   "$cc" -dumpspecs | sed 's/-lmsvcrt/-lucrt/' >"$work/ucrt.specs"
-  link_probe "$cc" -specs="$work/ucrt.specs" -D_UCRT -l:libwinpthread.a
+  link_probe "$cc" -specs="$work/ucrt.specs" -D_UCRT -Wl,--defsym,_setjmp=abort -l:libwinpthread.a
 }
 
 check_darwin() { link_probe "$cc" -lc++; }
 
 for platform; do
   use_target "$toolchain" "$platform"
-  archive=cgo/libscoria_$platform.a
+  archive=cgo/libscoria_$platform.a needed=()
+  # There scoria.h declares its functions weak.
+  [[ $os == linux ]] && needed=("-Wl,-u,scoria_devices")
   "check_$os"
   echo "$archive links."
 done

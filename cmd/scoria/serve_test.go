@@ -133,7 +133,7 @@ func TestServeRefusesBadOptions(t *testing.T) {
 		expectRefusal(t, cause, append([]string{"serve", "--listen", "127.0.0.1:0", "--model", tinyEncoder}, args...)...)
 	}
 	expectRefusal(t, "--model", "serve")
-	refuses("in use", "--listen", taken.Addr().String())
+	refuses("--listen: listen tcp", "--listen", taken.Addr().String())
 	refuses("--max-queue", "--max-queue", "0")
 	refuses("twice", "--model", tinyEncoder)
 	refuses("the models of text are bert, ", "--model", filepath.Dir(fileWith(t, "config.json", `{"model_type": "t5"}`)))

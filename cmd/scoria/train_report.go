@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,12 +53,18 @@ func (r *trainRun) report(ctx context.Context) error {
 	return err
 }
 
-// tokensPerSecond returns the speed of the median step, or 0 without any.
+// tokensPerSecond returns the speed of the median step, or 0 without any. Windows' clock may be too coarse to time one
+// step, and then it is the mean's.
 func (r *trainRun) tokensPerSecond(times []time.Duration) float64 {
-	if len(times) == 0 {
+	var total time.Duration
+	for _, took := range times {
+		total += took
+	}
+	if total == 0 {
 		return 0
 	}
-	return float64(r.config.Tokens()) / slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+	median := slices.Sorted(slices.Values(times))[len(times)/2]
+	return float64(r.config.Tokens()) / cmp.Or(median.Seconds(), total.Seconds()/float64(len(times)))
 }
 
 func (r trainResults) String() string {

@@ -123,11 +123,14 @@ func TestTrainRefusesBadInput(t *testing.T) {
 	if err := os.Truncate(huge, 2<<30); err != nil {
 		t.Fatal(err)
 	}
+	// Each system has its own words for these.
+	_, absent := os.ReadFile(missing)
+	_, folder := os.ReadFile(t.TempDir())
 	for cause, flags := range map[string][]string{
-		"no such file":                {"--text", missing},
+		errors.Unwrap(absent).Error(): {"--text", missing},
 		"is empty":                    {"--text", fileWith(t, "text", "")},
 		"too short":                   {"--text", fileWith(t, "text", "a few words")},
-		"is a directory":              {"--text", t.TempDir()},
+		errors.Unwrap(folder).Error(): {"--text", t.TempDir()},
 		"larger than the limit":       {"--text", huge},
 		"--out needs a path":          {"--out", ""},
 		"unknown device":              {"--device", "cuda"},

@@ -6,10 +6,6 @@
 #include "scoria.h"
 #include "scoria_ops.h"
 
-#ifdef __ELF__
-__asm__(".globl scoria_devices");  // as in cgo/match.go
-#endif
-
 #define X(name) k##name,
 enum { SCORIA_OPS(X) };
 enum { kF32 = 11, kSide = 512 };
