@@ -72,6 +72,7 @@ def run_peer(options: argparse.Namespace, peer: str, examples: list[Conversation
         starts = range(BATCH, BATCH * (options.peer_steps + 1), BATCH)
         steps = [process.ask(do="step", batch=examples[start : start + BATCH]) for start in starts]
         speed = sum(step["tokens"] for step in steps) / sum(step["seconds"] for step in steps)
+        print(f"{peer}: steps of", *(f"{step['seconds']:.2f}" for step in steps), "seconds", flush=True)
         return Figures(speed, process.peak_resident_bytes())
 
 
@@ -97,7 +98,7 @@ def main() -> None:
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="bf16 is autocast with weights in BF16")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--steps", type=int, default=40, help="Scoria's, all of which are timed")
-    add("--peer-steps", type=int, default=5, choices=range(1, EXAMPLES // BATCH), metavar="N", help="after the first")
+    add("--peer-steps", type=int, default=4, choices=range(1, EXAMPLES // BATCH), metavar="N", help="after the first")
     add("--plain-malloc", action="store_true", help="leave the peers' allocator alone, which is slower")
     add("--flags", default="", help="more for Scoria, as in --flags='--recompute --quantize q8_0'")
     add("--scoria", help="a build of cmd/scoria (default: build one)")

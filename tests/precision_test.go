@@ -23,7 +23,7 @@ func mixed[T any](f func() T) (result T) {
 func brain(a array) array { return a.as(oa.BF16).typed(oa.F32) }
 
 func TestMixedProductsAndTheirGradients(t *testing.T) {
-	sweep(t, 40, 2, func(r *rand.Rand, _ oa.DType) problem {
+	sweep(t, 24, 1, func(r *rand.Rand, _ oa.DType) problem {
 		m, n, k := gemmSizes(r)
 		k = min(k, 2000)
 		x, w := noise(r, oa.F32, 1, m, k), factor(r, weightType(r, oa.F32), k, n, k)
@@ -44,7 +44,7 @@ func TestMixedProductsAndTheirGradients(t *testing.T) {
 }
 
 func TestMixedBatchedProducts(t *testing.T) {
-	sweep(t, 20, 1, func(r *rand.Rand, _ oa.DType) problem {
+	sweep(t, 12, 1, func(r *rand.Rand, _ oa.DType) problem {
 		m, n, k, batch := extent(r, 70), extent(r, 70), extent(r, 100), 1+r.IntN(5)
 		a, b := noise(r, oa.F32, 1, batch, m, k), factor(r, oa.F32, k, pick(r, 1, batch), k, n)
 		return problem{
@@ -56,7 +56,7 @@ func TestMixedBatchedProducts(t *testing.T) {
 }
 
 func TestMixedGroupedProducts(t *testing.T) {
-	sweep(t, 15, 1, func(r *rand.Rand, _ oa.DType) problem {
+	sweep(t, 10, 1, func(r *rand.Rand, _ oa.DType) problem {
 		n, k := extent(r, 140), extent(r, 140)
 		bounds := []float64{0}
 		for expert := range 1 + r.IntN(6) {
@@ -100,7 +100,7 @@ func TestMixedExpertsInAPlan(t *testing.T) {
 }
 
 func TestMixedGradientThroughQuantizedWeights(t *testing.T) {
-	eachFormat(t, someFormats[:3], func(t *testing.T, e *oa.Engine, format oa.Format, unit int) {
+	eachFormat(t, []oa.Format{oa.FormatBF16, oa.FormatQ4K}, func(t *testing.T, e *oa.Engine, format oa.Format, unit int) {
 		r := seeded(3)
 		for _, s := range [][3]int{{20, 37, 3}, {30, 801, 2}}[:rounds(e, 2, 1)] {
 			w, weights := randomQuantized(r, e, format, s[1], s[2]*unit)

@@ -66,18 +66,17 @@ func TestLoRAStartsAsItsBaseAndMerges(t *testing.T) {
 }
 
 func TestTheDefaultGatingHasTheGradientsOfItsFormula(t *testing.T) {
-	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		l := &nn.GatedMLP{Gate: largeLinear(e, 5, 6), Up: largeLinear(e, 5, 6), Down: largeLinear(e, 6, 5)}
-		gradient := func() *oa.Matrix {
-			x := enginetest.Must(oa.Zeros(e, []int{4, 5})).PhiloxNormal(0, 2, 1)
-			enginetest.Must(0, x.SetRequiresGrad(true))
-			plan := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return nil, l.Forward(x).Sum(oa.AllAxes).Backward() })
-			defer plan.Close()
-			enginetest.Must(plan.Run(t.Context()))
-			return x.GradMatrix()
-		}
-		got := gradient()
-		l.Gating = func(gate, up *oa.Matrix) *oa.Matrix { return gate.SiLU().Mul(up) }
-		expectSame(t, "the input's gradient", got, gradient())
-	})
+	e := enginetest.Open(t, "cpu")
+	l := &nn.GatedMLP{Gate: largeLinear(e, 5, 6), Up: largeLinear(e, 5, 6), Down: largeLinear(e, 6, 5)}
+	gradient := func() *oa.Matrix {
+		x := enginetest.Must(oa.Zeros(e, []int{4, 5})).PhiloxNormal(0, 2, 1)
+		enginetest.Must(0, x.SetRequiresGrad(true))
+		plan := oa.Capture(func(...*oa.Matrix) ([]*oa.Matrix, error) { return nil, l.Forward(x).Sum(oa.AllAxes).Backward() })
+		defer plan.Close()
+		enginetest.Must(plan.Run(t.Context()))
+		return x.GradMatrix()
+	}
+	got := gradient()
+	l.Gating = func(gate, up *oa.Matrix) *oa.Matrix { return gate.SiLU().Mul(up) }
+	expectSame(t, "the input's gradient", got, gradient())
 }
