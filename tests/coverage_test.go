@@ -13,7 +13,8 @@ import (
 
 // isOp reports whether a declaration computes or overwrites a matrix from others.
 func isOp(f *ast.FuncDecl) bool {
-	notOps := []string{"Chain", "Read", "WithData", "Keep", "GradMatrix", "MutGradMatrix", "AccumulateGrad", "Quantize"}
+	notOps := []string{"Chain", "Read", "WithData", "Keep", "GradMatrix", "MutGradMatrix", "AccumulateGrad", "Quantize",
+		"CheckGradient"}
 	if !f.Name.IsExported() || slices.Contains(notOps, f.Name.Name) {
 		return false
 	}

@@ -142,7 +142,7 @@ void runByteProduct(const Machine& machine, const Kernel& kernel) {
                                                                         dataOf<float>(given.left) + row * depth, depth);
     }
   });
-  form.terms.push_back({&zeros, &given.offsets});
+  form.terms.push_back({&zeros, &given.columnSums});
   form.rowScales.push_back(&steps);
   multiplyInBytes(machine, gemm, std::move(form));
 }

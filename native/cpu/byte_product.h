@@ -1,5 +1,5 @@
 // GEMMs by signed bytes that lie in panels, as the op ByteProduct makes them. The left factor is unsigned bytes, or
-// dense F32 rows that are rounded to those first; Gemm::offsets then holds the sum of each column.
+// dense F32 rows that are rounded to those first; Gemm::columnSums then holds the sum of each column.
 #pragma once
 
 #include "cpu/kernels.h"

@@ -11,6 +11,7 @@
   X(AddScalar) X(SubScalar) X(Scale) X(DivScalar) X(Pow) X(ClampMin) X(ClampMax) X(Equal) X(Copy) X(Cast) \
   /* views */ \
   X(Detach) X(Reshape) X(View) X(Permute) X(StridedSlice) X(Narrow) X(Split) X(BroadcastInDim) X(Element) \
+  X(BitCast) \
   /* new arrangements */ \
   X(Full) X(Iota) X(Slice) X(Transpose) X(Concat) X(Pad) X(Reverse) X(RepeatInterleave) \
   /* writes in place */ \
@@ -19,8 +20,7 @@
   X(Reduce) X(Sum) X(Mean) X(Max) X(Total) X(ReduceWindow) \
   /* products */ \
   X(MatMulNT) X(MatMulNTEpilogue) X(MatMul) X(Linear) X(DotGeneral) X(GroupedMatMulNT) X(Conv) X(PackedConv) \
-  X(ByteProduct) \
-  X(ConvTranspose) \
+  X(ByteProduct) X(ConvTranspose) \
   /* indexing */ \
   X(Gather) X(GatherLastDim) X(GatherAxis) X(ScatterAxis) X(TakeAlongAxis) X(PutAlongAxis) \
   X(DynamicSlice) X(DynamicUpdateSlice) \

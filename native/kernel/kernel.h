@@ -78,10 +78,15 @@ struct Gemm {
   // Optional dense I32, with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it.
   Operand picks;
   bool steady = false;  // a row's bits may not depend on how many rows there are
+  // These two only where Backend::extendsGemm.
+  Layout frame;        // of a stencil, as stencil.h says
+  Operand columnSums;  // I32, where F32 rows are rounded to bytes as they are read: see cpu/byte_product.h
 
   // Whether b, if it is encoded, runs over whole blocks along its depth or else along its outer axis.
   bool walksBlocks() const;
-  static auto operandsOf(auto& k) { return std::array{&k.left, &k.right, &k.offsets, &k.diagonal, &k.picks}; }
+  static auto operandsOf(auto& k) {
+    return std::array{&k.left, &k.right, &k.offsets, &k.diagonal, &k.picks, &k.columnSums};
+  }
 };
 
 // The first positions of each row in stable sorted order. NaN is largest, and -0 equals +0.
@@ -118,7 +123,7 @@ struct Scatter {
   Combiner combiner = Combiner::Add;
   int64_t parts = 1;  // a promise: of that many equal runs of updates, each stays within its own run of the target
   Operand target;     // [n, width]
-  Operand indices;    // I32 [m]
+  Operand indices;    // I32 [m]; or [parts, m/parts] of a width of 1, each from its run's start or, if negative, end
   Operand updates;    // [m, width]
 
   static auto operandsOf(auto& k) { return std::array{&k.target, &k.indices, &k.updates}; }

@@ -28,21 +28,19 @@ inline bool hasLongFilters(const Dims& weights, const Sliding& sliding) {
   return taps > std::min(8 * sliding.places.product(), kMostStencilTaps);
 }
 
-// The frame rides in `offsets`, which has no buffer.
 inline Gemm stencilOf(const Operand& weights, const Operand& x, const Sliding& sliding) {
   Gemm gemm{Factor::of(weights.layout, 0, 2), {}, Grouping::None, weights, x};
   gemm.b = {gemm.a.batch,
             {sliding.places, sliding.strides},
             {weights.layout.shape.slice(3, weights.layout.rank()), sliding.dilation}};
-  gemm.offsets.layout = {sliding.low, sliding.spacing};
+  gemm.frame = {sliding.low, sliding.spacing};
   return gemm;
 }
 
-inline bool isStencil(const Gemm& gemm) { return !gemm.offsets && gemm.offsets.layout.rank() > 0; }
+inline bool isStencil(const Gemm& gemm) { return gemm.frame.rank() > 0; }
 
 inline Sliding slidingOf(const Gemm& gemm) {
-  const Layout& frame = gemm.offsets.layout;
-  return {gemm.b.outer.shape, gemm.b.outer.strides, gemm.b.depth.strides, frame.shape, frame.strides};
+  return {gemm.b.outer.shape, gemm.b.outer.strides, gemm.b.depth.strides, gemm.frame.shape, gemm.frame.strides};
 }
 
 }  // namespace scoria

@@ -69,7 +69,7 @@ Tensor productOfRoundedRows(Call& call, const Tensor& x, const Tensor& panels) {
   Tensors held{perColumn(c, call[2], DType::I32, sweep), perColumn(c, call[3], DType::F32, sweep)};
   Expr y;
   if (c.backend().extendsGemm()) {
-    gemm.offsets = held[0].operand();
+    gemm.columnSums = held[0].operand();
     y = emit(sweep.program, {.code = Code::Product}) * sweep.load(held[1].operand());
   } else {
     const Tensor low = reduce(c, x, Combiner::Min, {1}), high = reduce(c, x, Combiner::Max, {1});

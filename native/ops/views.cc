@@ -96,10 +96,9 @@ Tensors runBroadcastInDim(Call& c) {
   return {expand(c.context, permute(c.context, padded, inversePermutation(axes + added)), shape)};
 }
 
-// Attribute: optionally a dtype of the same size, as which the bits are read.
-Tensors runDetach(Call& c) {
+// Attribute: a dtype of the same size, as which the bits are read.
+Tensors runBitCast(Call& c) {
   Tensor view = c[0].detached();
-  if (c.attributes.integers.empty()) return {view};
   view.dtype = c.dtype();
   require(sizeOf(view.dtype) == sizeOf(c[0].dtype) && view.dtype != DType::Bool && !view.isEncoded(), Status::DType,
           "the bits of ", c[0].dtype, " cannot be read as ", view.dtype);
@@ -108,7 +107,8 @@ Tensors runDetach(Call& c) {
 
 }  // namespace
 
-constinit const Op kDetach{"Detach", Op::Opaque, runDetach};
+constinit const Op kDetach{"Detach", Op::Opaque, [](Call& c) -> Tensors { return {c[0].detached()}; }};
+constinit const Op kBitCast{"BitCast", Op::Opaque, runBitCast};
 
 constinit const Op kReshape{"Reshape", Op::Primitive, runReshape, reshapeGradient};
 constinit const Op kView{"View", Op::Primitive, runView, reshapeGradient};

@@ -55,7 +55,8 @@ void failUnlessZero(int64_t code) {
   switch (static_cast<Rule>(code >> 32)) {
     case Rule::Label: fail(Status::Argument, "a label for CrossEntropy is out of range for ", detail, " classes");
     case Rule::Token: fail(Status::Argument, "a token is out of range for an Embedding of ", detail, " rows");
-    case Rule::Index: fail(Status::Argument, "an index is out of range for an extent of ", detail);
+    case Rule::Index:
+      fail(Status::Argument, "an index for IndexSelect or a like gather is out of range for an extent of ", detail);
     case Rule::Row: fail(Status::Argument, "an index for SetRows is out of range for ", detail, " rows");
     case Rule::Fit:
       fail(Status::Argument, "an integer result overflows ", static_cast<DType>(detail),

@@ -112,7 +112,7 @@ func bitCast(n *run.Node) kernel {
 		case from.Narrow() && isFloat(x):
 			c.Failf(oa.ErrUnsupported, "it cannot read the bits of %v", from)
 		case isFloat(x) || to.DType() >= oa.F16:
-			c.Return(apply(abi.OpDetach, tensor.Ints(int(to.DType())), x).Clone())
+			c.Return(apply(abi.OpBitCast, tensor.Ints(int(to.DType())), x).Clone())
 		default:
 			c.SetAs(0, RoundTo(x, to, false), to)
 		}
