@@ -2,4 +2,4 @@
 # Go's CC for darwin/arm64. Zig has a stub of libSystem alone, and stubs.sh writes those of the Mac's other libraries.
 # Given -lc++, Zig would link in a libc++ of its own.
 exec "$SCORIA_ZIG/zig" cc -target aarch64-macos.12.0 -Wno-unused-command-line-argument \
-  -L"$SCORIA_MACOS_STUBS" -F"$SCORIA_MACOS_STUBS" "${@/#-lc++/-lsystem-c++}"
+  -I"$SCORIA_MACOS_STUBS" -L"$SCORIA_MACOS_STUBS" -F"$SCORIA_MACOS_STUBS" "${@/#-lc++/-lsystem-c++}"

@@ -30,3 +30,11 @@ stub_for_go libresolv.tbd /usr/lib/libresolv.9.dylib
 for name in CoreFoundation Security; do
   stub_for_go "$name.framework/$name.tbd" "/System/Library/Frameworks/$name.framework/Versions/A/$name"
 done
+
+# Prometheus' client calls one function of a header that Zig lacks.
+mkdir -p "$folder/mach"
+cat >"$folder/mach/mach_vm.h" <<'C'
+#include <mach/mach.h>
+kern_return_t mach_vm_region(vm_map_t, mach_vm_address_t*, mach_vm_size_t*, vm_region_flavor_t, vm_region_info_t,
+                             mach_msg_type_number_t*, mach_port_t*);
+C
