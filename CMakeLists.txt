@@ -49,17 +49,14 @@ function(scoria_layer name)
   set(SCORIA_OBJECTS ${SCORIA_OBJECTS} scoria_${name} PARENT_SCOPE)
 endfunction()
 
-# The linker keeps the first copy of a shared inline function, so the layers that may be built for size come last.
-foreach(layer base os kernel cpu runtime autograd capi ops vulkan)
+# The linker keeps the first copy of a shared inline function, so the layer that may be built for size comes last.
+foreach(layer base os kernel cpu runtime ops autograd capi vulkan)
   scoria_layer(${layer})
 endforeach()
 
-# These only describe work. Built for size, they take less time and keep the archives small. The files that the smallest
-# ops run through are spared.
+# It only describes work. Built for size, it takes less time and keeps the archives small.
 if(SCORIA_UNITY AND NOT SCORIA_SANITIZE)
   target_compile_options(scoria_vulkan PRIVATE -Os)
-  target_compile_options(scoria_ops PRIVATE -Os)
-  set_source_files_properties(native/ops/elementwise.cc native/ops/map.cc native/ops/inplace.cc PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
 include(cmake/Headers.cmake)

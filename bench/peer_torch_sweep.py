@@ -34,7 +34,7 @@ def product(_: str, a: Tensor, b: Tensor) -> Step:
 
 
 def transposed(case: str, a: Tensor, b: Tensor) -> Step:
-    left, right = case[-2:]
+    left, right = case[-2], case[-1]
     return product(case, a.T.contiguous().T if left == "t" else a, b.T.contiguous().T if right == "n" else b)
 
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/scoria-ml/scoria/internal/system"
 	"github.com/scoria-ml/scoria/oa/models"
 )
 
@@ -68,13 +69,23 @@ func generating(shape modelShape, prompted, drawn int) func(*Instance) step {
 	}
 }
 
+type temporaryFolder string
+
+func (f temporaryFolder) Close() error { return os.RemoveAll(string(f)) }
+
 func loadRandom(in *Instance, shape modelShape) (m *models.Decoder, err error) {
 	folder, err := os.MkdirTemp("", "scoria-bench")
 	if err != nil {
 		return nil, err
 	}
-	// A mapped file outlives its name.
-	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
+	// Where a mapped file outlives its name, even a killed run leaves nothing.
+	defer func() {
+		if system.RemovesOpenFiles {
+			err = errors.Join(err, os.RemoveAll(folder))
+		} else {
+			in.owned = append(in.owned, temporaryFolder(folder))
+		}
+	}()
 	path := filepath.Join(folder, "random.gguf")
 	if err := shape.write(in.ctx, path); err != nil {
 		return nil, err

@@ -189,21 +189,21 @@ void multiplyIntegers(const Strip& strip) {
 }  // namespace
 
 void multiplyBundle(const Bundle& bundle) {
-  constexpr int kVectors = 4;
+  constexpr int kAtOnce = 4;
   const auto [a, b, c, rows, cols, depth, count] = bundle;
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t col = 0; col < cols; ++col) {
       // Surplus lanes land on later elements, which overwrite them.
-      for (int64_t lane = 0; lane < count; lane += kVectors * kLanes) {
+      for (int64_t lane = 0; lane < count; lane += kAtOnce * kLanes) {
         const float* left = a.data + row * a.outerStride * kBundle + lane;
         const float* right = b.data + col * b.outerStride * kBundle + lane;
-        std::array<V, kVectors> sums;
+        std::array<V, kAtOnce> sums;
         sums.fill(hn::Zero(kF));
         for (int64_t k = 0; k < depth; ++k, left += a.depthStride * kBundle, right += b.depthStride * kBundle) {
-          for (int v = 0; v < kVectors; ++v)
+          for (int v = 0; v < kAtOnce; ++v)
             sums[v] = hn::MulAdd(load(left + v * kLanes), load(right + v * kLanes), sums[v]);
         }
-        for (int v = 0; v < kVectors; ++v) store(c + (row * cols + col) * count + lane + v * kLanes, sums[v]);
+        for (int v = 0; v < kAtOnce; ++v) store(c + (row * cols + col) * count + lane + v * kLanes, sums[v]);
       }
     }
   }
