@@ -20,6 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ANONYMOUS_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.DOTALL | re.MULTILINE)
+UNITY_PART = re.compile(r'^#include "(/.*\.cc)"$', re.MULTILINE)
 DEFINED_NAME = re.compile(
     r"^(?!using |TEST)(?:(?:struct|class|enum class|enum) (\w+)|[\w\[][^(={\n]*?[ &*](\w+) ?[(={\[;])", re.MULTILINE
 )
@@ -34,7 +35,9 @@ class Unit:
 
 def private_names(file: Path) -> set[str]:
     """Returns the names that would clash if another file of the unit defined them too."""
-    private = "\n".join(ANONYMOUS_NAMESPACE.findall(file.read_text()))
+    text = file.read_text()
+    text += "".join(Path(part).read_text() for part in UNITY_PART.findall(text))
+    private = "\n".join(ANONYMOUS_NAMESPACE.findall(text))
     return {kind or other for kind, other in DEFINED_NAME.findall(private)}
 
 

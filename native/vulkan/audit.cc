@@ -12,9 +12,9 @@ bool includes(VkFlags flags, VkFlags wanted) { return (flags & wanted) == wanted
 
 // A barrier that is any weaker counts for nothing.
 bool ordersEverything(const Recorded& barrier) {
-  constexpr VkFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+  constexpr VkFlags kAuditedStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
   constexpr VkFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-  return includes(barrier.earlierStages, kStages) && includes(barrier.laterStages, kStages) &&
+  return includes(barrier.earlierStages, kAuditedStages) && includes(barrier.laterStages, kAuditedStages) &&
          includes(barrier.earlierAccesses, kWrites) &&
          includes(barrier.laterAccesses, kWrites | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT);
 }

@@ -56,7 +56,7 @@ constexpr uint8_t kSortFirst[] = {
 constexpr uint8_t kSortMerge[] = {
 #include "sort_merge.inc"
 };
-constexpr uint8_t kBucket[] = {
+constexpr uint8_t kBucketing[] = {
 #include "bucket.inc"
 };
 constexpr uint8_t kScatter[] = {
@@ -126,7 +126,7 @@ std::span<const uint8_t> packed(Shader shader) {
     case Shader::SortRuns: return kSortRuns;
     case Shader::SortFirst: return kSortFirst;
     case Shader::SortMerge: return kSortMerge;
-    case Shader::Bucket: return kBucket;
+    case Shader::Bucket: return kBucketing;
     case Shader::Scatter: return kScatter;
     case Shader::PointwiseWide: return kPointwiseWide;
     case Shader::ReduceWide: return kReduceWide;
