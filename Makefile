@@ -11,7 +11,7 @@ GOLANGCI_LINT := $(CACHE)/bin/golangci-lint
 CLANG_FORMAT ?= clang-format-16
 CLANG_TIDY ?= clang-tidy-16
 CMAKE_FLAGS ?=
-# A variable that chooses another Vulkan driver for the Go tests, such as scripts/install-lavapipe.sh prints.
+# A variable that chooses another Vulkan driver for the Go tests, except the ops' own, such as scripts/install-lavapipe.sh prints.
 GO_TEST_DRIVER ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build glslang-tools libvulkan-dev libhwy-dev libgtest-dev
@@ -40,7 +40,8 @@ build: ## Build the core into cgo/local, where Go prefers it to the committed ar
 test: build ## Install missing Debian packages, build, and run every test
 	scripts/install-packages.sh $(TEST_PACKAGES)
 	ctest --test-dir build --output-on-failure
-	$(GO_TEST_DRIVER) SCORIA_VULKAN_VALIDATE=1 go test -count=1 ./...
+	$(GO_TEST_DRIVER) SCORIA_VULKAN_VALIDATE=1 go test -count=1 $$(go list ./... | grep -v '/scoria/tests$$')
+	SCORIA_VULKAN_VALIDATE=1 go test -count=1 ./tests
 	for isa in $(LOWER_ISAS); do \
 	  echo "CPU tests with SCORIA_CPU_ISA=$$isa"; \
 	  SCORIA_CPU_ISA=$$isa go test -count=1 -skip /vulkan ./tests; \

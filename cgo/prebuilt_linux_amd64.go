@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "7e7a29b7cb9854e0e41ec85f64daf49b741c53cdf72f5f2ec40d605af609ba8a"
+var prebuiltArchive = "f82aaef4da67e087e255b4a049979525e29147b693040c889c1caa1e27398827"
 
-// Sources: c8420835189d23b892a3b9d86f11ca6f83ed7c0527f0b7b108a19f4dddec6221
+// Sources: 3a0994cfc702b8810b86f1b217305392adf422f1f512018ee9817a6143a3c3db

@@ -54,5 +54,9 @@ uint64_t locate(uint64_t base, uint index, int size) { return base + uint64_t(in
 
 uint loadWord(uint64_t base, uint index) { return Bits32(locate(base, index, 4)).bits; }
 void storeWord(uint64_t base, uint index, uint word) { Bits32(locate(base, index, 4)).bits = word; }
+// Newer lavapipes make a load whose address all invocations share even in a branch that none takes. So an operand that
+// may be absent is read outside any branch, and the parameters stand in for it.
+#define OR_PARAMETERS(base) (base == 0 ? uint64_t(p) : base)
+#define LOAD_WORD_IF_PRESENT(base, index) loadWord(OR_PARAMETERS(base), base == 0 ? 0 : index)
 float loadFloat(uint64_t base, uint index) { return uintBitsToFloat(loadWord(base, index)); }
 void storeFloat(uint64_t base, uint index, float x) { storeWord(base, index, floatBitsToUint(x)); }

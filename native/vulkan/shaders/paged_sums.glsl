@@ -14,11 +14,11 @@ const float kUnseen = -1.0;
 
 // A sink is a logit that has been seen already.
 Sums firstSums(uint64_t sinks, uint head) {
-  if (sinks == 0) return Sums(kNoPeak, 0.0, vec4(0));
-  const float sink = loadFloat(sinks, head);
+  const float sink = uintBitsToFloat(LOAD_WORD_IF_PRESENT(sinks, head));
   const float peak = max(sink, kNoPeak);
   precise float below = sink - peak;
-  return Sums(peak, decay(below), vec4(0));
+  const float total = decay(below);
+  return Sums(sinks == 0 ? kNoPeak : peak, sinks == 0 ? 0.0 : total, vec4(0));
 }
 
 Sums merged(Sums earlier, Sums segment) {

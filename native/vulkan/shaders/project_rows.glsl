@@ -22,7 +22,8 @@ vec4 loadNormInput(uint64_t row, uint column, uint n) {
 
 // A workgroup of a grouped product has one row.
 void findRows() {
-  const uint row = kGrouped && p.picks != 0 ? loadWord(p.picks, firstRow) : firstRow;
+  const uint picked = kGrouped ? LOAD_WORD_IF_PRESENT(p.picks, firstRow) : 0;
+  const uint row = kGrouped && p.picks != 0 ? picked : firstRow;
   rowStride = p.rowStride;
   lastRow = min(p.rows - firstRow, kRows) - 1;
   start = kGrouped && row >= p.pickExtent ? 0ul : locate(p.left, row * rowStride, 4);

@@ -155,7 +155,8 @@ void main() {
     uint64_t bar = search == 1 ? uint64_t(p.topK - 1) : max(shareOf(kept, p.topP), 1ul) - 1;
     if (search == 3) {
       kept = min(kept, binAt(kAboveMinP).weight);
-      const float u = p.state == 0 ? 0.0 : toUnit(philox(p.state, row / 4, (p.rows + 3) / 4)[row % 4]);
+      const float drawn = toUnit(philox(OR_PARAMETERS(p.state), row / 4, (p.rows + 3) / 4)[row % 4]);
+      const float u = p.state == 0 ? 0.0 : drawn;
       bar = min(shareOf(kept, u), kept - 1);
     }
     Bin passed = kEmpty;
