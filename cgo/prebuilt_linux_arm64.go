@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "eb9f36a0f38f0ffeae11c3a0d80d785225e4a1325df55a6c3bfa936a5b36a344"
+var prebuiltArchive = "74d7dce5abbb1fd0b44b8c3f703d202910c79cae02c296bf7d10823cd3a4ac34"
 
-// Sources: c8420835189d23b892a3b9d86f11ca6f83ed7c0527f0b7b108a19f4dddec6221
+// Sources: 3a0994cfc702b8810b86f1b217305392adf422f1f512018ee9817a6143a3c3db
