@@ -23,14 +23,14 @@ func (c *culprit) is(m *oa.Matrix) *oa.Matrix {
 	return m
 }
 
-func (c *culprit) expect(t *testing.T, err error, op string, backward, inherited bool) *oa.NaNError {
+func (c *culprit) expect(t *testing.T, err error, op string, backward, inherited bool) oa.NaNError {
 	t.Helper()
 	found, is := errors.AsType[*oa.NaNError](err)
 	if !is || !strings.HasSuffix(found.Op, op) || found.Line != c.line || !strings.HasSuffix(found.File, "debugging_test.go") ||
 		found.Backward != backward || found.Inherited != inherited {
 		t.Fatalf("got %v, want %s at line %d, backward %v, inherited %v", err, op, c.line, backward, inherited)
 	}
-	return found
+	return *found
 }
 
 func TestFindNaNNamesTheFirstOp(t *testing.T) {

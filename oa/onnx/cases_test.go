@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	caseFolder = flag.String("cases", "", "a folder that scripts/onnx/node_cases.py or peer_cases.py has filled")
+	caseFolder = flag.String("cases", "", "a folder that scripts/onnx-cases/node_cases.py or peer_cases.py has filled")
 	caseFilter = flag.String("cases.only", "", "a regular expression for the names of the cases to run")
 	caseUses   = flag.String("cases.using", "", "an operator that the cases must use")
 	caseDevice = flag.String("cases.device", "cpu", "the device to run them on")
