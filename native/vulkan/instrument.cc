@@ -145,12 +145,20 @@ class Instrumenter {
     return compute(ConvertUToPtr, type(TypePointer, {kByAddress, typeId}), {sum});
   }
 
+  // Whether those are the first bytes of the parameters, which stand in for an absent operand: see common.glsl.
+  uint32_t isStandIn(uint32_t begin, uint32_t end) {
+    constexpr uint32_t kStandInBytes = 16;
+    const uint32_t first = addressOfParameters(), last = compute(IAdd, long_, {first, longOf(kStandInBytes)});
+    const uint32_t above = compute(UGreaterThanEqual, bool_, {begin, first});
+    return compute(LogicalAnd, bool_, {above, compute(ULessThanEqual, bool_, {end, last})});
+  }
+
   // The host's half of the audit covers the parameters.
   void check(uint32_t pointer, bool writes) {
     if (definitions_[pointer].empty() || typeOf(pointer)[2] != kByAddress || comesFromPush(pointer)) return;
     const uint32_t begin = compute(ConvertPtrToU, long_, {pointer});
     const uint32_t end = compute(IAdd, long_, {begin, longOf(bytesOf(typeOf(pointer)[3]))});
-    uint32_t inside = zeroOf(bool_);
+    uint32_t inside = writes ? zeroOf(bool_) : isStandIn(begin, end);
     for (size_t i = 0; i < (writes ? key_.audit.written : key_.audit.ranges); ++i) {
       const uint32_t above = compute(UGreaterThanEqual, bool_, {begin, compute(LoadValue, long_, {bounds_[2 * i]})});
       const uint32_t below = compute(ULessThanEqual, bool_, {end, compute(LoadValue, long_, {bounds_[2 * i + 1]})});
