@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "f82aaef4da67e087e255b4a049979525e29147b693040c889c1caa1e27398827"
+var prebuiltArchive = "a6acf8b7206c90624e7052b412d1479b5b9edcc6cdc752de7220f98df293bb11"
 
-// Sources: 3a0994cfc702b8810b86f1b217305392adf422f1f512018ee9817a6143a3c3db
+// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853

@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "74d7dce5abbb1fd0b44b8c3f703d202910c79cae02c296bf7d10823cd3a4ac34"
+var prebuiltArchive = "0c92d810977791c8652aeb8cedd1fc65a400b7205d800fb0c632c1997589ef7a"
 
-// Sources: 3a0994cfc702b8810b86f1b217305392adf422f1f512018ee9817a6143a3c3db
+// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853
