@@ -85,11 +85,11 @@ func TestExportsAgreeAndUseFusedKernels(t *testing.T) {
 
 // bounds are those other than 1e-4. In Whisper's encoder, ONNX Runtime is itself 4e-4 from the F64 answer, and PyTorch 8e-4.
 // A dynamically quantised model rounds its activations, and once a last bit moves one code, all later layers round
-// otherwise. So ONNX Runtime's own answers, with and without its optimiser, are 0.48 apart on the largest case, with
-// a root mean square of 0.027.
+// otherwise. So ONNX Runtime's own answers, with and without its optimiser, are 0.48 apart on the largest case.
 var bounds = map[string]float64{"minilm-quantized": 1, "whisper-encoder": 1e-3, "whisper-encoder-dynamo": 1e-3}
 
-const mostRMS = 0.04
+// mostRMS is about what quantising costs ONNX Runtime itself: its answers are 0.04 to 0.08 from the F32 model's.
+const mostRMS = 0.05
 
 func TestRealExports(t *testing.T) {
 	if *exports == "" {
