@@ -3,14 +3,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"log"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/scoria-ml/scoria/internal/worker"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/images"
 	"github.com/scoria-ml/scoria/oa/models"
@@ -27,13 +25,13 @@ type reply struct {
 	Answer  any       `json:"answer"`
 }
 
-type worker struct {
+type runner struct {
 	engine *oa.Engine
 	model  *models.ImageClassifier
 	image  models.ImageSource
 }
 
-func (w *worker) answer(ctx context.Context, r request) (result reply, err error) {
+func (w *runner) answer(ctx context.Context, r request) (result reply, err error) {
 	switch r.Do {
 	case "load":
 		img, err := images.Open(r.Image)
@@ -52,7 +50,7 @@ func (w *worker) answer(ctx context.Context, r request) (result reply, err error
 	return w.run(ctx, r)
 }
 
-func (w *worker) run(ctx context.Context, r request) (result reply, err error) {
+func (w *runner) run(ctx context.Context, r request) (result reply, err error) {
 	batch := slices.Repeat([]models.ImageSource{w.image}, r.Batch)
 	for range r.Calls {
 		start := time.Now()
@@ -67,18 +65,10 @@ func (w *worker) run(ctx context.Context, r request) (result reply, err error) {
 
 func main() {
 	e, err := oa.NewEngine()
-	w, requests, replies := worker{engine: e}, json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	for err == nil {
-		var r request
-		var result reply
-		if err = requests.Decode(&r); err == nil {
-			result, err = w.answer(context.Background(), r)
-		}
-		if err == nil {
-			err = replies.Encode(result)
-		}
+	if err == nil {
+		err = worker.AnswerEach((&runner{engine: e}).answer)
 	}
-	if !errors.Is(err, io.EOF) {
+	if err != nil {
 		log.Fatal(err)
 	}
 }

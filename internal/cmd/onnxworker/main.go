@@ -3,13 +3,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"log"
-	"os"
 	"time"
 
+	"github.com/scoria-ml/scoria/internal/worker"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx"
 	"github.com/scoria-ml/scoria/oa/safetensors"
@@ -26,12 +24,12 @@ type reply struct {
 	Profile string    `json:"profile"`
 }
 
-type worker struct {
+type runner struct {
 	engine *oa.Engine
 	model  *onnx.Model
 }
 
-func (w *worker) answer(ctx context.Context, r request) (result reply, err error) {
+func (w *runner) answer(ctx context.Context, r request) (result reply, err error) {
 	switch r.Do {
 	case "load":
 		if err = w.model.Close(); err == nil {
@@ -51,7 +49,7 @@ func (w *worker) answer(ctx context.Context, r request) (result reply, err error
 	return w.run(ctx, r.Inputs)
 }
 
-func (w *worker) run(ctx context.Context, paths []string) (result reply, err error) {
+func (w *runner) run(ctx context.Context, paths []string) (result reply, err error) {
 	_, err = oa.Scope(func() (_ []*oa.Matrix, err error) {
 		cases := map[string]map[string]*oa.Matrix{}
 		for _, path := range paths {
@@ -74,18 +72,10 @@ func (w *worker) run(ctx context.Context, paths []string) (result reply, err err
 
 func main() {
 	e, err := oa.NewEngine()
-	w, requests, replies := worker{engine: e}, json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	for err == nil {
-		var r request
-		var result reply
-		if err = requests.Decode(&r); err == nil {
-			result, err = w.answer(context.Background(), r)
-		}
-		if err == nil {
-			err = replies.Encode(result)
-		}
+	if err == nil {
+		err = worker.AnswerEach((&runner{engine: e}).answer)
 	}
-	if !errors.Is(err, io.EOF) {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
