@@ -8,6 +8,8 @@ PEERS ?= $(CACHE)/peers
 PYTHON := $(PEERS)/bin/python
 LINTERS := $(CACHE)/linters
 GOLANGCI_LINT := $(CACHE)/bin/golangci-lint
+# Its cached findings hold absolute paths, so those of another checkout would escape this one's nolint comments.
+export GOLANGCI_LINT_CACHE := $(CACHE)/golangci-lint-findings$(CURDIR)
 CLANG_FORMAT ?= clang-format-16
 CLANG_TIDY ?= clang-tidy-16
 CMAKE_FLAGS ?=
