@@ -1,11 +1,25 @@
 #include "cpu/scatter_elements.h"
 
+#include <cmath>
 #include <functional>
 
 #include "cpu/extremes.h"
 
 namespace scoria::cpu {
 namespace {
+
+// A sum of doubles with what its roundings lost. A long double's precision differs between systems, and on Windows
+// between threads.
+struct CompensatedSum {
+  double sum = 0;
+  double lost = 0;
+
+  CompensatedSum operator+(const CompensatedSum& other) const {
+    const double next = sum + other.sum, taken = next - sum;
+    return {next, lost + other.lost + ((sum - (next - taken)) + (other.sum - taken))};
+  }
+  explicit operator double() const { return lost != 0 && std::isfinite(lost) ? sum + lost : sum; }
+};
 
 // A run of the updates, and the run of the target that it may touch.
 template <class T>
@@ -46,7 +60,7 @@ struct Part {
       if (4 * count < places) return each([&](int64_t place, T) { visit(place); });
       for (int64_t place = 0; place < places; ++place) visit(place);
     };
-    eachPlace([&](int64_t place) { totals[place] = widen(target[place]); });
+    eachPlace([&](int64_t place) { totals[place] = Total{widen(target[place])}; });
     each([=](int64_t place, T update) { totals[place] = f(totals[place], Total{widen(update)}); });
     eachPlace([&](int64_t place) { target[place] = convert<T>(static_cast<Value>(totals[place])); });
   }
@@ -67,7 +81,7 @@ struct Part {
     if (combiner == Combiner::Min) return combineExactly([](Value a, Value b) { return smaller(a, b); });
     if constexpr (std::is_floating_point_v<Value>) {
       // Wider sums keep millions of updates to one place from stalling or drifting.
-      using Sum = std::conditional_t<sizeof(Value) == 4, double, long double>;
+      using Sum = std::conditional_t<sizeof(Value) == 4, double, CompensatedSum>;
       if (combiner == Combiner::Add) combineIn(space.take<Sum>(places), std::plus());
       else combineIn(space.take<Value>(places), std::multiplies());
     } else {
