@@ -220,18 +220,16 @@ func TestSameAnswersAsTransformers(t *testing.T) {
 func loadEncoder(t *testing.T, e *oa.Engine, model string) *models.Encoder {
 	t.Helper()
 	m, err := models.LoadEncoder(t.Context(), e, model)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	t.Cleanup(func() { _ = m.Close() })
 	return m
 }
 
 func loadDecoder(t *testing.T, e *oa.Engine, model string, opts ...models.Option) *models.Decoder {
 	t.Helper()
 	m, err := models.LoadDecoder(t.Context(), e, model, opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	t.Cleanup(func() { _ = m.Close() })
 	return m
 }
 

@@ -165,7 +165,11 @@ func (s *source) fill(d causal.Description, bound *checkpoint.Bound) (*offload.P
 
 // fillFrom loads the tensors, and then any adapter.
 func (s *source) fillFrom(from checkpoint.Source, bound *checkpoint.Bound) error {
-	if err := bound.Fill(s.ctx, s.engine, from); err != nil || s.adapter == nil {
+	err := bound.Fill(s.ctx, s.engine, from)
+	if _, isFolder := s.files.(*folder); isFolder && err == nil { // a GGUF file is closed by whoever opened it
+		err = bound.Release()
+	}
+	if err != nil || s.adapter == nil {
 		return err
 	}
 	return s.adapter.apply(s.ctx, bound)

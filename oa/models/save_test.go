@@ -30,14 +30,31 @@ func tensorsIn(t *testing.T, e *oa.Engine, folder string) tensors {
 	return enginetest.Must(safetensors.Load(e, enginetest.Must(enginetest.Must(hub.Open(folder)).Weights(t.Context()))))
 }
 
+func identical(a, b *oa.Matrix) bool {
+	return a.DType() == b.DType() && slices.Equal(a.Shape(), b.Shape()) && slices.Equal(enginetest.Must(a.Bytes()), enginetest.Must(b.Bytes()))
+}
+
+// Windows replaces no file that is open. Gemma 3's has tensors that the model leaves there until a save.
+func TestAModelIsSavedOverItsOwnFiles(t *testing.T) {
+	e := enginetest.Open(t, "cpu")
+	for _, fixture := range []string{"qwen3", "gemma3"} {
+		folder := edited(t, fixture)
+		m := loadDecoder(t, e, folder)
+		for range 2 {
+			must(t, m.Save(t.Context(), folder))
+			if !maps.EqualFunc(tensorsIn(t, e, filepath.Join("testdata", fixture)), tensorsIn(t, e, folder), identical) {
+				t.Errorf("%s has other tensors", fixture)
+			}
+		}
+	}
+}
+
 func TestAnUnchangedModelIsSavedAsItWas(t *testing.T) {
 	e := enginetest.Open(t, "cpu")
 	for _, fixture := range decoderFixtures {
 		original, saved := filepath.Join("testdata", fixture), t.TempDir()
 		must(t, loadDecoder(t, e, original).Save(t.Context(), saved))
-		if !maps.EqualFunc(tensorsIn(t, e, original), tensorsIn(t, e, saved), func(a, b *oa.Matrix) bool {
-			return a.DType() == b.DType() && slices.Equal(a.Shape(), b.Shape()) && slices.Equal(enginetest.Must(a.Bytes()), enginetest.Must(b.Bytes()))
-		}) {
+		if !maps.EqualFunc(tensorsIn(t, e, original), tensorsIn(t, e, saved), identical) {
 			t.Errorf("%s has other tensors", fixture)
 		}
 		for _, file := range []string{"config.json", "generation_config.json", "tokenizer.json"} {

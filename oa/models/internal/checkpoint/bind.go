@@ -26,6 +26,7 @@ type Bound struct {
 	bindings map[string]*binding
 	ties     map[*Tensor]*Tensor // from one that is not loaded to the one that serves for it
 	order    []string
+	skipped  skippedTensors
 }
 
 // binding says where a tensor is stored: under one name, or as pieces that join along their rows.

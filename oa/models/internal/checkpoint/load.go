@@ -68,9 +68,6 @@ func LoadChecked(e *oa.Engine, source Source, name string, shape ...int) (*oa.Ma
 	return source.Load(e, name)
 }
 
-// Close closes the source.
-func (b *Bound) Close() error { return b.source.Close() }
-
 func (b *Bound) load(e *oa.Engine, found *binding) (*oa.Matrix, error) {
 	return tensorfile.Build(func() (m *oa.Matrix, err error) {
 		if found.stacked {

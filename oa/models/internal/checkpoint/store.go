@@ -49,14 +49,7 @@ func (b *Bound) Stored(e *oa.Engine, built nn.Module) (Stored, error) {
 	if len(spare) > 0 {
 		return s, fmt.Errorf("%w: config.json has no place for %q", oa.ErrArgument, slices.Min(slices.Collect(maps.Keys(spare))))
 	}
-	for name, used := range b.stored {
-		if !used && b.Skips(name) { // such as the part of the model that reads images
-			if s.Tensors[name], err = b.source.Load(e, name); err != nil {
-				return s, err
-			}
-		}
-	}
-	return s, nil
+	return s, b.addSkipped(e, s.Tensors)
 }
 
 func (s *Stored) add(name string, m *oa.Matrix, found *binding) error {
