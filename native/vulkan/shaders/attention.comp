@@ -31,7 +31,6 @@ mat4 multiplyRows(const uint own, const uint other, uint first) {
   const uint line = gl_LocalInvocationIndex / 4;
   const uint quad = gl_LocalInvocationIndex % 4;
   mat4 products = mat4(0);
-  // A parameter read in a loop's condition can crash Mesa 26's lavapipe, where an outer loop runs no rounds.
   const uint width = p.views[own].width;
   for (uint column = 4 * quad; column - 4 * quad < width; column += 16) {
     barrier();
@@ -208,12 +207,16 @@ void main() {
   totals = vec4(0);
   if (!kGradient && part == 0 && p.sinks != 0) startWithSinks();
   if (gl_LocalInvocationIndex == 0) spoiled = 0;
-  for (uint first = begin; first < end; first += kBlock) {
-    const mat4 scores = multiplyRows(kOwn, kOther, first);
-    if (kGradient) weighBackward(first, scores);
-    else weighForward(first, scores);
-    mixRows(first, firstColumn);
-    mixSpecials(first, firstColumn);
+  // Mesa 26's lavapipe walks through a loop of no rounds with no lane active, and then reads parameters at address 0.
+  if (begin < end) {
+    uint first = begin;
+    do {
+      const mat4 scores = multiplyRows(kOwn, kOther, first);
+      if (kGradient) weighBackward(first, scores);
+      else weighForward(first, scores);
+      mixRows(first, firstColumn);
+      mixSpecials(first, firstColumn);
+    } while ((first += kBlock) < end);
   }
   if (!kGradient) gatherTotals();
   storeRows(part, firstColumn);
