@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/scoria-ml/scoria/internal/enginetest"
+	"github.com/scoria-ml/scoria/internal/system/systemtest"
 	"github.com/scoria-ml/scoria/internal/tensor"
 	"github.com/scoria-ml/scoria/oa"
 	"github.com/scoria-ml/scoria/oa/onnx"
@@ -159,10 +160,9 @@ func TestExternalDataStaysInTheFolder(t *testing.T) {
 		check(naming("sub/w.bin", offset), false)
 	}
 
+	systemtest.NeedLinks(t)
 	link := func(name, target string) string {
-		if err := os.Symlink(filepath.FromSlash(target), place(name)); err != nil {
-			t.Skip(err)
-		}
+		enginetest.Must(0, os.Symlink(filepath.FromSlash(target), place(name)))
 		return place(name)
 	}
 	link("model/link.bin", "../other.bin")

@@ -227,7 +227,7 @@ func TestBadIndexes(t *testing.T) {
 		"": "not a file inside", "absent": "shard absent", "./empty": "lacks it", `"`: "damaged",
 	} {
 		index := filepath.Join(folder, "index.json")
-		must(0, os.WriteFile(index, []byte(`{"weight_map":{"x":"`+file+`"}}`), 0o600))
+		must(0, os.WriteFile(index, []byte(`{"weight_map":{"x":"`+filepath.ToSlash(file)+`"}}`), 0o600))
 		_, err := safetensors.Open(index)
 		wantError(t, err, cause)
 	}

@@ -79,7 +79,7 @@ func TestAClientThatDoesNotReadLosesItsPlace(t *testing.T) {
 		server.Config.ConnState = func(connection net.Conn, _ http.ConnState) { _ = connection.(*net.TCPConn).SetWriteBuffer(1) }
 	})
 	for route, body := range map[string]string{embeddings: `{"input": ` + asJSON(make([]string, 2048)) + `}`, completions: endless(true)} {
-		s.open(route, len(body), body)
+		_ = s.open(route, len(body), body).(*net.TCPConn).SetReadBuffer(4096)
 	}
 	s.await(finished(embeddings, clientLeft), 1)
 	s.await(finished(completions, clientLeft), 1)
