@@ -10,6 +10,8 @@ using Level = Script::Level;
 using Action = Script::Action;
 using Step = Script::Step;
 
+std::byte* placeOf(const Operand& operand) { return operand.buffer != nullptr ? dataOf(operand) : nullptr; }
+
 class Translator {
  public:
   Translator(Script& script, const Program& program) : script_(script), program_(program) {
@@ -214,8 +216,8 @@ Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(tabl
   ports.reserve(sweep.operands.size());
   for (const Operand& operand : sweep.operands) {
     const auto stride = [&](int axis) { return axis < 0 ? 0 : operand.layout.strides[axis]; };
-    ports.push_back({&operand, operand.buffer != nullptr ? dataOf(operand) : nullptr, sizeOf(operand.dtype),
-                     stride(axes.row), stride(axes.col), simd.transfer(operand.dtype)});
+    ports.push_back({&operand, placeOf(operand), sizeOf(operand.dtype), stride(axes.row), stride(axes.col),
+                     simd.transfer(operand.dtype)});
   }
   const Translator translator(*this, sweep.program);
   // Chains repay their making only on more than a few tiles.
@@ -234,6 +236,17 @@ Script::Script(const Simd& table, const Sweep& sweep, TileAxes axes) : simd(tabl
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!steps[i].once && steps[i].action != Action::Skip) everyTile.push_back(static_cast<int16_t>(i));
   }
+}
+
+bool Script::rebind() {
+  for (const Port& port : ports) {
+    if (port.data == placeOf(*port.operand)) continue;
+    for (const Port& other : ports) {
+      if ((port.data == other.data) != (placeOf(*port.operand) == placeOf(*other.operand))) return false;
+    }
+  }
+  for (Port& port : ports) port.data = placeOf(*port.operand);
+  return true;
 }
 
 }  // namespace scoria::cpu

@@ -45,6 +45,8 @@ struct Script {
   };
 
   Script(const Simd& simd, const Sweep& sweep, TileAxes axes);
+  // Follows the operands to where they now lie. That fails if other ones have come to share an address.
+  bool rebind();
 
   const Simd& simd;
   std::vector<Port> ports;

@@ -32,6 +32,7 @@ Sequence::Sequence(Backend& backend, const Machine& machine, std::span<const Ker
     }
     steps_.push_back({{&kernel, 1}});
     if (rounded != nullptr) steps_.back().team.emplace(kernel, *rounded);
+    else if (kernel.is<Pointwise>()) steps_.back().sweep.emplace(kernel.sweep);
   }
   const int64_t threads = machine.pool.threads();
   std::vector<Team::Weights> coming(threads);
@@ -56,12 +57,16 @@ void Sequence::run(Cancel cancel) {
       memoryOf(kernel.sweep.operands.data(), kernel.sweep.operands.size()).fetchAll();
       memoryOf(kernel.sweep.program.code.data(), kernel.sweep.program.code.size()).fetchAll();
     }
-    const Step& step = steps_[i];
+    Step& step = steps_[i];
     std::ranges::transform(step.coming, afterwards_.begin(), &Team::Weights::locate);
     backend_.dispatches.fetch_add(std::ssize(step.kernels), std::memory_order_relaxed);
     // With a sequence for each thread no help will come, and cutting the work up for it would only cost time.
     const bool crowded = running_.load(std::memory_order_relaxed) >= std::max(shared_.pool.threads(), 2);
     const Machine& machine = crowded ? lone_ : shared_;
+    if (step.sweep) {
+      step.sweep->run(machine);
+      continue;
+    }
     if (step.team && step.team->run(machine, std::span(afterwards_).first(step.coming.size()), step.following.locate()))
       continue;
     for (const Kernel& kernel : step.kernels)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/pointwise.h"
 #include "cpu/team.h"
 
 namespace scoria::cpu {
@@ -14,6 +15,7 @@ class Sequence : public Replay {
   struct Step {
     std::span<const Kernel> kernels;
     std::optional<Team> team;
+    std::optional<PreparedSweep> sweep;
     // For each thread, its first weights in the next team, which it fetches while it waits.
     std::vector<Team::Weights> coming;
     Team::Weights following;  // the next team's first, if one thread does it all
