@@ -77,3 +77,26 @@ func TestSweepArgExtremesOverOuterAxes(t *testing.T) {
 		}
 	})
 }
+
+// Go's own max and min keep NaN, and put -0 below +0.
+func TestExtremesOfColumnsOrderZerosAndNaN(t *testing.T) {
+	const cols = 333
+	values := []float32{0, float32(math.Copysign(0, -1)), -1e-45, -2, float32(-inf), 1e-45, 3, float32(inf),
+		math.Float32frombits(0xff800001), math.Float32frombits(0x7fc00000)}
+	e, r := shared(t, "cpu", 2), seeded(1)
+	for _, rows := range []int{2, 4, 13} {
+		x := make([]float32, rows*cols)
+		for i := range x {
+			x[i] = values[(i%cols+r.IntN(1+i%cols/len(values)%4))%len(values)]
+		}
+		a := tenzr.FromSlice(e, []int{rows, cols}, x)
+		largest, least := must(tenzr.Read[float32](plax.ReduceMax(a, []int{0}, false))), must(tenzr.Read[float32](plax.ReduceMin(a, []int{0}, false)))
+		for col := range cols {
+			high, low := x[col], x[col]
+			for row := range rows {
+				high, low = max(high, x[row*cols+col]), min(low, x[row*cols+col])
+			}
+			expectEqual(t, fmt.Sprint("column ", col), fmt.Sprint(largest[col], least[col]), fmt.Sprint(high, low))
+		}
+	}
+}

@@ -5,14 +5,36 @@
 
 namespace scoria::cpu::SCORIA_ISA {
 
+struct SumOfRows {
+  HWY_INLINE V operator()(V before, V first, auto... others) const {
+    ((first = first + others), ...);
+    return before + first;
+  }
+};
+
+// As math::max and math::min, in three steps for each row. As integers, positive floats keep their order and negative
+// ones reverse it, and the NaNs of each sign lie beyond its infinity.
+template <bool kLargest>
+struct ExtremeOfRows {
+  HWY_INLINE V operator()(V before, auto... others) const {
+    const hn::RebindToUnsigned<Ints> words;
+    VInt highest = hn::BitCast(kI, before), lowest = highest;
+    auto highestWord = hn::BitCast(words, before);
+    ((highest = hn::Max(highest, hn::BitCast(kI, others))), ...);
+    ((lowest = hn::Min(lowest, hn::BitCast(kI, others))), ...);
+    ((highestWord = hn::Max(highestWord, hn::BitCast(words, others))), ...);
+    const V positive = hn::BitCast(kF, highest), negative = hn::BitCast(kF, highestWord);
+    const VInt zero = hn::Zero(kI);
+    const VInt found = kLargest ? hn::IfThenElse(highest < zero, lowest, highest)
+                                : hn::IfThenElse(lowest < zero, hn::BitCast(kI, highestWord), lowest);
+    return hn::Or(hn::BitCast(kF, found), hn::VecFromMask(kF, hn::Or(hn::IsNaN(positive), hn::IsNaN(negative))));
+  }
+};
+
 template <int kRows, class F>
 HWY_INLINE void foldGroup(float* totals, const float* earlier, const float* x, int64_t stride, int64_t cols,
-                          const F& f) {
+                          const F& fold) {
   [&]<size_t... kRow>(std::index_sequence<kRow...>) {
-    const auto fold = [&](V before, V first, auto... others) {
-      ((first = f(first, others)), ...);
-      return f(before, first);
-    };
     mapLanes(totals, cols, fold, earlier, x + kRow * stride...);
   }(std::make_index_sequence<kRows>());
 }
@@ -31,10 +53,9 @@ void foldRowsWith(float* totals, const float* x, int64_t rows, int64_t stride, i
 }
 
 inline void foldColumns(Combiner combiner, float* totals, const float* x, int64_t rows, int64_t stride, int64_t cols) {
-  if (combiner == Combiner::Add) foldRowsWith(totals, x, rows, stride, cols, [](V a, V b) { return a + b; });
-  else if (combiner == Combiner::Max)
-    foldRowsWith(totals, x, rows, stride, cols, [](V a, V b) { return math::max(a, b); });
-  else foldRowsWith(totals, x, rows, stride, cols, [](V a, V b) { return math::min(a, b); });
+  if (combiner == Combiner::Add) foldRowsWith(totals, x, rows, stride, cols, SumOfRows());
+  else if (combiner == Combiner::Max) foldRowsWith(totals, x, rows, stride, cols, ExtremeOfRows<true>());
+  else foldRowsWith(totals, x, rows, stride, cols, ExtremeOfRows<false>());
 }
 
 }  // namespace scoria::cpu::SCORIA_ISA
