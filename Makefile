@@ -47,6 +47,7 @@ test: build ## Install missing Debian packages, build, and run every test
 	for isa in $(LOWER_ISAS); do \
 	  echo "CPU tests with SCORIA_CPU_ISA=$$isa"; \
 	  SCORIA_CPU_ISA=$$isa go test -count=1 -skip /vulkan ./tests; \
+	  SCORIA_CPU_ISA=$$isa go test -count=1 -skip /vulkan -run Convolution ./oa/onnx; \
 	done
 
 lint: lint-python lint-go lint-cxx ## Run every linter and check the formatting

@@ -11,6 +11,7 @@ void runConvolution(const Machine& machine, const Kernel& kernel);
 
 // Returns false unless the GEMM is one of kernel/stencil.h.
 bool runAsStencil(const Machine& machine, const Kernel& kernel);
+void runDepthwise(const Machine& machine, const Kernel& kernel);
 
 // The outlet that does all that the sweep does, if there is one.
 std::optional<Outlet> outletOf(const Sweep& sweep);

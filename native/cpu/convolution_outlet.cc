@@ -1,4 +1,7 @@
-// Recognises the usual epilogue of a convolution: a bias, a residual and a ReLU, each optional.
+// Recognises the usual epilogue of a convolution: a scale, a bias, a residual, and a ReLU or bounds, each optional.
+#include <bit>
+#include <cmath>
+
 #include "cpu/convolution.h"
 
 namespace scoria::cpu {
@@ -19,13 +22,23 @@ class Peeler {
     return true;
   }
 
-  // An operand that is added, and is either the same in every row or not.
-  const Operand* addend(bool sameRows) {
-    const Instruction& sum = code_[at_];
-    for (int side = 0; side < 2 && sum.code == Code::Add; ++side) {
-      const Instruction& term = code_[sum.args[side]];
+  // The constant of a Max or a Min. An outlet's comparison would not order the zeros about the `excepted` one.
+  std::optional<float> bound(Code code, float excepted) {
+    const Instruction& choice = code_[at_];
+    if (choice.code != code || code_[choice.args[1]].code != Code::Scalar) return std::nullopt;
+    const auto bits = static_cast<uint32_t>(code_[choice.args[1]].bits);
+    if (bits == std::bit_cast<uint32_t>(excepted) || std::isnan(std::bit_cast<float>(bits))) return std::nullopt;
+    at_ = choice.args[0];
+    return std::bit_cast<float>(bits);
+  }
+
+  // An operand that is added or multiplied in, and is either the same in every row or not.
+  const Operand* operand(Code code, bool sameRows) {
+    const Instruction& joint = code_[at_];
+    for (int side = 0; side < 2 && joint.code == code; ++side) {
+      const Instruction& term = code_[joint.args[side]];
       if (term.code != Code::Load || (sweep_.operands[term.slot].layout.strides[1] == 0) != sameRows) continue;
-      at_ = sum.args[1 - side];
+      at_ = joint.args[1 - side];
       return &sweep_.operands[term.slot];
     }
     return nullptr;
@@ -56,12 +69,14 @@ std::optional<Outlet> outletOf(const Sweep& sweep) {
 
   Peeler program(sweep);
   Outlet outlet{dataOf<float>(target), target.layout.strides[1]};
-  outlet.rectifies = program.rectifier();
-  if (const Operand* residual = program.addend(false)) {
+  outlet.ceiling = program.bound(Code::Min, 0.0F).value_or(outlet.ceiling);
+  outlet.floor = program.rectifier() ? 0.0F : program.bound(Code::Max, -0.0F).value_or(outlet.floor);
+  if (const Operand* residual = program.operand(Code::Add, false)) {
     outlet.residual = dataOf<float>(*residual);
     outlet.residualStride = residual->layout.strides[1];
   }
-  if (const Operand* bias = program.addend(true)) outlet.bias = dataOf<float>(*bias);
+  if (const Operand* bias = program.operand(Code::Add, true)) outlet.bias = dataOf<float>(*bias);
+  if (const Operand* scale = program.operand(Code::Mul, true)) outlet.scale = dataOf<float>(*scale);
   return program.isAtProduct() ? std::optional(outlet) : std::nullopt;
 }
 

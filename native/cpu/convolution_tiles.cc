@@ -131,7 +131,7 @@ class Tiled {
 }  // namespace
 
 bool convolveInTiles(const Machine& machine, const Gemm& gemm, const Outlet& outlet) {
-  if (!slidesThreeByThree(gemm.a)) return false;
+  if (!slidesThreeByThree(gemm.a) || gemm.b.outer.shape.back() != kFilterPanel) return false;
   const Tiled tiled(machine, gemm, outlet);
   if (!tiled.repays()) return false;
   std::atomic<bool> finite = true;

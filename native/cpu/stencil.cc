@@ -97,7 +97,8 @@ void weighLongFilters(const Machine& machine, const Kernel& kernel, const Gemm& 
 bool runAsStencil(const Machine& machine, const Kernel& kernel) {
   const Gemm& gemm = std::get<Gemm>(kernel.family);
   if (!isStencil(gemm)) return false;
-  if (hasLongFilters(gemm.left.layout.shape, slidingOf(gemm))) weighLongFilters(machine, kernel, gemm);
+  if (gemm.channelsLast) runDepthwise(machine, kernel);
+  else if (hasLongFilters(gemm.left.layout.shape, slidingOf(gemm))) weighLongFilters(machine, kernel, gemm);
   else slideShortFilters(machine, kernel, gemm);
   return true;
 }

@@ -6,7 +6,7 @@
   /* elementwise */ \
   X(Abs) X(AbsUpward) X(Neg) X(Sign) X(Floor) X(Ceil) X(Round) X(Reciprocal) X(Sqrt) X(Rsqrt) X(Exp) X(Log) \
   X(Sin) X(Cos) X(Tan) X(Tanh) X(Sigmoid) X(ReLU) X(GELU) X(GELUTanh) X(SiLU) X(Erf) \
-  X(Add) X(Sub) X(Mul) X(Div) X(Remainder) X(Power) X(Atan2) X(Maximum) X(Minimum) \
+  X(Add) X(Sub) X(Mul) X(Div) X(Remainder) X(Power) X(Atan2) X(Maximum) X(Minimum) X(BitAnd) \
   X(Eq) X(Ne) X(Lt) X(Le) X(Gt) X(Ge) X(Select) X(Clamp) \
   X(AddScalar) X(SubScalar) X(Scale) X(DivScalar) X(Pow) X(ClampMin) X(ClampMax) X(Equal) X(Copy) X(Cast) \
   /* views */ \
@@ -20,7 +20,7 @@
   X(Reduce) X(Sum) X(Mean) X(Max) X(Total) X(ReduceWindow) \
   /* products */ \
   X(MatMulNT) X(MatMulNTEpilogue) X(MatMul) X(Linear) X(DotGeneral) X(GroupedMatMulNT) X(Conv) X(PackedConv) \
-  X(ByteProduct) X(ConvTranspose) \
+  X(DepthwiseConv) X(ByteProduct) X(ConvTranspose) \
   /* indexing */ \
   X(Gather) X(GatherLastDim) X(GatherAxis) X(ScatterAxis) X(TakeAlongAxis) X(PutAlongAxis) \
   X(DynamicSlice) X(DynamicUpdateSlice) \

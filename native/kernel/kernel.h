@@ -78,9 +78,10 @@ struct Gemm {
   // Optional dense I32, with Grouping::Rows: row m of a is picks[m] steps along its picked axis, or zero outside it.
   Operand picks;
   bool steady = false;  // a row's bits may not depend on how many rows there are
-  // These two only where Backend::extendsGemm.
-  Layout frame;        // of a stencil, as stencil.h says
-  Operand columnSums;  // I32, where F32 rows are rounded to bytes as they are read: see cpu/byte_product.h
+  // These only where Backend::extendsGemm.
+  Layout frame;               // of a stencil, as stencil.h says
+  bool channelsLast = false;  // likewise
+  Operand columnSums;         // I32, where F32 rows are rounded to bytes as they are read: see cpu/byte_product.h
 
   // Whether b, if it is encoded, runs over whole blocks along its depth or else along its outer axis.
   bool walksBlocks() const;

@@ -40,6 +40,7 @@ namespace scoria {
   X(Atan2, 2)                                                                  \
   X(Max, 2)                                                                    \
   X(Min, 2)                                                                    \
+  X(And, 2) /* of integers' bits */                                            \
   X(Eq, 2)                                                                     \
   X(Ne, 2)                                                                     \
   X(Lt, 2)                                                                     \

@@ -3,6 +3,9 @@
 //
 // `right` is x [groups, batch, in, space...], `left` is weights [groups, out, in, taps...], and the sweep is
 // [batch, groups * out, places]. Fusion may change only the sweep.
+//
+// With `channelsLast`, there are two spatial axes, each group has one input and one filter, and the groups lie side by
+// side in x and in the dense weights. The sweep is then [1, batch * places, groups].
 #pragma once
 
 #include "kernel/kernel.h"
@@ -21,6 +24,7 @@ struct Sliding {
 
 // The most taps of a filter that slides, or else the most places of one that is as large as an image.
 inline constexpr int64_t kMostStencilTaps = 1024;
+inline constexpr int64_t kFewestLastChannels = 16;
 
 // Whether the filters are the long side, as they are for the gradient of others.
 inline bool hasLongFilters(const Dims& weights, const Sliding& sliding) {

@@ -109,45 +109,9 @@ Tensors runConvTranspose(Call& call) {
   return {c.call(kStridedSlice, {ungrouped(c, y)}, Dims{0, 0} + low, limit, Dims{})};
 }
 
-// Puts zeros around the height and width of x [batch, height, width, in]. Unlike Pad, it writes each element once.
-Tensor framed(Context& c, const Tensor& x, const Dims& padding) {
-  if (padding == Dims{0, 0}) return x;
-  Tensor result = c.empty(x.dtype, {x.size(0), x.size(1) + 2 * padding[0], x.size(2) + 2 * padding[1], x.size(3)});
-  Layout inside = result.layout;
-  for (int axis = 1; axis <= 2; ++axis) {
-    const int64_t margin = padding[axis - 1];
-    c.fill(result.viewed(inside.narrowed(axis, 0, margin)), 0);
-    c.fill(result.viewed(inside.narrowed(axis, margin + x.size(axis), margin)), 0);
-    inside = inside.narrowed(axis, margin, x.size(axis));
-  }
-  c.copy(result.viewed(inside), x);
-  return result;
-}
-
-// The form for inference: x [batch, height, width, in] and filters [panels, height, width, in, out / panels] give
-// [batch, height, width, out]. Attributes: the strides, the dilation and the padding.
-Tensors runPackedConv(Call& call) {
-  Context& c = call.context;
-  const Tensor& filters = call[1];
-  needSameDType(call[0], filters);
-  needRank(call[0], 4);
-  needRank(filters, 5, "filters");
-  require(call[0].size(3) == filters.size(3), Status::Shape, "input features differ: the input has ", call[0].size(3),
-          ", and the filters ", filters.size(3));
-  const Dims strides = perAxis(call.dims(), 2, 1, 1, "strides");
-  const Dims dilation = perAxis(call.dims(), 2, 1, 1, "filter dilation");
-  const Tensor x = framed(c, call[0], perAxis(call.dims(), 2, 0, 0, "padding"));
-  const auto [places, taps] =
-      Patches(x.layout.permuted({0, 3, 1, 2}), filters.shape().select({0, 3, 1, 2}), strides, dilation);
-  const Tensor patches = x.viewed({places.shape + taps.shape, places.strides + taps.strides, x.layout.offset});
-  const Tensor y = product(c, moveAxis(c, patches, 3, 5), moveAxis(c, filters, 4, 1), 0, 3);
-  return {reshape(c, y, y.shape().slice(0, 3) + Dims{y.size(3) * y.size(4)})};
-}
-
 }  // namespace
 
 constinit const Op kConv{"Conv", Op::Composite, runConv};
 constinit const Op kConvTranspose{"ConvTranspose", Op::Composite, runConvTranspose};
-constinit const Op kPackedConv{"PackedConv", Op::Opaque, runPackedConv};
 
 }  // namespace scoria::ops

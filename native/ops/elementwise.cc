@@ -153,6 +153,10 @@ ELEMENTWISE(Power, Any, kSavesInputs, OF_TERMS(pow(t.x, t.y)));
 ELEMENTWISE(Atan2, Floats, kSavesInputs, OF_TERMS(compute(Code::Atan2, t.x, t.y)));
 ELEMENTWISE(Maximum, Any, kSavesInputs, OF_TERMS(max(t.x, t.y)));
 ELEMENTWISE(Minimum, Any, kSavesInputs, OF_TERMS(min(t.x, t.y)));
+ELEMENTWISE(BitAnd, Any, kSavesNothing, [](Terms& t) {
+  require(!isFloat(t.type), Status::DType, "it needs integers, got ", t.type);
+  return compute(Code::And, t.x, t.y);
+});
 
 ELEMENTWISE(Eq, Any, kSavesNothing, OF_TERMS(predicate(t, equal(t.x, t.y))));
 ELEMENTWISE(Ne, Any, kSavesNothing, OF_TERMS(predicate(t, differ(t.x, t.y))));

@@ -116,30 +116,6 @@ func TestOnlyTheTrueFormsAreFused(t *testing.T) {
 	}
 }
 
-func TestConvolutionTakesInItsBatchNorm(t *testing.T) {
-	narrow, x := random(3, 2*5)
-	filters, w := random(4, 2*2*2)
-	var want []float64
-	for out := range 2 {
-		for at := range 4 {
-			sum := float64(out + 1)
-			for i := range 4 {
-				if place := at + 2*(i%2) - 1; place >= 0 {
-					sum += w[4*out+i] * x[5*(i/2)+place]
-				}
-			}
-			both := float64(out + 1) // the scale, the shift, the mean and the variance
-			want = append(want, max((sum-both)/math.Sqrt(both+0.5)*both+both, 0))
-		}
-	}
-	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		m := load(t, e, input("x", graph.Float, 1, 2, 5), constant("w", []int{2, 2, 2}, filters...), constant("b", []int{2}, float32(1), 2),
-			node("Conv", "x w b", "c", attribute("pads", []int{1, 0}), attribute("dilations", []int{2})),
-			node("BatchNormalization", "c b b b b", "n", attribute("epsilon", 0.5)), node("Relu", "n", "y"), output("y"))
-		expectKernel(t, e, m, tensors{"x": matrix(e, []int{1, 2, 5}, narrow...)}, "PackedConv", true, want)
-	})
-}
-
 func TestPackedProducts(t *testing.T) {
 	const in, out = 3, 515
 	e := enginetest.Open(t, "cpu")

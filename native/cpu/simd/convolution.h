@@ -1,12 +1,16 @@
 // The inner loops of a convolution whose channels come last, and whose filters lie in panels.
 #pragma once
 
+#include <limits>
+
 #include "cpu/simd/stencil.h"
 
 namespace scoria::cpu {
 
 // A panel has, for each depth in turn, the weights of this many filters. The width is the same on every processor.
 inline constexpr int64_t kFilterPanel = 64;
+// Filters that it does not divide lie in panels of another width, of at least the widest vector's.
+inline constexpr int64_t kNarrowestPanel = 16;
 
 // A dense stretch of a patch.
 struct PatchRun {
@@ -18,14 +22,18 @@ struct PatchRun {
 struct Outlet {
   float* result;
   int64_t resultStride;
+  const float* scale = nullptr;
   const float* bias = nullptr;
   const float* residual = nullptr;
   int64_t residualStride = 0;
-  bool rectifies = false;
+  // A sum that reaches a bound becomes it. None reaches NaN.
+  float floor = std::numeric_limits<float>::quiet_NaN();
+  float ceiling = std::numeric_limits<float>::quiet_NaN();
 
   Outlet at(int64_t row, int64_t col) const {
     Outlet moved = *this;
     moved.result += row * resultStride + col;
+    if (scale != nullptr) moved.scale += col;
     if (bias != nullptr) moved.bias += col;
     if (residual != nullptr) moved.residual += row * residualStride + col;
     return moved;
@@ -38,6 +46,7 @@ struct PanelTile {
   int64_t rows;
   std::span<const PatchRun> runs;
   const float* panel;
+  int64_t width = kFilterPanel;
   Outlet outlet;
   const float* earlier = nullptr;  // the sums over earlier depths, if any
   int64_t earlierStride = 0;
@@ -45,6 +54,16 @@ struct PanelTile {
   int64_t patchesAhead = 0;
   const void* ahead = nullptr;
   int64_t aheadStep = 0;
+};
+
+// Places of a convolution in which each channel has one filter of its own.
+struct DepthwiseRun {
+  const float* const* pixels;  // for each place, where each tap finds its channels
+  int64_t places;
+  int64_t taps;
+  int64_t channels;      // at least kNarrowestPanel
+  const float* weights;  // [taps, channels]
+  Outlet outlet;
 };
 
 // Winograd's F(4x4, 3x3) turns 6x6 inputs, and 3x3 taps, into 36 terms whose products give 4x4 results. Each transform
@@ -67,6 +86,7 @@ struct ConvolutionLoops {
   void (*splitFilters)(float* terms, int64_t pitch, const float* taps, int64_t tapPitch, int64_t pair);
   // An image is `width` rows of the outlet wide. Returns whether the sums were finite.
   bool (*join)(const Outlet& corner, int64_t width, const float* terms, int64_t pitch, TileExtent results);
+  void (*depthwise)(const DepthwiseRun& run);
   const StencilLoops* stencil;
 };
 

@@ -98,13 +98,6 @@ HWY_INLINE std::array<V, kTileSide> resultsOf(const Six& m) {
           plusTimes(plusTimes(m[1], kNear2, nearOdd), kFar2, farOdd)};
 }
 
-HWY_INLINE void letOut(const Outlet& outlet, int64_t row, int64_t col, V sum) {
-  if (outlet.bias != nullptr) sum = sum + load(outlet.bias + col);
-  if (outlet.residual != nullptr) sum = sum + load(outlet.residual + row * outlet.residualStride + col);
-  if (outlet.rectifies) sum = rectified(sum);
-  store(outlet.result + row * outlet.resultStride + col, sum);
-}
-
 bool join(const Outlet& corner, int64_t width, const float* terms, int64_t pitch, TileExtent results) {
   const Outlet outlet = corner;
   V zeros = hn::Zero(kF);  // or NaN, once a sum is not finite
@@ -131,6 +124,7 @@ bool join(const Outlet& corner, int64_t width, const float* terms, int64_t pitch
 
 }  // namespace
 
-const ConvolutionLoops kConvolutionLoops{multiplyPanel, splitInputs, splitFilters, join, &kStencilLoops};
+const ConvolutionLoops kConvolutionLoops{multiplyPanel, splitInputs,       splitFilters,
+                                         join,          convolveDepthwise, &kStencilLoops};
 
 }  // namespace scoria::cpu::SCORIA_ISA

@@ -96,6 +96,8 @@ Primitive arithmetic(Code code) {
   }
   if constexpr (std::is_floating_point_v<T>) {
     if (code == Code::Atan2) return binary<T>([](T a, T b) { return std::atan2(a, b); });
+  } else if (code == Code::And) {
+    return binary<T>([](T a, T b) -> T { return a & b; });
   }
   return nullptr;
 }

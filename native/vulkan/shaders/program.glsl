@@ -105,6 +105,7 @@ OP(opPow) { return isFloat(type) ? ofFloat(power(asFloat(a), asFloat(b))) : inte
 OP(opAtan2) { return ofFloat(angleOf(asFloat(a), asFloat(b))); }
 OP(opMax) { return extreme(type, true, a, b); }
 OP(opMin) { return extreme(type, false, a, b); }
+OP(opAnd) { return a & b; }
 OP(opEq) { return ofBool(isEqual(type, a, b)); }
 OP(opNe) { return ofBool(!isEqual(type, a, b)); }
 OP(opLt) { return ofBool(isLess(type, a, b)); }

@@ -1,6 +1,11 @@
 package ops
 
-import "github.com/scoria-ml/scoria/oa/onnx/internal/run"
+import (
+	"math"
+
+	"github.com/scoria-ml/scoria/oa"
+	"github.com/scoria-ml/scoria/oa/onnx/internal/run"
+)
 
 func init() {
 	register([]row{
@@ -120,13 +125,16 @@ func clip(n *run.Node) kernel {
 		return ofReals(func(x matrix) matrix { return x.ClampMin(low).ClampMax(high) })
 	}
 	return func(c call) {
-		x := c.In(0)
-		if c.Has(1) {
-			x = x.Maximum(c.single(1))
+		// A bound that is a constant of the program lets a convolution apply it in registers.
+		bound := func(x matrix, i int, byNumber func(matrix, float64) matrix, byTensor combination) matrix {
+			switch {
+			case !c.Has(i):
+				return x
+			case c.Known(i) && x.DType() == oa.F32 && c.Value(i).DType() == oa.F32 && !math.IsNaN(c.Float(i)):
+				return byNumber(x, c.Float(i))
+			}
+			return byTensor(x, c.single(i))
 		}
-		if c.Has(2) {
-			x = x.Minimum(c.single(2))
-		}
-		c.Return(x)
+		c.Return(bound(bound(c.In(0), 1, matrix.ClampMin, matrix.Maximum), 2, matrix.ClampMax, matrix.Minimum))
 	}
 }

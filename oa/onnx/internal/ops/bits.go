@@ -2,7 +2,6 @@ package ops
 
 import (
 	"math/bits"
-	"sync"
 
 	"github.com/scoria-ml/scoria/internal/abi"
 	"github.com/scoria-ml/scoria/internal/tensor"
@@ -11,7 +10,7 @@ import (
 	"github.com/scoria-ml/scoria/oa/onnx/internal/run"
 )
 
-// The core has no instructions on bits, so these operators work on digits.
+// The core's one instruction on bits is And, so the rest is arithmetic.
 
 func init() {
 	register([]row{
@@ -57,24 +56,12 @@ func numbers(c call, x matrix, radix, count int) matrix {
 	return c.ok(sum(groups.Mul(placeValues(c, x.DType(), radix, count)), 2).Reshape(x.Size(0), n))
 }
 
-// commonBits holds a&b at a*16+b.
-var commonBits = sync.OnceValue(func() []uint8 {
-	return mapped(span(0, 256), func(i int) uint8 { return uint8(i >> 4 & i & 15) })
-})
-
 // bitwise builds an operator from the sum of its inputs, and the bits that they share.
 func bitwise(f func(total, and matrix) matrix) builder {
 	return plain(func(c call) {
 		c.alike(0, 1)
 		a, b := c.needInteger(c.In(0)), c.In(1)
-		total := c.ok(a.Add(b))
-		count, dtype := 2*a.DType().Size(), max(unsigned(a).DType(), oa.U32)
-		nibbles := func(x matrix) matrix {
-			return digits(c, cast(broadcast(unsigned(x), total.Shape()...), dtype).Reshape(1, total.NumElements()), 16, count)
-		}
-		table := c.Must(oa.FromSlice(c.Engine(), []int{256}, commonBits()))
-		and := numbers(c, lookUp(table, nibbles(a).Scale(16).Add(nibbles(b))).Cast(dtype), 16, count)
-		c.Return(f(total, cast(and, a.DType()).Reshape(total.Shape()...)))
+		c.Return(f(a.Add(b), pointwise(abi.OpBitAnd, a, b)))
 	})
 }
 
