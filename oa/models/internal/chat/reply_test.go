@@ -77,6 +77,7 @@ func TestReplies(t *testing.T) {
 	const both, forbidden = `0a{"s": "}\"é"}1ba{"o": {}}`, ""
 	const thinks = "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant"
 	formatted := Demands{Answer: object, Callable: twoTools}
+	permissive := Demands{Answer: grammar.TextWithout(), Callable: twoTools}
 	for _, c := range []struct {
 		template, promptEnd string
 		demands             Demands
@@ -116,6 +117,9 @@ func TestReplies(t *testing.T) {
 		{"llama", "", auto, `{"name": "a", "parameters": {}}`, "||0a{}"},
 		{"llama", "", formatted, `<|python_tag|>{"type": "function", "name": "ba", "parameters": {}}`, "||0ba{}"},
 		{"llama", "", auto, `{"name": "Ada"}`, `|{"name": "Ada"}|`},
+		{"llama", "", permissive, `{"name": "a", "parameters": {}}`, "||0a{}"},
+		{"llama", "", permissive, `{"name": "a", "parameters": {!}}`, forbidden},
+		{"llama", "", permissive, `{"name": "c", "parameters": {!}}`, `|{"name": "c", "parameters": {!}}|`},
 		{"mistral_list", "", auto, "[TOOL_CALLS] [" + a + ", " + ba + "]", "||" + both},
 		{"mistral_named", "", auto, "So[TOOL_CALLS]ba[ARGS]{}[TOOL_CALLS]a[ARGS]{}", "|So|0ba{}1a{}"},
 

@@ -146,7 +146,11 @@ func (s *Shape) call() *grammar.Rule {
 	for _, tool := range s.Callable {
 		var heads []*grammar.Rule
 		for _, head := range s.style.heads {
-			heads = append(heads, s.literal(named(head, tool.Name)))
+			rule := s.literal(named(head, tool.Name))
+			if s.style == llama && s.Answer != nil { // the parser takes an answer that starts so for a call
+				rule = grammar.Decisive(named(head, tool.Name))
+			}
+			heads = append(heads, rule)
 		}
 		calls = append(calls, grammar.Sequence(grammar.Choice(heads...), grammar.Space(), tool.Arguments))
 	}

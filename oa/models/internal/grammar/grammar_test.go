@@ -85,6 +85,17 @@ func TestFreeTextEndsAtItsFirstTrigger(t *testing.T) {
 	walks.Wait()
 }
 
+func TestADecisiveLiteralEndsOtherReadings(t *testing.T) {
+	const a, b, open, ab, aab, aCloseB = 0, 1, 2, 4, 5, 7
+	p := parserOf(Choice(TextWithout(), Sequence(Decisive("<<<a"), Literal("b"))))
+	if got := allowedAfter(p, open, open, open); !slices.Contains(got, ab) || !slices.Contains(got, b) || slices.Contains(got, aab) || slices.Contains(got, aCloseB) {
+		t.Errorf("before its last byte: got %v", got)
+	}
+	if got := allowedAfter(p, open, open, open, a); !slices.Equal(got, []int32{b}) {
+		t.Errorf("after it: got %v", got)
+	}
+}
+
 func TestTokensThatARuleNames(t *testing.T) {
 	p := parserOf(Sequence(TextWithout(), Token(special), Literal("<a>"), Optional(Token(marker))), 1)
 	for _, c := range []struct{ after, want []int32 }{

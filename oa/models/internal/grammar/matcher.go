@@ -58,6 +58,7 @@ func (m *Matcher) Allowed() ([]uint64, error) {
 				p.allow(m.allowed, it)
 			}
 		}
+		p.allowOnlyDecided(m.allowed, m.items)
 	}) {
 		return nil, errComplex
 	}
@@ -132,7 +133,7 @@ func (m *Matcher) read(b byte) {
 		}
 	}
 	m.spare, m.ended = m.items, ended
-	m.follow(going, ended)
+	m.follow(decide(going, ended))
 }
 
 // follow goes on with some items, and with what follows those that have ended.

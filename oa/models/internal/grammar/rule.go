@@ -34,6 +34,7 @@ type Rule struct {
 
 	possible  bool // some text matches
 	unsettled bool // it leads to a Forward rule, so that possible may yet become true
+	decisive  bool // see Decisive
 	tokens    bool // it leads to a Token rule
 	bytes     int  // of the settled rules that it leads to
 }
