@@ -77,6 +77,18 @@ func TestDepthwiseConvolutionOfLargerImages(t *testing.T) {
 	}
 }
 
+// Filters of 5 and 7 rows have a loop of their own, which takes 7 rows of results at a time.
+func TestDepthwiseConvolutionByTallFilters(t *testing.T) {
+	e := shared(t, "cpu", 2)
+	for i, shape := range [][]int{{1, 2, 165, 17}, {2, 3, 9, 17}, {1, 5, 3, 11}} {
+		for _, taps := range [][]int{{5, 5}, {7, 7}, {7, 2}} {
+			p := placing{[]int{1, 1}, []int{3, 2}, []int{3, 2}, []int{1, 1 + i%2}, shape[1]}
+			x, w := noise(seeded(1), oa.F32, 1, shape...), noise(seeded(2), oa.F32, 1, append([]int{shape[1], 1}, taps...)...)
+			p.check(t, e, x, w, taps[0] == 5)
+		}
+	}
+}
+
 func TestConvolutionsPadAsAsked(t *testing.T) {
 	e := shared(t, "cpu", 2)
 	x, w := noise(seeded(1), oa.F32, 1, 1, 2, 4, 5), noise(seeded(2), oa.F32, 1, 2, 2, 2, 4)

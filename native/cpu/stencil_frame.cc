@@ -24,7 +24,8 @@ StencilFrame::StencilFrame(const Machine& machine, const Gemm& gemm, const Layou
       stride_(walked.strides[0]),
       target_(targets[0]),
       step_(walked.strides.back()),
-      narrow_(walked.shape.back() <= 8) {
+      narrow_(walked.shape.back() <= 8),
+      tapRows_(walked.rank() == 2 && together == 1 && stride_ == 1 && probed.strides[0] == 1 ? probed.shape[0] : 0) {
   const auto extentsFor = [&](int64_t rows) {
     Dims extents = walked.shape.with(0, rows);
     for (int i = 0; i < extents.size(); ++i)

@@ -19,7 +19,10 @@ class StencilFrame {
   Range placesOf(int64_t band) const {
     return {band * rows_ * target_, std::min((band + 1) * rows_, length_) * target_};
   }
-  Stencil stencilOf(int64_t band) const { return {step_, narrow_, taps_, band + 1 < bands() ? whole_ : last_}; }
+  Stencil stencilOf(int64_t band) const {
+    const int64_t rows = std::min(rows_, length_ - band * rows_);
+    return {step_, narrow_, taps_, band + 1 < bands() ? whole_ : last_, tapRows_, rows, framed_.strides[0]};
+  }
   int64_t imageFloats() const { return framed_.count(); }
   // How many sets of images that are needed at once fit the cache.
   int64_t sets() const { return sets_; }
@@ -56,6 +59,7 @@ class StencilFrame {
   const int64_t target_;
   const int64_t step_;
   const bool narrow_;
+  const int64_t tapRows_;
   int64_t rows_;  // of a band
   int64_t sets_;
   int64_t floats_;

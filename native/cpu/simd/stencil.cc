@@ -133,8 +133,60 @@ void slideGroups(const Stencil& given, Pitched<const float> images, int64_t grou
   }
 }
 
+// Most loads straddle two cache lines, and so cost two products. Here each serves every row of results that sees it.
+template <int kTapRows, int kRows>
+HWY_INLINE void slideDown(const Stencil& stencil, const float* corner, const float* weights, float* result,
+                          int64_t count, int64_t resultPitch, int64_t room) {
+  std::array<V, kRows> sums;
+#pragma GCC unroll 8
+  for (V& sum : sums) sum = hn::Zero(kF);
+  const int64_t tapCols = std::ssize(stencil.taps) / kTapRows;
+#pragma GCC unroll 1
+  for (int64_t col = 0; col < tapCols; ++col) {
+    std::array<V, kTapRows> column;
+#pragma GCC unroll 8
+    for (int tap = 0; tap < kTapRows; ++tap) column[tap] = splat(weights[tap * tapCols + col]);
+    const float* source = corner + stencil.taps[col];
+#pragma GCC unroll 16
+    for (int line = 0; line < kRows + kTapRows - 1; ++line, source += stencil.pitch) {
+      const V seen = load(source);
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        if (line >= row && line - row < kTapRows) sums[row] = hn::MulAdd(column[line - row], seen, sums[row]);
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row)
+    storeFirst(kF, result + row * resultPitch, sums[row], count, room - row * resultPitch);
+}
+
+// A last block overlaps the one before. A row's last stretch goes first, as it may spill into the next row.
+template <int kTapRows, int kRows>
+void slideTallFilter(const Stencil& stencil, const float* image, const float* weights, float* results) {
+  if constexpr (kRows > 1) {
+    if (stencil.rows < kRows) return slideTallFilter<kTapRows, 1>(stencil, image, weights, results);
+  }
+  const int64_t across = std::ssize(stencil.stretches) / stencil.rows;
+  const int64_t limit = stencil.stretches.back().place + stencil.stretches.back().count, width = limit / stencil.rows;
+  for (int64_t row = 0; row < stencil.rows; row += kRows) {
+    for (int64_t i = across - 1; i >= 0; --i) {
+      const Stretch stretch = stencil.stretches[std::min(row, stencil.rows - kRows) * across + i];
+      slideDown<kTapRows, kRows>(stencil, image + stretch.source, weights, results + stretch.place, stretch.count,
+                                 width, limit - stretch.place);
+    }
+  }
+}
+
 void slideStencil(const Stencil& stencil, Pitched<const float> images, int64_t groups, const float* weights,
                   int64_t filters, Pitched<float> results) {
+  if (filters == 1 && stencil.step == 1 && !stencil.narrow && (stencil.tapRows == 5 || stencil.tapRows == 7)) {
+    const auto slide = stencil.tapRows == 5 ? slideTallFilter<5, 7> : slideTallFilter<7, 7>;
+    for (int64_t i = 0; i < groups; ++i)
+      slide(stencil, images.first + i * images.pitch, weights + i * stencil.taps.size(),
+            results.first + i * results.pitch);
+    return;
+  }
   static constexpr std::array kForms{slideGroups<Floats, 1>, slideGroups<Floats, 2>, slideGroups<NarrowFloats, 1>,
                                      slideGroups<NarrowFloats, 2>};
   kForms[(stencil.narrow ? 2 : 0) + stencil.step - 1](stencil, images, groups, weights, filters, results);

@@ -28,6 +28,10 @@ struct Stencil {
   bool narrow;   // no stretch is longer than 8
   std::span<const int64_t> taps;
   std::span<const Stretch> stretches;
+  // Unless the first is zero, the taps and the stretches come in so many rows, which all lie one `pitch` apart.
+  int64_t tapRows;
+  int64_t rows;
+  int64_t pitch;
 };
 
 // Memory in equal steps: images, filters or results.
