@@ -217,9 +217,9 @@ func TestSameAnswersAsTransformers(t *testing.T) {
 	}
 }
 
-func loadEncoder(t *testing.T, e *oa.Engine, model string) *models.Encoder {
+func loadEncoder(t *testing.T, e *oa.Engine, model string, opts ...models.Option) *models.Encoder {
 	t.Helper()
-	m, err := models.LoadEncoder(t.Context(), e, model)
+	m, err := models.LoadEncoder(t.Context(), e, model, opts...)
 	must(t, err)
 	t.Cleanup(func() { _ = m.Close() })
 	return m

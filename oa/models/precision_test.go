@@ -39,7 +39,7 @@ func TestAnEncodersProjectionsAreNarrowed(t *testing.T) {
 			oa.FormatBF16:  enginetest.Must(models.ParsePrecision("BF16")),
 			oa.FormatQ8_0:  models.WithQuantization("q8_0"),
 		} {
-			m := enginetest.Must(models.LoadEncoder(t.Context(), e, folder, option))
+			m := loadEncoder(t, e, folder, option)
 			for name, matrix := range m.Model().State() {
 				want := oa.Unquantized
 				if strings.HasPrefix(name, "encoder.") && matrix.Rank() == 2 {
@@ -62,7 +62,7 @@ func TestAnEncodersProjectionsAreNarrowed(t *testing.T) {
 // Rounding to 8 bits would magnify any difference in the last place.
 func TestAQuantisedVectorDoesNotDependOnItsBatch(t *testing.T) {
 	for _, option := range []models.Option{models.WithQuantization("q8_0"), models.WithPrecision(oa.I8)} {
-		m := enginetest.Must(models.LoadEncoder(t.Context(), enginetest.Open(t, "cpu"), wideBERT(t), option))
+		m := loadEncoder(t, enginetest.Open(t, "cpu"), wideBERT(t), option)
 		together := vectorsOf(t, m, batchTexts)
 		for i, text := range batchTexts {
 			expectVectors(t, text, together[m.Dimensions()*i:][:m.Dimensions()], vectorsOf(t, m, []string{text}))
@@ -74,7 +74,7 @@ func TestAnEncoderInBytesOnlyInfers(t *testing.T) {
 	folder, option := wideBERT(t), enginetest.Must(models.ParsePrecision("int8"))
 	exact := vectorsOf(t, loadEncoder(t, enginetest.Open(t, "cpu"), folder), batchTexts)
 	enginetest.Each(t, func(t *testing.T, e *oa.Engine) {
-		m := enginetest.Must(models.LoadEncoder(t.Context(), e, folder, option))
+		m := loadEncoder(t, e, folder, option)
 		got := vectorsOf(t, m, batchTexts[:1])
 		if c := cosine(got, exact[:len(got)]); !(c > 0.999 && c < 1) {
 			t.Errorf("the cosine to F32 is %v", c)

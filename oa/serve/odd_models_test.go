@@ -67,6 +67,7 @@ func TestAWeightThatIsNotFiniteGives500(t *testing.T) {
 		for end, value := range map[string]float64{"lm_head.weight": math.Inf(1), "0.mlp.up_proj.weight": math.NaN()} {
 			decoder := enginetest.Must(models.LoadDecoder(t.Context(), e, withWeight(t, e, "mistral", end, value)))
 			encoder := enginetest.Must(models.LoadEncoder(t.Context(), e, withWeight(t, e, "bert", "0.output.dense.weight", value)))
+			t.Cleanup(func() { _ = encoder.Close() })
 			s := serveOnly(t, serve.Config{Encoders: map[string]*models.Encoder{"e": encoder}, Decoders: map[string]*models.Decoder{"d": decoder}})
 			for _, fields := range []string{`"temperature": 0`, `"top_p": 0.5`, `"stream": true`, `"max_tokens": 0, "echo": true, "logprobs": 0`} {
 				s.post(completions, `{"prompt": "ab", `+fields+`}`).expectError(t, http.StatusInternalServerError, "log")
