@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "2c229a5d5c216bd0d69288f6a4e1d232b4cb69346a2df67706583cbeeba7f1d4"
+var prebuiltArchive = "22935bafeebfe7fa1546f5c62c4fd207e2f60606719520501541f855f5099cd6"
 
-// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853
+// Sources: 5b064fdd12e2dba83689b620b04687b2edc644808378f3dc9b39d19e50fbaddd

@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "a6acf8b7206c90624e7052b412d1479b5b9edcc6cdc752de7220f98df293bb11"
+var prebuiltArchive = "ba9a81d2932741f2ef8d1d2357a3b35aed495c614e756c4a60e496208550ec3e"
 
-// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853
+// Sources: 5b064fdd12e2dba83689b620b04687b2edc644808378f3dc9b39d19e50fbaddd

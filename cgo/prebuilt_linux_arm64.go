@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "0c92d810977791c8652aeb8cedd1fc65a400b7205d800fb0c632c1997589ef7a"
+var prebuiltArchive = "cc6f5be84afc38f9a5c6bafc7d272277785e6b66b0debb9e8bfdf4b09276f3b7"
 
-// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853
+// Sources: 5b064fdd12e2dba83689b620b04687b2edc644808378f3dc9b39d19e50fbaddd

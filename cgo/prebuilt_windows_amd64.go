@@ -3,6 +3,6 @@
 package cgo
 
 // Go's build cache does not see an archive change, but it sees this variable change.
-var prebuiltArchive = "52db9cbf22fe08979015a3634306657b355494deeb50bbd5400be4588b4f589d"
+var prebuiltArchive = "3e17447bd2df1be2f63719ad4febb6676b228b2b856f396db660675934391704"
 
-// Sources: 03bc382673d69da5baf69f8f539d3220bb9ea5697d69cf5f753129428ff29853
+// Sources: 5b064fdd12e2dba83689b620b04687b2edc644808378f3dc9b39d19e50fbaddd
