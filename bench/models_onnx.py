@@ -28,6 +28,10 @@ CASES = {
     "whisper-encoder": [0],
     "whisper-decoder": [0],
     "whisper-decoder-past": [0],
+    "mobilenet": [0],
+    "detector": [0],
+    "lstm": [0],
+    "piper": [0],
 }
 SECONDS_IN_A_TURN = 0.15
 
